@@ -1,0 +1,21 @@
+"""DOFEN with the paper's settings on the Tabular Benchmark's MagicTelescope.
+
+    tabtree run dofen/magic_telescope
+
+Any other set of the benchmark is one override away:
+
+    tabtree run dofen/magic_telescope --config.data.name=tabular_benchmark/reg_cat/diamonds
+"""
+
+from ml_collections import ConfigDict
+
+
+def get_config() -> ConfigDict:
+    return ConfigDict(
+        {
+            "seed": 0,
+            "model_name": "dofen",
+            "data": {"name": "tabular_benchmark/clf_num/MagicTelescope", "split": 0},
+            "model": {},  # the defaults of `tabtree.models.dofen.Config` are the paper's
+        }
+    )

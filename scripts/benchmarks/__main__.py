@@ -1,0 +1,115 @@
+"""`scripts/benchmark`: prints a table, then the speed-ups as one line of JSON."""
+
+import argparse
+import importlib
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from tabtree.cli.printing import print_table
+
+HERE = Path(__file__).parent
+# Page faults can dominate either side, so both keep their freed memory.
+ALLOCATOR = {
+    "MALLOC_MMAP_THRESHOLD_": "4000000000",
+    "MALLOC_TRIM_THRESHOLD_": "8000000000",
+    "MALLOC_ARENA_MAX": "1",
+}
+Figures = dict[str, float]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
+    parser.add_argument("model", choices=sorted(p.parent.name for p in HERE.glob("*/cases.py")))
+    parser.add_argument("--reference", metavar="DIR", type=Path, help="the authors' checkout")
+    parser.add_argument("--reference-python", metavar="EXE", help="the Python that can run it")
+    parser.add_argument("--case", action="append", help="time only this case; may be repeated")
+    parser.add_argument("--rounds", type=int, default=1, help="alternate the sides this often")
+    options = parser.parse_args()
+    if bool(options.reference) != bool(options.reference_python):
+        parser.error("--reference and --reference-python go together")
+    if options.reference and not options.reference.is_dir():
+        parser.error(f"{options.reference} is not a folder")
+    if options.reference and not shutil.which(options.reference_python):
+        parser.error(f"{options.reference_python} is not a program")
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    return options
+
+
+def time_side(options: argparse.Namespace, side: str, case: str, data_path: Path) -> Figures:
+    python, search_path = sys.executable, [HERE.parent]
+    if side == "reference":
+        python = str(Path(shutil.which(options.reference_python) or "").absolute())
+        search_path.append(options.reference.resolve())
+    environment = {
+        **os.environ,
+        **ALLOCATOR,
+        "PYTHONPATH": os.pathsep.join(map(str, search_path)),
+        "PYTHONDONTWRITEBYTECODE": "1",  # leaves the authors' checkout as it is
+        "JAX_ENABLE_COMPILATION_CACHE": "false",
+    }
+    module = f"benchmarks.{options.model}.{side}"
+    command = [python, "-m", "benchmarks.worker", module, case, str(data_path)]
+    done = subprocess.run(
+        command, env=environment, cwd=data_path.parent, capture_output=True, text=True
+    )
+    if done.returncode:
+        sys.exit(f"error: {side} failed on {case}:\n{done.stderr[-3000:]}")
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def time_case(options: argparse.Namespace, case: str, data: dict, sides: list[str]) -> list[Figures]:
+    """Each side's figures: medians over the rounds."""
+    print(f"Timing {case}", file=sys.stderr)
+    with tempfile.TemporaryDirectory() as scratch:
+        data_path = Path(scratch) / "data.npz"
+        np.savez(data_path, **data)
+        rounds = [
+            [time_side(options, side, case, data_path) for side in sides]
+            for _ in range(options.rounds)
+        ]
+    return [
+        {key: statistics.median(figures[key] for figures in side) for key in side[0]}
+        for side in zip(*rounds, strict=True)
+    ]
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
+def main() -> None:
+    options = parse_arguments()
+    cases = importlib.import_module(f"benchmarks.{options.model}.cases")
+    ours_only = getattr(cases, "OURS_ONLY", ())
+    known = [*cases.CASES, *ours_only]
+    if unknown := set(options.case or ()) - set(known):
+        sys.exit(f"error: unknown case {unknown.pop()}; the cases are {', '.join(known)}")
+
+    table = [["case", "side", "warm", "cold", "peak memory"]]
+    speedups: dict[str, Figures] = {"warm": {}, "cold": {}}
+    for case in options.case or known:
+        sides = ["ours", "reference"] if options.reference and case not in ours_only else ["ours"]
+        results = time_case(options, case, cases.data(case), sides)
+        for side, found in zip(sides, results, strict=True):
+            times = [duration(found["warm"]), duration(found["cold"])]
+            table.append([case, side, *times, f"{found['memory']:,.0f} MB"])
+        if len(results) == 2:
+            ratios = {key: results[1][key] / results[0][key] for key in results[0]}
+            table.append([case, "ratio", *(f"{ratios[k]:.2f}×" for k in ("warm", "cold", "memory"))])
+            for key, by_case in speedups.items():
+                by_case[case] = round(ratios[key], 2)
+    print_table(table)
+    print(json.dumps(speedups))
+
+
+if __name__ == "__main__":
+    main()

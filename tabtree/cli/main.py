@@ -1,0 +1,42 @@
+"""The `tabtree` command. Results go to standard output; all else goes to standard error."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import metadata
+
+from tabtree.cli import list_command, process, run_command
+from tabtree.errors import DivergenceError, InputError
+
+_COMMANDS = (run_command, list_command)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="tabtree",
+        description="Models that join decision trees with neural networks and graphs.",
+    )
+    parser.add_argument("--version", action="version", version=metadata.version("tabtree"))
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in _COMMANDS:
+        command.register(commands)
+    options, extra = parser.parse_known_args(arguments)
+    if extra and "overrides" not in options:
+        parser.error(f"unrecognized arguments: {' '.join(extra)}")
+    options.overrides = extra
+
+    process.keep_freed_memory()
+    process.show_warnings_plainly()
+    try:
+        options.execute(options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (InputError, DivergenceError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("\nInterrupted.", file=sys.stderr)
+        return 130
+    return 0

@@ -1,0 +1,50 @@
+"""Process-wide settings, which the command line may choose and the library may not."""
+
+import ctypes
+import os
+import platform
+import sys
+import warnings
+from typing import Any
+
+from tabtree.files import cache_folder
+
+_COMPILATION_CACHE_BYTES = 2**30
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
+
+
+def keep_freed_memory() -> None:
+    """Stops glibc from returning large blocks to the system, unless the user has tuned it.
+
+    XLA allocates and frees its buffers at every call. Faulting those pages in again can take
+    longer than the arithmetic.
+    """
+    if platform.libc_ver()[0] != "glibc" or any(name.startswith("MALLOC_") for name in os.environ):
+        return
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_M_MMAP_MAX, 0)
+    mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+    mallopt(_M_ARENA_MAX, 1)
+
+
+def cache_compilations() -> None:
+    """Keeps compiled programs on disk, unless the user has set up JAX's cache already."""
+    import jax
+
+    if jax.config.jax_compilation_cache_dir:
+        return
+    folder = cache_folder() / "compiled"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return  # a read-only home costs only the compile time
+    jax.config.update("jax_compilation_cache_dir", str(folder))
+    jax.config.update("jax_compilation_cache_max_size", _COMPILATION_CACHE_BYTES)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def show_warnings_plainly() -> None:
+    def show(message: Warning | str, *details: Any, **more: Any) -> None:
+        print(f"warning: {message}", file=sys.stderr)
+
+    warnings.showwarning = show

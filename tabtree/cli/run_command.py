@@ -1,0 +1,67 @@
+"""`tabtree run`."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import Any
+
+from tabtree.cli import process
+from tabtree.cli.printing import print_table
+from tabtree.errors import InputError
+from tabtree.runs.config_files import default_workdir, parse_value, read_config
+
+_PREFIX = "--config."
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser(
+        "run",
+        help="train one config and print its scores",
+        usage="tabtree run CONFIG [--workdir DIR] [--config.KEY=VALUE ...]",
+        description="Trains one config. Run the same command again to resume it.",
+        epilog="Override any setting, as in --config.seed=1 --config.model.epochs=50.",
+        allow_abbrev=False,
+    )
+    parser.add_argument(
+        "config", metavar="CONFIG", help="a name from `tabtree list`, or a .py file"
+    )
+    parser.add_argument("--workdir", metavar="DIR", type=Path, help="default: runs/CONFIG")
+    parser.set_defaults(execute=execute, overrides=[])
+
+
+def execute(options: argparse.Namespace) -> None:
+    overrides = _parse_overrides(options.overrides)
+    values = read_config(options.config, overrides)
+
+    from tabtree.runs.config import resolve
+    from tabtree.runs.run import run
+
+    process.cache_compilations()
+    config = resolve(values)
+    workdir = options.workdir or default_workdir(options.config, overrides)
+    print(f"Run folder: {workdir}", file=sys.stderr)
+    scores = run(config, workdir, progress=True)["metrics"]
+
+    names = list(dict.fromkeys(name for part in scores.values() for name in part))
+    rows = [
+        [part, *(_number(found[name]) if name in found else "-" for name in names)]
+        for part, found in scores.items()
+    ]
+    print_table([["", *names], *rows])
+
+
+def _number(value: float) -> str:
+    return f"{value:.4f}" if 1e-3 <= abs(value) < 1e6 or value == 0 else f"{value:.3e}"
+
+
+def _parse_overrides(arguments: list[str]) -> dict[str, Any]:
+    overrides = {}
+    for argument in arguments:
+        key, equals, text = argument.removeprefix(_PREFIX).partition("=")
+        if not (argument.startswith(_PREFIX) and equals and all(key.split("."))):
+            raise InputError(
+                f"Unrecognised argument {argument!r}. Settings are written as "
+                "--config.KEY=VALUE, as in --config.model.epochs=50."
+            )
+        overrides[key] = parse_value(text)
+    return overrides

@@ -1,0 +1,1 @@
+"""Data sets, their splits, and the one path from a user's values to arrays."""

@@ -1,0 +1,64 @@
+"""A data set as it is loaded, and the catalogue entry that knows how to load it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tabtree.data.storage import Download
+from tabtree.errors import unknown
+
+TaskKind = Literal["classification", "regression", "multilabel"]
+
+
+class Split(NamedTuple):
+    """Row numbers of the three parts."""
+
+    train: np.ndarray
+    validation: np.ndarray
+    test: np.ndarray
+
+
+Splitter = Callable[[int], Split]  # from the number of the repeat or fold
+
+
+@dataclass(frozen=True)
+class Dataset:
+    inputs: Any  # anything that `preprocessing.fit_encoder` accepts, one example per row
+    targets: np.ndarray | pd.DataFrame  # [rows], or a frame with one column per label
+    task: TaskKind
+    protocols: Mapping[str, Splitter]  # ways to split it; the first is the default
+
+    def split(self, number: int, protocol: str | None = None) -> Split:
+        if protocol is None:
+            protocol = next(iter(self.protocols))
+        if protocol not in self.protocols:
+            raise unknown("split protocol", protocol, self.protocols)
+        return self.protocols[protocol](number)
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    task: TaskKind
+    credit: str
+    parse: Callable[..., Dataset]  # takes the local path of each of `files`
+    files: tuple[Download, ...] = ()
+
+
+def take_rows(values: Any, rows: np.ndarray | slice) -> Any:
+    """Rows by position, from a frame or from anything indexed like an array."""
+    return values.iloc[rows] if isinstance(values, pd.DataFrame | pd.Series) else values[rows]
+
+
+def count_rows(values: Any) -> int:
+    return values.shape[0] if hasattr(values, "shape") else len(values)
+
+
+def read_parquet_table(path: Path) -> tuple[pd.DataFrame, np.ndarray]:
+    """The features, and the last column as the target."""
+    frame = pd.read_parquet(path)
+    return frame.iloc[:, :-1], frame.iloc[:, -1].to_numpy()

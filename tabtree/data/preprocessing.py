@@ -1,0 +1,16 @@
+"""The one way in: choosing and fitting the encoder for a user's inputs."""
+
+from typing import Any
+
+from tabtree.data.encoding import Encoder
+from tabtree.data.images import ImageEncoder
+from tabtree.data.scaling import Scaling
+from tabtree.data.tables import TableEncoder
+
+ENCODERS: dict[str, type[Encoder]] = {cls.kind: cls for cls in (TableEncoder, ImageEncoder)}
+
+
+def fit_encoder(inputs: Any, scaling: Scaling) -> Encoder:
+    if getattr(inputs, "ndim", 2) in (3, 4):
+        return ImageEncoder.fit(inputs)
+    return TableEncoder.fit(inputs, scaling)

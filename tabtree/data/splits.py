@@ -1,0 +1,35 @@
+"""The ways that the papers divide rows into training, validation and test."""
+
+import numpy as np
+from sklearn.model_selection import train_test_split
+
+from tabtree.data.dataset import Split
+
+BENCHMARK_MAX_TRAIN = 10_000
+BENCHMARK_MAX_HELD_OUT = 50_000
+
+
+def random_split(n_rows: int, number: int) -> Split:
+    """70/10/20: a fifth of the rows for test, then an eighth of the rest for validation."""
+    rest, test = train_test_split(np.arange(n_rows), test_size=0.2, random_state=number)
+    train, validation = train_test_split(rest, test_size=0.125, random_state=number)
+    return Split(train, validation, test)
+
+
+def given_test_split(train: np.ndarray, test: np.ndarray, number: int) -> Split:
+    """Keeps a publisher's test rows, and holds out a tenth of their training rows."""
+    train, validation = train_test_split(train, test_size=0.1, random_state=number)
+    return Split(train, validation, test)
+
+
+def benchmark_split(n_rows: int, number: int) -> Split:
+    """The Tabular Benchmark's medium setting.
+
+    Training takes 70% of the rows, at most 10,000. The rest is 30% validation and 70% test, each
+    cut to 50,000 rows. Both draws come from one generator, in this order.
+    """
+    generator = np.random.RandomState(number)
+    share = min(BENCHMARK_MAX_TRAIN / n_rows, 0.7)
+    train, rest = train_test_split(np.arange(n_rows), train_size=share, random_state=generator)
+    validation, test = train_test_split(rest, train_size=0.3, random_state=generator)
+    return Split(train, validation[:BENCHMARK_MAX_HELD_OUT], test[:BENCHMARK_MAX_HELD_OUT])

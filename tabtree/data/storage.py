@@ -1,0 +1,100 @@
+"""Finding a data file: the local folder first, then the cache, then a download."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tabtree.errors import InputError
+from tabtree.files import cache_folder, replacing
+
+
+@dataclass(frozen=True)
+class Download:
+    """One file, and where it comes from."""
+
+    path: str  # relative to the data folder
+    url: str
+    checksum: str | None = None  # "sha256:..." or "md5:...", where upstream's bytes are known
+
+    def write_to(self, destination: Path) -> None:
+        import pooch
+
+        pooch.HTTPDownloader(timeout=60)(self.url, str(destination), None)
+        if self.checksum is not None:
+            algorithm, _, expected = self.checksum.partition(":")
+            found = pooch.file_hash(str(destination), algorithm)
+            if found != expected:
+                raise ValueError(f"its {algorithm} checksum is {found}, not {expected}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpenMLDownload(Download):
+    """An OpenML data set, stored as Parquet with the target last."""
+
+    data_id: int
+
+    def write_to(self, destination: Path) -> None:
+        from sklearn.datasets import fetch_openml
+
+        # scikit-learn checks the file against OpenML's checksum, and drops the columns that
+        # OpenML marks as identifiers or as ignored.
+        with tempfile.TemporaryDirectory() as scratch:
+            fetched = fetch_openml(
+                data_id=self.data_id, data_home=scratch, as_frame=True, n_retries=1
+            )
+        if fetched.target is None:
+            raise ValueError("OpenML names no target column for it")
+        fetched.data.join(fetched.target).to_parquet(destination)
+
+
+def openml(path: str, data_id: int) -> OpenMLDownload:
+    return OpenMLDownload(path, f"https://www.openml.org/d/{data_id}", data_id=data_id)
+
+
+def is_offline() -> bool:
+    return os.environ.get("TABTREE_OFFLINE", "").lower() not in ("", "0", "false", "no")
+
+
+def data_folders() -> list[Path]:
+    """The folders to search, in order. The last is the cache, which receives downloads."""
+    folders = [cache_folder() / "data"]
+    if chosen := os.environ.get("TABTREE_DATA_DIR"):
+        local = Path(chosen).expanduser()
+        if not local.is_dir():
+            raise InputError(f"TABTREE_DATA_DIR is {chosen!r}, which is not a folder.")
+        folders.insert(0, local)
+    return folders
+
+
+def find(file: Download) -> Path | None:
+    candidates = (folder / file.path for folder in data_folders())
+    return next((path for path in candidates if path.is_file()), None)
+
+
+def obtain(files: Sequence[Download]) -> list[Path]:
+    """The local path of each file, downloading those that are absent."""
+    absent = [file for file in files if find(file) is None]
+    if absent and is_offline():
+        needed = "".join(f"\n  {file.path}  (from {file.url})" for file in absent)
+        raise InputError(
+            "TABTREE_OFFLINE forbids downloads. Put these files in the folder that "
+            f"TABTREE_DATA_DIR names:{needed}"
+        )
+    return [find(file) or _download(file) for file in files]
+
+
+def _download(file: Download) -> Path:
+    destination = data_folders()[-1] / file.path
+    print(f"Downloading {file.url}", file=sys.stderr)
+    try:
+        with replacing(destination) as temporary:
+            file.write_to(temporary)
+    except Exception as error:  # each HTTP, gzip and parser library has its own kinds
+        raise InputError(
+            f"Could not download {file.url}: {error}. Try again, or put {file.path} in the "
+            "folder that TABTREE_DATA_DIR names."
+        ) from error
+    return destination

@@ -1,0 +1,143 @@
+"""`tfds:NAME`: a tensorflow-datasets set, read in the array_record format with no TensorFlow."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import tensorflow_datasets as tfds
+
+from tabtree.data import storage
+from tabtree.data.dataset import Dataset, Split, Splitter, TaskKind
+from tabtree.data.images import LazyImages
+from tabtree.data.splits import given_test_split, random_split
+from tabtree.errors import InputError, import_optional, unknown
+
+_FOLDER = "tfds"  # inside a data folder, laid out as tensorflow-datasets lays out its own
+
+
+def load_tfds(name: str) -> Dataset:
+    builder = _prepared(name) or _download(name)
+    info = builder.info
+    if info.file_format != tfds.core.FileFormat.ARRAY_RECORD:
+        raise InputError(
+            f"tfds:{name} in {builder.data_dir} is not in the array_record format. "
+            f"Prepare it with: tfds build {name} --file_format=array_record"
+        )
+    keys = info.supervised_keys
+    if not keys or not all(isinstance(key, str) for key in keys[:2]):
+        raise InputError(f"tfds:{name} does not name one input and one target as supervised_keys.")
+    if "train" not in info.splits:
+        raise InputError(f"tfds:{name} has no 'train' split.")
+    input_key, target_key = keys[:2]
+
+    parts = [part for part in ("train", "validation", "test") if part in info.splits]
+    sizes = [info.splits[part].num_examples for part in parts]
+    source = partial(builder.as_data_source, split="+".join(parts))
+    feature = info.features[input_key]
+    if isinstance(feature, tfds.features.Image):
+        # Reading the targets must not decode every image.
+        records = source(decoders={input_key: tfds.decode.SkipDecoding()})
+        inputs: Any = _images(name, source(), input_key, feature)
+        targets = np.array([record[target_key] for record in records])
+    else:
+        records = list(source())
+        inputs = pd.DataFrame([_columns(input_key, r[input_key]) for r in records])
+        for column in _class_label_columns(input_key, feature):
+            inputs[column] = inputs[column].astype("category")
+        targets = np.array([record[target_key] for record in records])
+
+    task, targets = _task(name, info.features[target_key], targets)
+    rows = dict(zip(parts, np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1]), strict=True))
+    if task == "classification" and targets.dtype.kind == "i" and (targets < 0).any():
+        rows = _without_hidden_labels(name, rows, targets)
+    labels = getattr(info.features[target_key], "names", None)
+    if labels and not all(label.isdigit() for label in labels):
+        targets = np.array(labels, dtype=object)[targets]
+    return Dataset(inputs, targets, task, {"tfds": _splitter(rows)})
+
+
+def _prepared(name: str) -> Any:
+    """The newest prepared version on disk. Never a community look-up, which uses the network."""
+    base, _, version = name.partition(":")
+    own_folder = Path(tfds.core.constants.get_default_data_dir())
+    for folder in [*(folder / _FOLDER for folder in storage.data_folders()), own_folder]:
+        found = [
+            description.parent
+            for description in (folder / base).glob(f"{version or '*'}/dataset_info.json")
+            if tfds.core.Version.is_valid(description.parent.name)
+        ]
+        if found:
+            return tfds.builder_from_directory(max(found, key=lambda p: tfds.core.Version(p.name)))
+    return None
+
+
+def _download(name: str) -> Any:
+    if storage.is_offline():
+        raise InputError(
+            f"TABTREE_OFFLINE forbids downloads. Put {_FOLDER}/{name}/VERSION/, prepared in the "
+            "array_record format, in the folder that TABTREE_DATA_DIR names."
+        )
+    stock = tfds.list_builders(with_community_datasets=False)
+    if (base := name.partition(":")[0].partition("/")[0]) not in stock:
+        raise unknown("tensorflow-datasets set", base, stock)
+    import_optional("tensorflow", "tensorflow", f"Preparing tfds:{name}")
+    folder = storage.data_folders()[-1] / _FOLDER
+    builder = tfds.builder(name, data_dir=folder, file_format="array_record")
+    builder.download_and_prepare()
+    return builder
+
+
+def _images(name: str, source: Any, key: str, feature: Any) -> LazyImages:
+    if None in feature.shape or feature.np_dtype != np.uint8:
+        raise InputError(f"The images of tfds:{name} must be uint8 and all of one size.")
+
+    def read(rows: Sequence[int]) -> np.ndarray:
+        return np.stack([record[key] for record in source.__getitems__(rows)])
+
+    return LazyImages(read, np.arange(len(source)), tuple(feature.shape))
+
+
+def _columns(name: str, value: Any) -> dict[str, Any]:
+    """One example's nested features as flat, named columns."""
+    if isinstance(value, Mapping):
+        nested = (_columns(f"{name}/{key}", inner) for key, inner in sorted(value.items()))
+        return {column: cell for columns in nested for column, cell in columns.items()}
+    if np.ndim(value):
+        return {f"{name}/{index}": cell for index, cell in enumerate(np.ravel(value))}
+    return {name: value.decode() if isinstance(value, bytes) else value}
+
+
+def _class_label_columns(name: str, feature: Any) -> list[str]:
+    if isinstance(feature, tfds.features.FeaturesDict):
+        return [c for key in feature for c in _class_label_columns(f"{name}/{key}", feature[key])]
+    return [name] if isinstance(feature, tfds.features.ClassLabel) else []
+
+
+def _task(name: str, feature: Any, targets: np.ndarray) -> tuple[TaskKind, np.ndarray]:
+    if targets.ndim != 1:
+        raise InputError(f"The target of tfds:{name} is not one value per example.")
+    if targets.dtype.kind == "S":
+        return "classification", np.char.decode(targets)
+    is_class = isinstance(feature, tfds.features.ClassLabel) or targets.dtype.kind in "bU"
+    return "classification" if is_class else "regression", targets
+
+
+def _without_hidden_labels(
+    name: str, rows: dict[str, np.ndarray], targets: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Drops a test split whose labels the publisher withholds (as -1)."""
+    kept = {part: numbers for part, numbers in rows.items() if (targets[numbers] >= 0).all()}
+    if "train" not in kept:
+        raise InputError(f"Some training examples of tfds:{name} have no label.")
+    return kept
+
+
+def _splitter(rows: dict[str, np.ndarray]) -> Splitter:
+    if len(rows) == 3:
+        return lambda number: Split(**rows)
+    if len(rows) == 2:
+        return partial(given_test_split, *rows.values())
+    return partial(random_split, len(rows["train"]))

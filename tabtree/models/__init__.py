@@ -1,0 +1,1 @@
+"""One folder per model, each offering the contract in `contract.py`."""

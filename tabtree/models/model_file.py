@@ -1,0 +1,97 @@
+"""The model file: one safetensors file of arrays and JSON. `docs/model-file.md` has the format."""
+
+import dataclasses
+import json
+import os
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from flax import traverse_util
+
+from tabtree.data.preprocessing import ENCODERS
+from tabtree.data.targets import TargetEncoder
+from tabtree.errors import InputError
+from tabtree.files import replacing
+from tabtree.models.contract import find_model
+from tabtree.models.trained import TrainedModel
+from tabtree.settings import build
+
+FORMAT_VERSION = 1
+_METADATA_KEY = "tabtree"
+
+
+def save(model: TrainedModel, path: str | os.PathLike[str]) -> None:
+    inputs, input_arrays = model.encoder.state()
+    tree = {"variables": model.variables, "inputs": input_arrays}
+    # safetensors writes an array's memory as it lies, which scrambles a transposed one.
+    arrays = {
+        name: np.asarray(array, order="C")
+        for name, array in traverse_util.flatten_dict(tree, sep="/").items()
+    }
+    description = {
+        "format_version": FORMAT_VERSION,
+        "written_by": metadata.version("tabtree"),
+        "model": model.name,
+        "config": dataclasses.asdict(model.config),
+        "inputs": {"kind": model.encoder.kind, **inputs},
+        "targets": model.target_encoder.state(),
+    }
+    content = safetensors.numpy.save(arrays, {_METADATA_KEY: json.dumps(description)})
+    with replacing(Path(path)) as temporary:
+        temporary.write_bytes(content)  # `save_file` would ignore the umask
+
+
+def load(path: str | os.PathLike[str]) -> TrainedModel:
+    """Opens a model file. It runs no code that the file names."""
+    description, arrays = _read(Path(path))
+    try:
+        model = find_model(description["model"], may_import=False)
+        tree = traverse_util.unflatten_dict(arrays, sep="/")
+        inputs = description["inputs"]
+        return TrainedModel(
+            description["model"],
+            build(model.Config, description["config"]),
+            ENCODERS[inputs["kind"]].from_state(inputs, tree.get("inputs", {})),
+            TargetEncoder.from_state(description["targets"]),
+            tree["variables"],
+        )
+    except InputError as error:
+        raise InputError(f"Cannot load {path}. {error}") from error
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is a damaged model file: {error!r}.") from error
+
+
+def _read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    if not path.is_file():
+        raise InputError(f"There is no model file at {path}.")
+    try:
+        with safetensors.safe_open(path, framework="numpy") as file:
+            description = _description(path, file.metadata() or {})
+            return description, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except safetensors.SafetensorError as error:
+        with path.open("rb") as raw:
+            start = raw.read(10)
+        # A safetensors file starts with the 8-byte length of its JSON header.
+        if not start or start[8:] == b'{"':
+            raise InputError(f"{path} is truncated or damaged ({error}).") from error
+        raise InputError(f"{path} is not a tabtree model file.") from error
+
+
+def _description(path: Path, header: dict[str, str]) -> dict[str, Any]:
+    if _METADATA_KEY not in header:
+        raise InputError(f"{path} is a safetensors file, but not a tabtree model file.")
+    try:
+        description = json.loads(header[_METADATA_KEY])
+        is_newer = description["format_version"] > FORMAT_VERSION
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is a damaged model file: {error!r}.") from error
+    if is_newer:
+        raise InputError(
+            f"{path} has the newer format version {description['format_version']}; this tabtree "
+            f"reads up to version {FORMAT_VERSION}. Upgrade tabtree."
+        )
+    return description

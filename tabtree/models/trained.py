@@ -1,0 +1,139 @@
+"""A model together with its preprocessing: the user's values in, the user's labels out."""
+
+import dataclasses
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import jax
+import numpy as np
+
+from tabtree.data.dataset import TaskKind, count_rows, take_rows
+from tabtree.data.encoding import Encoder
+from tabtree.data.preprocessing import fit_encoder
+from tabtree.data.targets import TargetEncoder
+from tabtree.errors import InputError
+from tabtree.models.contract import Fitted, find_model
+from tabtree.training import metrics
+from tabtree.training.config import ModelConfig
+from tabtree.training.problem import Problem, Rows, Variables
+from tabtree.training.tracking import Tracker
+
+_ENCODED_VALUES = 2**23  # encoded at a time when predicting
+
+
+class Examples(NamedTuple):
+    """Rows as the user has them."""
+
+    inputs: Any
+    targets: Any
+    weights: Any = None
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    name: str
+    config: Any
+    encoder: Encoder
+    target_encoder: TargetEncoder
+    variables: Variables
+
+    @property
+    def fitted(self) -> Fitted[Any]:
+        return Fitted(self.config, self.target_encoder.task, self.encoder.layout, self.variables)
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """What each column of `predict_proba` stands for."""
+        return self.target_encoder.labels
+
+    @property
+    def feature_names(self) -> list[str]:
+        """The columns that the model uses: the numeric ones, then the categorical ones."""
+        return self.encoder.feature_names
+
+    def predict(self, inputs: Any) -> np.ndarray:
+        return self.target_encoder.decode(self._outputs(inputs))
+
+    def predict_proba(self, inputs: Any) -> np.ndarray:
+        if self.target_encoder.kind == "regression":
+            raise InputError("A regression model gives no probabilities.")
+        return self._outputs(inputs)
+
+    def evaluate(self, inputs: Any, targets: Any) -> dict[str, float]:
+        _require_same_length(Examples(inputs, targets))
+        rows = Rows(None, self.target_encoder.encode(targets))
+        spread = self.target_encoder.spread
+        return metrics.score(self.target_encoder.task, self._outputs(inputs), rows, spread)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        from tabtree.models.model_file import save
+
+        save(self, path)
+
+    def with_variables(self, variables: Variables) -> Self:
+        return dataclasses.replace(self, variables=jax.tree.map(np.asarray, variables))
+
+    def map_encoded(self, function: Callable[[Any], np.ndarray], inputs: Any) -> np.ndarray:
+        """`function` over the encoded inputs, a bounded number of rows at a time."""
+        n_rows = count_rows(inputs)
+        if n_rows == 0:
+            raise InputError("There are no rows to predict.")
+        size = max(1, _ENCODED_VALUES // self.encoder.layout.n_columns // 1024) * 1024
+        parts = (take_rows(inputs, slice(start, start + size)) for start in range(0, n_rows, size))
+        return np.concatenate([function(self.encoder.encode(part)) for part in parts])
+
+    def _outputs(self, inputs: Any) -> np.ndarray:
+        model, fitted = find_model(self.name), self.fitted
+        return self.map_encoded(lambda encoded: model.predict(fitted, encoded), inputs)
+
+
+def fit_model(
+    name: str,
+    config: ModelConfig,
+    task: TaskKind,
+    train: Examples,
+    validation: Examples | None = None,
+    seed: int = 0,
+    tracker: Tracker | None = None,
+) -> TrainedModel:
+    """Fits the preprocessing on the training rows alone, then the model."""
+    for examples in (train, validation):
+        if examples is not None:
+            _require_same_length(examples)
+    target_encoder = TargetEncoder.fit(task, train.targets)
+    encoder = fit_encoder(train.inputs, config.scaling)
+
+    def encode(examples: Examples) -> Rows:
+        targets = target_encoder.encode(examples.targets)
+        return Rows(encoder.encode(examples.inputs), targets, _checked_weights(examples))
+
+    problem = Problem(
+        target_encoder.task,
+        encoder.layout,
+        encode(train),
+        None if validation is None else encode(validation),
+        target_encoder.spread,
+    )
+    variables = find_model(name).fit(config, problem, seed, tracker or Tracker())
+    return TrainedModel(name, config, encoder, target_encoder, jax.tree.map(np.asarray, variables))
+
+
+def _require_same_length(examples: Examples) -> None:
+    n_rows, n_targets = count_rows(examples.inputs), count_rows(examples.targets)
+    if n_rows != n_targets:
+        raise InputError(f"There are {n_rows} rows but {n_targets} targets.")
+    if n_rows == 0:
+        raise InputError("There are no rows.")
+
+
+def _checked_weights(examples: Examples) -> np.ndarray | None:
+    if examples.weights is None:
+        return None
+    weights, n_rows = np.asarray(examples.weights, np.float64), count_rows(examples.targets)
+    if weights.shape != (n_rows,):
+        raise InputError(f"There are {n_rows} rows, but the weights have shape {weights.shape}.")
+    if not np.isfinite(weights).all() or (weights < 0).any() or not weights.any():
+        raise InputError("Sample weights must be finite, not negative, and not all zero.")
+    return weights

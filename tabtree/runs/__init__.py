@@ -1,0 +1,1 @@
+"""Launching a config, and the folder that a run leaves."""

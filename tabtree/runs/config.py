@@ -1,0 +1,43 @@
+"""The settings of one run, checked and with every default filled in."""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from tabtree.models.contract import find_model
+from tabtree.runs.config_files import OUTPUT_SETTINGS
+from tabtree.settings import NonNegative, Seed, build, settings
+
+
+@settings
+class DataConfig:
+    name: str  # in the catalogue, or "tfds:NAME"
+    split: Seed = 0  # which repeat or fold
+    protocol: str | None = None  # for sets that have several; by default the first
+
+
+@settings
+class RunConfig:
+    seed: Seed  # of the model; `data.split` decides the rows
+    model_name: str
+    data: Any  # a DataConfig
+    model: Any = None  # the model's own Config
+
+    tensorboard: bool = False
+    checkpoint_seconds: NonNegative = 30
+
+    def decisive(self) -> dict[str, Any]:
+        """The settings that decide the result, as JSON would hold them."""
+        values = json.loads(json.dumps(dataclasses.asdict(self)))
+        return {key: value for key, value in values.items() if key not in OUTPUT_SETTINGS}
+
+
+def resolve(values: Mapping[str, Any], may_import: bool = True) -> RunConfig:
+    config = build(RunConfig, values)
+    model = find_model(config.model_name, may_import)
+    return dataclasses.replace(
+        config,
+        data=build(DataConfig, config.data, "data."),
+        model=build(model.Config, {} if config.model is None else config.model, "model."),
+    )

@@ -1,0 +1,37 @@
+"""A run's learning curve."""
+
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from tabtree.files import replacing
+from tabtree.training.tracking import Record
+
+_SCORE_NAMES = {"accuracy": "accuracy", "auc": "AUC", "r2": "R²"}
+
+
+def save_learning_curve(history: list[Record], title: str, path: Path) -> None:
+    unit = next(iter(history[0]))
+    panels = {
+        "loss": {"train_loss": "training", "validation_loss": "validation"},
+        "validation score": {f"validation_{key}": name for key, name in _SCORE_NAMES.items()},
+    }
+    panels = {label: keys for label, keys in panels.items() if keys.keys() & history[0].keys()}
+    if not panels:
+        return
+    figure = Figure(figsize=(5 * len(panels), 3.6), layout="constrained")
+    figure.suptitle(title, parse_math=False)
+    steps = [record[unit] for record in history]
+    grid = figure.subplots(1, len(panels), squeeze=False)[0]
+    for axes, (label, keys) in zip(grid, panels.items(), strict=True):
+        for key, name in keys.items():
+            if key in history[0]:
+                values = [record[key] for record in history]
+                axes.plot(steps, values, label=name, marker="." if len(steps) < 30 else None)
+        axes.set(xlabel=unit, ylabel=label)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.grid(alpha=0.3)
+        axes.legend()
+    with replacing(path) as temporary:
+        figure.savefig(temporary, format="png", dpi=130)

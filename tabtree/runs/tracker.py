@@ -1,0 +1,85 @@
+"""A run's progress bar, `metrics.jsonl`, TensorBoard events and checkpoints."""
+
+import json
+import sys
+import time
+from typing import Any
+
+from tqdm import tqdm
+
+from tabtree.errors import import_optional
+from tabtree.files import replacing
+from tabtree.runs.config import RunConfig
+from tabtree.runs.folder import RunFolder
+from tabtree.training.checkpoints import Checkpoints
+from tabtree.training.tracking import Record, State, Tracker
+
+
+class RunTracker(Tracker):
+    def __init__(self, folder: RunFolder, config: RunConfig, progress: bool) -> None:
+        super().__init__()
+        self._folder, self._config, self._progress = folder, config, progress
+        self._events: Any = None
+        if config.tensorboard:
+            self._tensorboard = import_optional("tensorboardX", "tensorboard", "TensorBoard output")
+        self._checkpoints = Checkpoints(folder.checkpoints)
+        self._bar: tqdm | None = None
+        self._started = time.monotonic()
+        self._saved_at = -float("inf")  # so the first step is saved at once
+
+    @property
+    def seconds(self) -> float:
+        """Spent on the fit so far, counting the kept work of earlier attempts."""
+        return time.monotonic() - self._started
+
+    def begin(self, state: State, total: int, unit: str) -> State:
+        restored = self._checkpoints.restore((state, 0.0))
+        if restored is not None:
+            (state, earlier_seconds), self.history = restored
+            self._started -= earlier_seconds
+            if self._progress:
+                print(f"Resuming after {unit} {len(self.history)}.", file=sys.stderr)
+        # Lines written after the last checkpoint are about to be computed again.
+        if self._folder.metrics.exists() or self.history:
+            with replacing(self._folder.metrics) as temporary:
+                temporary.write_text("".join(map(_line, self.history)), "utf-8")
+        if self._config.tensorboard:
+            self._events = self._tensorboard.SummaryWriter(
+                str(self._folder.tensorboard), purge_step=len(self.history) + 1
+            )
+        self._bar = tqdm(
+            total=total,
+            initial=len(self.history),
+            unit=unit,
+            disable=not self._progress,
+            mininterval=0.2 if sys.stderr.isatty() else 10,  # keeps log files short
+            dynamic_ncols=True,
+        )
+        return state
+
+    def record(self, record: Record, state: object, last: bool) -> None:
+        super().record(record, state, last)
+        with self._folder.metrics.open("a", encoding="utf-8") as lines:
+            lines.write(_line(record))
+        (_, step), *scalars = record.items()
+        if self._events is not None:
+            for name, value in scalars:
+                self._events.add_scalar(name, value, step)
+        if last or time.monotonic() - self._saved_at >= self._config.checkpoint_seconds:
+            if self._events is not None:
+                self._events.flush()
+            self._checkpoints.save((state, self.seconds), self.history)
+            self._saved_at = time.monotonic()
+        if self._bar is not None:
+            shown = [(name, value) for name, value in scalars if name != "learning_rate"][:2]
+            self._bar.set_postfix_str(", ".join(f"{n} {v:.4f}" for n, v in shown), refresh=False)
+            self._bar.update()
+
+    def close(self) -> None:
+        for resource in (self._bar, self._events, self._checkpoints):
+            if resource is not None:
+                resource.close()
+
+
+def _line(record: Record) -> str:
+    return json.dumps(record) + "\n"

@@ -1,0 +1,1 @@
+"""The one training loop, with its losses, metrics, optimisers and checkpoints."""

@@ -1,0 +1,41 @@
+"""Summing a loss over blocks of an ensemble, so that each block's work stays in the CPU's cache."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+_CPU_BLOCK_BYTES = 3 * 2**19  # of a block's largest activation; found by timing
+_ACCELERATOR_BLOCK_BYTES = 2**29
+
+
+def block_size(n_members: int, values_per_member: int) -> int:
+    """The largest divisor of `n_members` whose float32 activations fit the device's budget."""
+    on_cpu = jax.default_backend() == "cpu"
+    budget = _CPU_BLOCK_BYTES if on_cpu else _ACCELERATOR_BLOCK_BYTES
+    most = min(n_members, max(1, budget // (4 * values_per_member)))
+    return next(size for size in range(most, 0, -1) if n_members % size == 0)
+
+
+def in_blocks(members: Any, size: int) -> Any:
+    """[members, ...] → [blocks, size, ...], for every array of a pytree."""
+    return jax.tree.map(lambda array: array.reshape(-1, size, *array.shape[1:]), members)
+
+
+def sum_over_blocks(loss: Callable[[Any, Any], jax.Array], shared: Any, blocks: Any) -> jax.Array:
+    """Σ loss(shared, block) over the leading axis of `blocks`, differentiable once in `shared`.
+
+    Plain autodiff of a scan stores every block's activations and reads them back. Here each
+    block's gradient is taken at once, so only one block's activations ever exist.
+    """
+    fixed = jax.lax.stop_gradient(shared)
+
+    def add_block(totals: Any, block: Any) -> tuple[Any, None]:
+        return jax.tree.map(jnp.add, totals, jax.value_and_grad(loss)(fixed, block)), None
+
+    zeros = jnp.zeros(()), jax.tree.map(jnp.zeros_like, fixed)
+    (value, gradient), _ = jax.lax.scan(add_block, zeros, blocks)
+    # Adds zero to the value, and gives it the gradient found above.
+    slopes = jax.tree.map(lambda g, x, x0: jnp.vdot(g, x - x0), gradient, shared, fixed)
+    return value + sum(jax.tree.leaves(slopes))

@@ -1,0 +1,47 @@
+"""The settings that every model has, and those of the training loop."""
+
+from typing import Literal
+
+from tabtree.data.scaling import Scaling
+from tabtree.settings import Count, Natural, NonNegative, Positive, Rate, Share, settings
+
+Metric = Literal["loss", "accuracy", "auc", "r2", "rmse"]
+
+
+@settings
+class ModelConfig:
+    """The base of every model's `Config`."""
+
+    scaling: Scaling = "standard"  # of numeric columns
+    monitor: Metric = "loss"  # the validation score that decides what is best
+    patience: Count | None = None  # stop after this many steps without a better score
+    restore_best: bool = False  # keep the best step even without `patience`, which always does
+
+    @property
+    def keeps_best(self) -> bool:
+        return self.restore_best or self.patience is not None
+
+
+@settings
+class TrainConfig(ModelConfig):
+    """The base of the `Config` of a model that trains by gradient descent."""
+
+    epochs: Count = 100
+    batch_size: Count = 256
+
+    optimiser: Literal["adamw", "amsgrad", "sgd"] = "adamw"
+    learning_rate: Positive = 1e-3
+    weight_decay: NonNegative = 0.0  # decoupled, as in AdamW
+    momentum: Rate = 0.9  # Adam's β₁, or SGD's Nesterov momentum
+    beta2: Rate = 0.999
+
+    # "step" multiplies the rate by `decay_factor` every `decay_epochs`; "plateau" does so after
+    # more than `decay_epochs` without a better validation score.
+    schedule: Literal["constant", "cosine", "step", "plateau"] = "constant"
+    warmup_epochs: Natural = 0
+    decay_epochs: Count = 10
+    decay_factor: Share = 0.1
+    min_learning_rate: NonNegative = 0.0
+
+    # Training rows beyond this size stay on the host and are streamed, with the same result.
+    device_data_mb: NonNegative = 1024

@@ -1,0 +1,146 @@
+"""The one training loop. An epoch is a compiled `lax.scan`; the host decides what comes next."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from tabtree.errors import DivergenceError
+from tabtree.training.batches import Batches, Steps
+from tabtree.training.config import TrainConfig
+from tabtree.training.metrics import score
+from tabtree.training.objective import Batch, Objective
+from tabtree.training.optimisers import Optimiser, learning_rates
+from tabtree.training.prediction import predict_outputs
+from tabtree.training.problem import Problem, Rows, Variables
+from tabtree.training.stopping import Best, require_validation, validation_record
+from tabtree.training.tracking import Tracker
+
+
+class Learner(NamedTuple):
+    variables: Variables
+    optimiser_state: Any
+
+    @classmethod
+    def start(cls, optimiser: Optimiser, variables: Variables) -> "Learner":
+        return cls(variables, _initial_optimiser_state(optimiser, variables["params"]))
+
+
+class State(NamedTuple):
+    """All that a resumed run needs. Randomness follows from the seed and the epoch."""
+
+    learner: Learner
+    best_variables: Variables | None
+    best: Best = Best()
+    epoch: int = 0
+    plateaus: int = 0
+    last_plateau: int = 0
+    finished: bool = False
+
+
+def train(
+    objective: Objective,
+    variables: Variables,
+    problem: Problem,
+    config: TrainConfig,
+    seed: int,
+    tracker: Tracker,
+) -> Variables:
+    """Trains `variables["params"]`, and returns the last or the best variables."""
+    if config.keeps_best:
+        require_validation(problem, "Keeping the best epoch ('patience' or 'restore_best')")
+    if config.schedule == "plateau":
+        require_validation(problem, "The 'plateau' schedule")
+    optimiser = Optimiser.of(config)
+    batches = Batches(problem.train, config, seed)
+    learner = Learner.start(optimiser, variables)
+    state = State(learner, best_variables=variables if config.keeps_best else None)
+    state = tracker.begin(state, config.epochs, "epoch")
+
+    while not state.finished:
+        epoch = state.epoch + 1
+        rates = learning_rates(config, epoch, batches.n_steps, state.plateaus)
+        variables = objective.before_epoch(state.learner.variables, problem.train)
+        learner = state.learner._replace(variables=variables)
+        progress = np.float32(epoch / config.epochs)
+        losses = []
+        for rows, steps in batches.epoch(epoch, rates):
+            learner, step_losses, finite = run_steps(
+                objective, optimiser, learner, rows, steps, np.uint32(seed), progress
+            )
+            if not finite:
+                raise DivergenceError(
+                    f"The loss stopped being finite in epoch {epoch}. Lower the learning rate "
+                    f"(now {config.learning_rate}), or scale the inputs."
+                )
+            losses.append(np.asarray(step_losses))
+
+        state = state._replace(learner=learner, epoch=epoch, finished=epoch == config.epochs)
+        record = {
+            "epoch": epoch,
+            "learning_rate": float(rates[-1]),
+            "train_loss": float(np.concatenate(losses).mean(dtype=np.float64)),
+        }
+        if problem.validation is not None:
+            outputs = predict_outputs(objective, learner.variables, problem.validation.inputs)
+            if not np.isfinite(outputs).all():
+                raise DivergenceError(
+                    f"Predictions stopped being finite in epoch {epoch}. Lower the learning rate."
+                )
+            scores = score(problem.task, outputs, problem.validation, problem.target_spread)
+            state = _after_validation(state, scores, config)
+            record |= validation_record(scores)
+        tracker.record(record, state, last=state.finished)
+
+    return state.learner.variables if state.best_variables is None else state.best_variables
+
+
+def _after_validation(state: State, scores: dict[str, float], config: TrainConfig) -> State:
+    best = state.best.after(state.epoch, scores, config)
+    if best.step == state.epoch and config.keeps_best:
+        state = state._replace(best_variables=state.learner.variables)
+    if state.epoch - max(best.step, state.last_plateau, config.warmup_epochs) > config.decay_epochs:
+        state = state._replace(plateaus=state.plateaus + 1, last_plateau=state.epoch)
+    stop = best.has_waited_out(state.epoch, config)
+    return state._replace(best=best, finished=state.finished or stop)
+
+
+@partial(jax.jit, static_argnums=0)
+def _initial_optimiser_state(optimiser: Optimiser, params: Any) -> Any:
+    return optimiser.direction().init(params)
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def run_steps(
+    objective: Objective,
+    optimiser: Optimiser,
+    learner: Learner,
+    data: Rows,
+    steps: Steps,
+    seed: jax.Array,
+    progress: jax.Array,
+) -> tuple[Learner, jax.Array, jax.Array]:
+    """The learner after the steps, each step's loss, and whether all is still finite."""
+    # Folded once, so that no step shares a key with an initialiser that used the plain seed.
+    run_key = jax.random.fold_in(jax.random.key(seed), np.uint32(2**32 - 1))
+
+    def one_step(learner: Learner, step: Any) -> tuple[Learner, jax.Array]:
+        inputs, targets, weights = jax.tree.map(lambda array: array[step.rows], data)
+        weights = (weights.T * step.real / step.real.sum()).T
+        batch = Batch(inputs, targets, weights, step.real)
+        key = jax.random.fold_in(run_key, step.numbers)
+
+        def loss(params: Any) -> tuple[jax.Array, Variables]:
+            return objective.loss({**learner.variables, "params": params}, batch, key, progress)
+
+        params = learner.variables["params"]
+        (value, changed), gradients = jax.value_and_grad(loss, has_aux=True)(params)
+        updates, state = optimiser.direction().update(gradients, learner.optimiser_state, params)
+        params = jax.tree.map(lambda param, update: param - step.rates * update, params, updates)
+        return Learner({**learner.variables, **changed, "params": params}, state), value
+
+    learner, losses = jax.lax.scan(one_step, learner, steps)
+    checked = [losses, *jax.tree.leaves(learner.variables["params"])]
+    return learner, losses, jnp.stack([jnp.isfinite(array).all() for array in checked]).all()

@@ -1,0 +1,85 @@
+"""Scores of predictions, computed on the host in float64."""
+
+import numpy as np
+
+from tabtree.data.targets import Task
+from tabtree.errors import InputError
+from tabtree.training.problem import Rows
+
+HIGHER_IS_BETTER = frozenset({"accuracy", "auc", "r2"})
+_SMALLEST_PROBABILITY = 1e-15
+
+
+def score(task: Task, outputs: np.ndarray, rows: Rows, spread: float = 1.0) -> dict[str, float]:
+    """Every score that suits the task and is defined on these rows. Masked labels are skipped.
+
+    These run after every epoch, where scikit-learn's input checks would cost more than a small
+    model's training. The tests hold them equal to scikit-learn's.
+    """
+    outputs = outputs.astype(np.float64)
+    weights = np.ones(len(outputs)) if rows.weights is None else rows.weights.astype(np.float64)
+    if task.kind == "classification":
+        known = rows.targets >= 0
+        return _class_scores(outputs[known], rows.targets[known], weights[known])
+    per_output = []
+    for predicted, targets in zip(outputs.T, rows.targets.T, strict=True):
+        known = ~np.isnan(targets)
+        predicted, targets, kept = predicted[known], targets[known], weights[known]
+        if not kept.any():
+            continue
+        if task.kind == "regression":
+            per_output.append(_regression_scores(predicted, targets, kept, spread))
+        else:
+            both = np.stack([1 - predicted, predicted], axis=1)
+            per_output.append(_class_scores(both, targets.astype(np.int32), kept))
+    names = dict.fromkeys(name for scores in per_output for name in scores)
+    return {n: float(np.mean([s[n] for s in per_output if n in s])) for n in names}
+
+
+def _class_scores(
+    probabilities: np.ndarray, classes: np.ndarray, weights: np.ndarray
+) -> dict[str, float]:
+    n_rows, n_classes = probabilities.shape
+    # A class that training never saw has the code n_classes, and so the probability 0.
+    of_true_class = np.pad(probabilities, ((0, 0), (0, 1)))[np.arange(n_rows), classes]
+    losses = -np.log(np.maximum(of_true_class, _SMALLEST_PROBABILITY))
+    scores = {
+        "accuracy": float(np.average(probabilities.argmax(axis=1) == classes, weights=weights)),
+        "loss": float(np.average(losses, weights=weights)),
+    }
+    positive, negative = weights * (classes == 1), weights * (classes == 0)
+    if n_classes == 2 and positive.any() and negative.any():
+        scores["auc"] = _auc(probabilities[:, 1], positive, negative)
+    return scores
+
+
+def _auc(values: np.ndarray, positive: np.ndarray, negative: np.ndarray) -> float:
+    """The chance that a positive row outranks a negative one. A tie counts one half."""
+    _, ranks = np.unique(values, return_inverse=True)
+    positive, negative = np.bincount(ranks, positive), np.bincount(ranks, negative)
+    below = np.cumsum(negative) - negative / 2
+    return float(positive @ below / (positive.sum() * negative.sum()))
+
+
+def _regression_scores(
+    predicted: np.ndarray, targets: np.ndarray, weights: np.ndarray, spread: float
+) -> dict[str, float]:
+    targets = targets.astype(np.float64)
+    error = float(np.average((predicted - targets) ** 2, weights=weights))
+    scores = {"rmse": error**0.5 * spread, "loss": error}
+    if np.ptp(targets[weights > 0]) > 0:
+        variance = np.average(
+            (targets - np.average(targets, weights=weights)) ** 2, weights=weights
+        )
+        scores = {"r2": float(1 - error / variance), **scores}
+    return scores
+
+
+def badness(scores: dict[str, float], monitor: str) -> float:
+    """The monitored score, signed so that lower is better."""
+    if monitor not in scores:
+        raise InputError(
+            f"The setting 'monitor' is {monitor!r}, which is not defined on these validation "
+            f"rows. Choose one of: {', '.join(scores)}."
+        )
+    return -scores[monitor] if monitor in HIGHER_IS_BETTER else scores[monitor]

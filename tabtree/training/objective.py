@@ -1,0 +1,44 @@
+"""What a gradient model hands to the training loop."""
+
+import abc
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+
+from tabtree.training.problem import Rows, Variables
+
+
+class Batch(NamedTuple):
+    inputs: Any
+    targets: jax.Array  # a masked label is 0 here, and has the weight 0
+    # Shaped like `targets`. The sum of weights × losses is the batch's mean loss.
+    weights: jax.Array
+    real: jax.Array  # bool [rows]; False marks padding, which batch statistics must leave out
+
+
+@dataclass(frozen=True)
+class Objective(abc.ABC):
+    """Subclasses are frozen dataclasses. Equal objectives share one compilation."""
+
+    @abc.abstractmethod
+    def loss(
+        self, variables: Variables, batch: Batch, key: jax.Array, progress: jax.Array
+    ) -> tuple[jax.Array, Variables]:
+        """The batch's loss, and the collections that the step changed, such as batch statistics.
+
+        Only `variables["params"]` is trained. `progress` is epoch / epochs, counting from 1.
+        """
+
+    @abc.abstractmethod
+    def outputs(self, variables: Variables, inputs: Any) -> jax.Array:
+        """[rows, outputs]: probabilities, or standardised regression values."""
+
+    def before_epoch(self, variables: Variables, train: Rows) -> Variables:
+        """A step that is not gradient descent, run on the host's schedule before each epoch."""
+        return variables
+
+    @property
+    def chunk_rows(self) -> int:
+        """How many rows are predicted at a time."""
+        return 256
