@@ -66,7 +66,9 @@ def time_side(options: argparse.Namespace, side: str, case: str, data_path: Path
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def time_case(options: argparse.Namespace, case: str, data: dict, sides: list[str]) -> list[Figures]:
+def time_case(
+    options: argparse.Namespace, case: str, data: dict, sides: list[str]
+) -> list[Figures]:
     """Each side's figures: medians over the rounds."""
     print(f"Timing {case}", file=sys.stderr)
     with tempfile.TemporaryDirectory() as scratch:
@@ -104,7 +106,9 @@ def main() -> None:
             table.append([case, side, *times, f"{found['memory']:,.0f} MB"])
         if len(results) == 2:
             ratios = {key: results[1][key] / results[0][key] for key in results[0]}
-            table.append([case, "ratio", *(f"{ratios[k]:.2f}×" for k in ("warm", "cold", "memory"))])
+            table.append(
+                [case, "ratio", *(f"{ratios[k]:.2f}×" for k in ("warm", "cold", "memory"))]
+            )
             for key, by_case in speedups.items():
                 by_case[case] = round(ratios[key], 2)
     print_table(table)

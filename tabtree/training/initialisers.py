@@ -1,8 +1,15 @@
-"""PyTorch's default initialisation, which the papers' results rest on."""
+"""Initialising a network, with PyTorch's defaults, which the papers' results rest on."""
 
+from functools import partial
+from typing import Any
+
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.nn.initializers import Initializer
+
+from tabtree.training.problem import Variables
 
 
 def fan_in_uniform(fan_in: int) -> Initializer:
@@ -12,3 +19,13 @@ def fan_in_uniform(fan_in: int) -> Initializer:
         return jax.random.uniform(key, shape, dtype, -(fan_in**-0.5), fan_in**-0.5)
 
     return initialise  # type: ignore[return-value]
+
+
+def initialise(network: nn.Module, seed: int, *example_inputs: Any) -> Variables:
+    return _initialise(network, np.uint32(seed), *example_inputs)
+
+
+# This program runs once per fit, so optimising it would take far longer than it saves.
+@partial(jax.jit, static_argnums=0, compiler_options={"xla_backend_optimization_level": 0})
+def _initialise(network: nn.Module, seed: jax.Array, *example_inputs: Any) -> Variables:
+    return dict(network.init(jax.random.key(seed), *example_inputs))

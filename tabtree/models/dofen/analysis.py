@@ -87,7 +87,7 @@ def _weights(objective: ForestLoss, variables: Variables, inputs: Any) -> jax.Ar
     weights: Any = objective.network.apply(
         variables, *objective.columns(inputs), method="tree_weights"
     )
-    return weights.transpose(2, 0, 1)
+    return weights.transpose(2, 1, 0)
 
 
 @partial(jax.jit, static_argnums=0)

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 
 from tabtree.models.dofen.layers import EPSILON, Layer, declare_layer, drop, normalise
 from tabtree.training.blocks import block_size, in_blocks, sum_over_blocks
+from tabtree.training.matmul import matmul, quadratic_form
 
 REMOVED = -1  # in a forest's list of trees, the place of one that was pruned
 
@@ -24,7 +25,7 @@ def draw_forests(key: jax.Array, n_forests: int, n_trees: int, forest_size: int)
 class Pool(NamedTuple):
     """What all forests share."""
 
-    weights: jax.Array  # w: [trees, heads, rows]
+    weights: jax.Array  # w: [heads, trees, rows]
     embeddings: jax.Array  # E: [trees, hidden]
     layers: list[Layer]  # Δ3
 
@@ -37,7 +38,7 @@ class Forests(nn.Module):
 
     @nn.compact
     def _pool(self, weights: jax.Array) -> Pool:
-        shape = (len(weights), self.hidden_size)
+        shape = (weights.shape[1], self.hidden_size)
         embeddings = self.param("embeddings", nn.initializers.normal(1.0), shape)
         widths = [self.hidden_size] * (self.n_layers - 1) + [self.n_outputs]
         layers = [declare_layer(self, i, (self.hidden_size, n)) for i, n in enumerate(widths)]
@@ -65,7 +66,7 @@ class Forests(nn.Module):
     ) -> tuple[tuple, Callable[[tuple, tuple], jax.Array], tuple]:
         """What is shared, a function vmapped over a block of forests, and the blocks."""
         pool = self._pool(weights)
-        (n_forests, forest_size), (_, n_heads, n_rows) = forests.shape, weights.shape
+        (n_forests, forest_size), (n_heads, _, n_rows) = forests.shape, weights.shape
         size = block_size(n_forests, n_rows * max(self.hidden_size, n_heads * forest_size))
 
         if train and self.dropout:
@@ -83,23 +84,22 @@ class Forests(nn.Module):
 
 
 def _shares(weights: jax.Array, trees: jax.Array) -> jax.Array:
-    """softmax(w) over one forest's trees: [forest_size, heads, rows]."""
-    absent = jnp.where(trees == REMOVED, -jnp.inf, 0.0)[:, None, None]
-    return jax.nn.softmax(weights[trees] + absent, axis=0)
+    """softmax(w) over one forest's trees: [forest_size, rows] or [heads, forest_size, rows]."""
+    absent = jnp.where(trees == REMOVED, -jnp.inf, 0.0)[:, None]
+    # A lone head loses its axis, because XLA reduces slowly over arrays with an axis of size 1.
+    chosen = weights[0][trees] if len(weights) == 1 else weights[:, trees]
+    return jax.nn.softmax(chosen + absent, axis=-2)
 
 
 def _mix(shares: jax.Array, embeddings: jax.Array) -> jax.Array:
-    """Σ share · embedding, each head mixing its own slice of the embeddings: [rows, hidden]."""
-    forest_size, n_heads, n_rows = shares.shape
-    if n_heads == 1:
-        return shares[:, 0].T @ embeddings
-    by_head = embeddings.reshape(forest_size, n_heads, -1)
-    return jnp.einsum("thr,the->rhe", shares, by_head).reshape(n_rows, -1)
+    """f = Σ share · embedding, each head mixing its own slice of the embeddings: [hidden, rows]."""
+    by_head = embeddings.T.reshape(*shares.shape[:-2], -1, len(embeddings))
+    return matmul(by_head, shares).reshape(-1, shares.shape[-1])
 
 
 def logits_with_dropout(pool: Pool, trees: jax.Array, key: jax.Array, rate: float) -> jax.Array:
     """One forest's logits [rows, outputs], layer by layer as the paper has them."""
-    hidden = _mix(_shares(pool.weights, trees), pool.embeddings[trees])
+    hidden = _mix(_shares(pool.weights, trees), pool.embeddings[trees]).T
     for index, layer in enumerate(pool.layers):
         hidden = normalise(nn.relu(hidden) if index else hidden) * layer.scale + layer.shift
         hidden = drop(hidden, rate, jax.random.fold_in(key, index)) @ layer.kernel + layer.bias
@@ -111,8 +111,8 @@ class Prepared(NamedTuple):
 
     weights: jax.Array
     embeddings: jax.Array  # Ē: E less each row's mean, where there is one head
-    folded: jax.Array | None  # Ē·W₁: [trees, hidden]
-    kernels: list[jax.Array]
+    folded: tuple[jax.Array, jax.Array] | None  # Ē·W̄ of the first layer, and ĒĒᵀ / hidden
+    kernels: list[jax.Array]  # W̄: [hidden, outputs]
     biases: list[jax.Array]
 
 
@@ -124,35 +124,37 @@ def prepare(pool: Pool, fold: bool) -> Prepared:
     kernels, biases = zip(*(layer.merged() for layer in pool.layers), strict=True)
     centred = [kernel - kernel.mean(axis=0) for kernel in kernels]
     embeddings = pool.embeddings
-    if pool.weights.shape[1] == 1:  # the shares sum to one, so every mixture is then centred
+    if len(pool.weights) == 1:  # the shares sum to one, so every mixture is then centred too
         embeddings = embeddings - embeddings.mean(axis=1, keepdims=True)
-    folded = embeddings @ centred[0] if fold else None
+    folded = None
+    if fold:
+        folded = embeddings @ centred[0], embeddings @ embeddings.T / embeddings.shape[1]
     return Prepared(pool.weights, embeddings, folded, centred, list(biases))
 
 
 def fast_logits(prepared: Prepared, trees: jax.Array) -> jax.Array:
     """One forest's logits [rows, outputs]. Equal to `logits_with_dropout` at the rate 0."""
-    shares, embeddings = _shares(prepared.weights, trees), prepared.embeddings[trees]
-    layers = list(zip(prepared.kernels, prepared.biases, strict=True))
+    shares = _shares(prepared.weights, trees)
+    (kernel, bias), *later_layers = zip(prepared.kernels, prepared.biases, strict=True)
     if prepared.folded is None:
-        hidden = _mix(shares, embeddings)
-        hidden = _normed_linear(hidden, *layers[0], is_centred=shares.shape[1] == 1)
+        hidden = _mix(shares, prepared.embeddings[trees])
+        hidden = _normed_linear(hidden, kernel, bias, is_centred=shares.ndim == 2)
     else:
         # f is never formed: f·W̄ = pᵀ(Ē·W̄), and its variance is the quadratic form pᵀ(ĒĒᵀ)p.
-        p = shares[:, 0]  # [forest_size, rows]
-        gram = embeddings @ embeddings.T / embeddings.shape[1]
-        variance = (p * (gram @ p)).sum(axis=0)
-        scaled = p * jax.lax.rsqrt(jnp.maximum(variance, 0) + EPSILON)
-        hidden = scaled.T @ prepared.folded[trees] + prepared.biases[0]
-    for kernel, bias in layers[1:]:
+        projected, gram = prepared.folded
+        variance = quadratic_form(gram[trees[:, None], trees], shares)
+        scaled = shares * jax.lax.rsqrt(jnp.maximum(variance, 0) + EPSILON)
+        hidden = matmul(projected[trees].T, scaled) + bias[:, None]
+    for kernel, bias in later_layers:
         hidden = _normed_linear(nn.relu(hidden), kernel, bias, is_centred=False)
-    return hidden
+    return hidden.T
 
 
 def _normed_linear(
     hidden: jax.Array, centred_kernel: jax.Array, bias: jax.Array, is_centred: bool
 ) -> jax.Array:
-    variance = jnp.square(hidden).mean(axis=1, keepdims=True)
+    """[hidden, rows] → [outputs, rows]."""
+    variance = jnp.square(hidden).mean(axis=0)
     if not is_centred:
-        variance = jnp.maximum(variance - jnp.square(hidden.mean(axis=1, keepdims=True)), 0)
-    return (hidden @ centred_kernel) * jax.lax.rsqrt(variance + EPSILON) + bias
+        variance = jnp.maximum(variance - jnp.square(hidden.mean(axis=0)), 0)
+    return matmul(centred_kernel.T, hidden) * jax.lax.rsqrt(variance + EPSILON) + bias[:, None]

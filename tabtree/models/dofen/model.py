@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from tabtree.data.encoding import Layout
@@ -16,6 +15,7 @@ from tabtree.models.dofen.catboost_trees import catboost_trees
 from tabtree.models.dofen.config import Config
 from tabtree.models.dofen.network import DOFEN
 from tabtree.training.features import numeric_features
+from tabtree.training.initialisers import initialise
 from tabtree.training.limits import require_fits
 from tabtree.training.loop import train
 from tabtree.training.losses import to_outputs, weighted_loss
@@ -56,17 +56,15 @@ class ForestLoss(Objective):
         return to_outputs(self.task, logits)
 
 
-@partial(jax.jit, static_argnums=0)
-def initial_variables(network: DOFEN, seed: jax.Array) -> Variables:
-    numeric = jnp.zeros((1, network.n_numeric))
-    categorical = jnp.zeros((1, len(network.cardinalities)), jnp.int32)
-    return dict(network.init(jax.random.key(seed), numeric, categorical))
+def initial_variables(network: DOFEN, seed: int) -> Variables:
+    numeric = np.zeros((1, network.n_numeric), np.float32)
+    return initialise(network, seed, numeric, np.zeros((1, len(network.cardinalities)), np.int32))
 
 
 def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
     objective = ForestLoss.of(config, problem.task, problem.layout)
     _refuse_oversized(config, problem)
-    variables = initial_variables(objective.network, np.uint32(seed))
+    variables = initial_variables(objective.network, seed)
     if config.column_choice == "catboost":
         variables["structure"]["trees"] = catboost_trees(problem, config.m, config.depth, seed)
     return train(objective, variables, problem, config, seed, tracker)

@@ -100,7 +100,7 @@ class DOFEN(nn.Module):
     def tree_weights(
         self, numeric: jax.Array, categorical: jax.Array | None = None, train: bool = False
     ) -> jax.Array:
-        """w: [trees, heads, rows]. Rows come last, so that picking trees copies whole lines."""
+        """w: [heads, trees, rows]. Rows come last, so that picking trees copies whole lines."""
         given = numeric.shape[1], 0 if categorical is None else categorical.shape[1]
         if given != (self.n_numeric, len(self.cardinalities)):
             raise ValueError(

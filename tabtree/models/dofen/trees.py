@@ -25,7 +25,7 @@ class TreeWeights(nn.Module):
 
     @nn.compact
     def __call__(self, levels: list[jax.Array], train: bool) -> jax.Array:
-        """`depth` arrays of [trees, rows] → w [trees, heads, rows]."""
+        """`depth` arrays of [trees, rows] → w [heads, trees, rows]."""
         depth, n_trees = len(levels), len(levels[0])
         for index in range(self.n_layers):
             is_last = index == self.n_layers - 1
@@ -42,7 +42,7 @@ class TreeWeights(nn.Module):
                 levels = _linear(levels, *layer.merged())
             if not is_last:
                 levels = [nn.relu(level) for level in levels]
-        return jnp.stack(levels, axis=1)
+        return jnp.stack(levels)
 
 
 def _normalise(levels: list[jax.Array]) -> list[jax.Array]:
