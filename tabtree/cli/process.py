@@ -31,7 +31,7 @@ def cache_compilations() -> None:
     """Keeps compiled programs on disk, unless the user has set up JAX's cache already."""
     import jax
 
-    if jax.config.jax_compilation_cache_dir:
+    if jax.config.values["jax_compilation_cache_dir"]:
         return
     folder = cache_folder() / "compiled"
     try:

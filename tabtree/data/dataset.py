@@ -3,15 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from tabtree.data.encoding import TaskKind
 from tabtree.data.storage import Download
 from tabtree.errors import unknown
-
-TaskKind = Literal["classification", "regression", "multilabel"]
 
 
 class Split(NamedTuple):

@@ -1,12 +1,25 @@
-"""What every encoder offers, and what a model learns about the arrays it will get."""
+"""What every encoder offers, and what a model learns about the arrays it will get.
+
+Models import this, so it stays free of pandas and scikit-learn.
+"""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
 
 Json = dict[str, Any]
 Arrays = dict[str, np.ndarray]
+Scaling = Literal["quantile", "standard", "raw"]
+TaskKind = Literal["classification", "regression", "multilabel"]
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a model must know about the targets."""
+
+    kind: TaskKind
+    n_outputs: int  # classes, labels, or 1 for regression
 
 
 @dataclass(frozen=True)

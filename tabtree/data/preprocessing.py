@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from tabtree.data.encoding import Encoder
+from tabtree.data.encoding import Encoder, Scaling
 from tabtree.data.images import ImageEncoder
-from tabtree.data.scaling import Scaling
 from tabtree.data.tables import TableEncoder
 
 ENCODERS: dict[str, type[Encoder]] = {cls.kind: cls for cls in (TableEncoder, ImageEncoder)}

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import ndtri
 
+from tabtree.data.encoding import Scaling
 from tabtree.errors import InputError
-
-Scaling = Literal["quantile", "standard", "raw"]
 
 N_QUANTILES = 1000
 _TAIL = 1e-7  # where the normal quantiles are cut off: about ±5.2

@@ -40,10 +40,15 @@ class OpenMLDownload(Download):
         from sklearn.datasets import fetch_openml
 
         # scikit-learn checks the file against OpenML's checksum, and drops the columns that
-        # OpenML marks as identifiers or as ignored.
+        # OpenML marks as identifiers or as ignored. Its pandas parser is faster, but fails under
+        # pandas 3.1 on categories that are all digits.
         with tempfile.TemporaryDirectory() as scratch:
             fetched = fetch_openml(
-                data_id=self.data_id, data_home=scratch, as_frame=True, n_retries=1
+                data_id=self.data_id,
+                data_home=scratch,
+                as_frame=True,
+                parser="liac-arff",
+                n_retries=1,
             )
         if fetched.target is None:
             raise ValueError("OpenML names no target column for it")

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from tabtree.data import values
-from tabtree.data.encoding import Arrays, Json, Layout
-from tabtree.data.scaling import Scaler, Scaling
+from tabtree.data.encoding import Arrays, Json, Layout, Scaling
+from tabtree.data.scaling import Scaler
 from tabtree.errors import InputError, listing
 
 MAX_CATEGORIES = 1000  # per column; the rarest beyond these share the unknown slot

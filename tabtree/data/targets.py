@@ -7,19 +7,10 @@ import numpy as np
 import pandas as pd
 
 from tabtree.data import values
-from tabtree.data.dataset import TaskKind
-from tabtree.data.encoding import Json
+from tabtree.data.encoding import Json, Task, TaskKind
 from tabtree.errors import InputError
 
 MAX_CLASSES = 2000
-
-
-@dataclass(frozen=True)
-class Task:
-    """What a model must know about the targets."""
-
-    kind: TaskKind
-    n_outputs: int  # classes, labels, or 1 for regression
 
 
 @dataclass(frozen=True)

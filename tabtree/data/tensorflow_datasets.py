@@ -10,7 +10,8 @@ import pandas as pd
 import tensorflow_datasets as tfds
 
 from tabtree.data import storage
-from tabtree.data.dataset import Dataset, Split, Splitter, TaskKind
+from tabtree.data.dataset import Dataset, Split, Splitter
+from tabtree.data.encoding import TaskKind
 from tabtree.data.images import LazyImages
 from tabtree.data.splits import given_test_split, random_split
 from tabtree.errors import InputError, import_optional, unknown
@@ -139,5 +140,6 @@ def _splitter(rows: dict[str, np.ndarray]) -> Splitter:
     if len(rows) == 3:
         return lambda number: Split(**rows)
     if len(rows) == 2:
-        return partial(given_test_split, *rows.values())
+        train, held_out = rows.values()
+        return partial(given_test_split, train, held_out)
     return partial(random_split, len(rows["train"]))

@@ -9,8 +9,7 @@ from typing import Any, Generic, Protocol, TypeVar, cast
 import numpy as np
 
 from tabtree import models
-from tabtree.data.encoding import Layout
-from tabtree.data.targets import Task
+from tabtree.data.encoding import Layout, Task
 from tabtree.errors import InputError, unknown
 from tabtree.training.config import ModelConfig
 from tabtree.training.problem import Problem, Variables

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, Self
 import jax
 import numpy as np
 
-from tabtree.data.dataset import TaskKind, count_rows, take_rows
-from tabtree.data.encoding import Encoder
+from tabtree.data.dataset import count_rows, take_rows
+from tabtree.data.encoding import Encoder, TaskKind
 from tabtree.data.preprocessing import fit_encoder
 from tabtree.data.targets import TargetEncoder
-from tabtree.errors import InputError
+from tabtree.errors import InputError, listing
 from tabtree.models.contract import Fitted, find_model
 from tabtree.training import metrics
 from tabtree.training.config import ModelConfig
@@ -99,6 +99,8 @@ def fit_model(
     tracker: Tracker | None = None,
 ) -> TrainedModel:
     """Fits the preprocessing on the training rows alone, then the model."""
+    if task not in config.tasks:
+        raise InputError(f"The model {name!r} does {listing(config.tasks)}, but not {task}.")
     for examples in (train, validation):
         if examples is not None:
             _require_same_length(examples)

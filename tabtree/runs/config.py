@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from tabtree.errors import InputError
 from tabtree.models.contract import find_model
 from tabtree.runs.config_files import OUTPUT_SETTINGS
 from tabtree.settings import NonNegative, Seed, build, settings
@@ -34,6 +35,7 @@ class RunConfig:
 
 
 def resolve(values: Mapping[str, Any], may_import: bool = True) -> RunConfig:
+    _refuse_misplaced(values, may_import)
     config = build(RunConfig, values)
     model = find_model(config.model_name, may_import)
     return dataclasses.replace(
@@ -41,3 +43,15 @@ def resolve(values: Mapping[str, Any], may_import: bool = True) -> RunConfig:
         data=build(DataConfig, config.data, "data."),
         model=build(model.Config, {} if config.model is None else config.model, "model."),
     )
+
+
+def _refuse_misplaced(values: Mapping[str, Any], may_import: bool) -> None:
+    """Points `epochs` to `model.epochs`, which no spelling suggestion would find."""
+    strays = values.keys() - {field.name for field in dataclasses.fields(RunConfig)}
+    if not strays or not isinstance(values.get("model_name"), str):
+        return
+    model = find_model(values["model_name"], may_import)
+    groups: dict[str, Any] = {"data": DataConfig, "model": model.Config}
+    for group, cls in groups.items():
+        for name in strays & {field.name for field in dataclasses.fields(cls)}:
+            raise InputError(f"Unknown setting {name!r}. Did you mean '{group}.{name}'?")

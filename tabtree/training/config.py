@@ -1,8 +1,8 @@
 """The settings that every model has, and those of the training loop."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
-from tabtree.data.scaling import Scaling
+from tabtree.data.encoding import Scaling, TaskKind
 from tabtree.settings import Count, Natural, NonNegative, Positive, Rate, Share, settings
 
 Metric = Literal["loss", "accuracy", "auc", "r2", "rmse"]
@@ -11,6 +11,9 @@ Metric = Literal["loss", "accuracy", "auc", "r2", "rmse"]
 @settings
 class ModelConfig:
     """The base of every model's `Config`."""
+
+    tasks: ClassVar[tuple[TaskKind, ...]] = ("classification", "regression", "multilabel")
+    takes_graphs: ClassVar[bool] = False  # and if not, tables, sparse matrices and images
 
     scaling: Scaling = "standard"  # of numeric columns
     monitor: Metric = "loss"  # the validation score that decides what is best

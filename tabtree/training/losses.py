@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from tabtree.data.targets import Task
+from tabtree.data.encoding import Task
 
 
 def weighted_loss(

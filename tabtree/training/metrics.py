@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tabtree.data.targets import Task
+from tabtree.data.encoding import Task
 from tabtree.errors import InputError
 from tabtree.training.problem import Rows
 

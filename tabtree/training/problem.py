@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabtree.data.encoding import Layout
-from tabtree.data.targets import Task
+from tabtree.data.encoding import Layout, Task
 
 Variables = dict[str, Any]  # nested dictionaries of arrays
 

@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from tabtree.data.dataset import Dataset, Entry, TaskKind
+from tabtree.data.dataset import Dataset, Entry
+from tabtree.data.encoding import TaskKind
 from tabtree.data.splits import random_split
 
 _SETS: dict[str, tuple[TaskKind, str]] = {

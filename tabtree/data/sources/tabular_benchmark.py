@@ -3,7 +3,8 @@
 from functools import partial
 from pathlib import Path
 
-from tabtree.data.dataset import Dataset, Entry, TaskKind, read_parquet_table
+from tabtree.data.dataset import Dataset, Entry, read_parquet_table
+from tabtree.data.encoding import TaskKind
 from tabtree.data.splits import benchmark_split
 from tabtree.data.storage import openml
 

@@ -1,19 +1,24 @@
 """What a trained DOFEN attends to: its trees' weights, and the columns behind them."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
 
 from tabtree.errors import InputError
 from tabtree.models.dofen.model import ForestLoss
-from tabtree.models.trained import TrainedModel
 from tabtree.training.prediction import chunks, map_chunks
 from tabtree.training.problem import Variables
+
+if TYPE_CHECKING:  # the Flax module beside this file should load without pandas
+    import pandas as pd
+
+    from tabtree.models.trained import TrainedModel
 
 
 def tree_weights(model: TrainedModel, inputs: Any) -> np.ndarray:
@@ -26,6 +31,8 @@ def feature_importance(model: TrainedModel, inputs: Any) -> pd.DataFrame:
 
     Each row sums to one. `.mean()` of the frame is the overall importance.
     """
+    import pandas as pd
+
     return pd.DataFrame(_over_rows(_importance, model, inputs), columns=model.feature_names)
 
 
@@ -34,6 +41,8 @@ def tree_statistics(model: TrainedModel, inputs: Any, groups: Any = None) -> pd.
 
     With one group per row, such as the class, it adds `mean[group]`. Heads are averaged.
     """
+    import pandas as pd
+
     objective = _objective(model)
     encoded = model.encoder.encode(inputs)
     n_rows = len(jax.tree.leaves(encoded)[0])

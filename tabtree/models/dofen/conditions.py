@@ -41,7 +41,9 @@ class CategoricalConditions(nn.Module):
         shape = (len(self.cardinalities), self.n_conditions)
         scale = self.param("scale", nn.initializers.ones, shape)
         shift = self.param("shift", nn.initializers.zeros, shape)
-        embedded = normalise(table[codes + starts]) * scale + shift  # [rows, columns, conditions]
+        embedded = (
+            normalise(jnp.asarray(table)[codes + starts]) * scale + shift
+        )  # [rows, columns, conditions]
         return _per_column_network(self, embedded.transpose(1, 2, 0))
 
 

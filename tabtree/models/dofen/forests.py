@@ -4,7 +4,7 @@ For one forest with trees S:   f = Σ_{i∈S} softmax(w_S)_i · e_i,   ŷ = Δ3(
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -42,7 +42,7 @@ class Forests(nn.Module):
         embeddings = self.param("embeddings", nn.initializers.normal(1.0), shape)
         widths = [self.hidden_size] * (self.n_layers - 1) + [self.n_outputs]
         layers = [declare_layer(self, i, (self.hidden_size, n)) for i, n in enumerate(widths)]
-        return Pool(weights, embeddings, layers)
+        return Pool(weights, jnp.asarray(embeddings), layers)  # a loaded model holds NumPy arrays
 
     def __call__(self, weights: jax.Array, forests: jax.Array, train: bool) -> jax.Array:
         """Each forest's logits: [forests, rows, outputs]."""
@@ -63,7 +63,7 @@ class Forests(nn.Module):
 
     def _plan(
         self, weights: jax.Array, forests: jax.Array, train: bool
-    ) -> tuple[tuple, Callable[[tuple, tuple], jax.Array], tuple]:
+    ) -> tuple[Any, Callable[..., jax.Array], tuple]:
         """What is shared, a function vmapped over a block of forests, and the blocks."""
         pool = self._pool(weights)
         (n_forests, forest_size), (n_heads, _, n_rows) = forests.shape, weights.shape
@@ -73,7 +73,8 @@ class Forests(nn.Module):
             keys = jax.random.split(self.make_rng("dropout"), n_forests)
 
             def noisy(pool: Pool, forest: tuple) -> jax.Array:
-                return logits_with_dropout(pool, *forest, self.dropout)
+                trees, key = forest
+                return logits_with_dropout(pool, trees, key, self.dropout)
 
             return pool, jax.vmap(noisy, (None, 0)), in_blocks((forests, keys), size)
 

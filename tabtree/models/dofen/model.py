@@ -8,8 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from tabtree.data.encoding import Layout
-from tabtree.data.targets import Task
+from tabtree.data.encoding import Layout, Task
 from tabtree.models.contract import Fitted
 from tabtree.models.dofen.catboost_trees import catboost_trees
 from tabtree.models.dofen.config import Config

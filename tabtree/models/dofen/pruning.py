@@ -1,14 +1,18 @@
 """Removing the trees whose weight varies least from row to row."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tabtree.errors import InputError
 from tabtree.models.dofen.analysis import tree_statistics
 from tabtree.models.dofen.forests import REMOVED
-from tabtree.models.trained import TrainedModel
 from tabtree.training.problem import Variables
+
+if TYPE_CHECKING:
+    from tabtree.models.trained import TrainedModel
 
 
 def prune(model: TrainedModel, inputs: Any, ratio: float) -> TrainedModel:

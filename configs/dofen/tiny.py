@@ -1,0 +1,27 @@
+"""A few seconds of DOFEN on the wine set, to check an installation. The tests use it too.
+
+tabtree run dofen/tiny
+"""
+
+from ml_collections import ConfigDict
+
+
+def get_config() -> ConfigDict:
+    return ConfigDict(
+        {
+            "seed": 0,
+            "model_name": "dofen",
+            "data": {"name": "sklearn/wine"},
+            "model": {
+                "m": 2,
+                "depth": 3,
+                "scaling": "standard",
+                "n_forests": 4,
+                "hidden_size": 16,
+                "epochs": 30,
+                "batch_size": 16,
+                "learning_rate": 0.02,
+                "schedule": "cosine",
+            },
+        }
+    )

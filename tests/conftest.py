@@ -1,0 +1,29 @@
+import os
+import tempfile
+from pathlib import Path
+
+import jax
+import pytest
+
+DATA_FOLDER = os.environ.pop("TABTREE_DATA_DIR", "")
+os.environ["TABTREE_OFFLINE"] = "1"
+# The tests' programs are tiny, so compiling them is what takes the time.
+os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --xla_backend_optimization_level=0"
+jax.config.update("jax_default_matmul_precision", "highest")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache():
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TABTREE_CACHE_DIR", folder)
+        patch.setenv("TFDS_DATA_DIR", folder)
+        yield
+
+
+@pytest.fixture
+def real_data(monkeypatch):
+    """The papers' data sets, for tests that are skipped without them."""
+    if not DATA_FOLDER or not Path(DATA_FOLDER).is_dir():
+        pytest.skip("TABTREE_DATA_DIR does not name a folder with the papers' data sets")
+    monkeypatch.setenv("TABTREE_DATA_DIR", DATA_FOLDER)
+    return Path(DATA_FOLDER)

@@ -1,0 +1,109 @@
+import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.preprocessing import QuantileTransformer
+
+from tabtree.data.tables import MAX_CATEGORIES, TableEncoder
+from tabtree.errors import InputError
+
+
+def encode(train, later=None, scaling="standard"):
+    encoder = TableEncoder.fit(pd.DataFrame(train), scaling)
+    return encoder.encode(pd.DataFrame(train if later is None else later))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_quantile_scaling_equals_scikit_learns(seed):
+    generator = np.random.default_rng(seed)
+    columns = [generator.lognormal(size=1500), generator.integers(0, 5, 1500)]
+    train, later = np.split(np.stack(columns, axis=1), [1200])
+    expected = QuantileTransformer(output_distribution="normal").fit(train).transform(later)
+    np.testing.assert_allclose(encode(train, later, "quantile")["numeric"], expected, atol=5e-3)
+
+
+@pytest.mark.parametrize("scaling", ["standard", "quantile"])
+@pytest.mark.parametrize("column", [1.7e15 + np.arange(50), 1e-12 * np.arange(50)])
+def test_close_values_stay_apart(column, scaling):
+    assert (np.diff(encode({"t": column}, scaling=scaling)["numeric"][:, 0]) > 0).all()
+
+
+@pytest.mark.parametrize("gap", [np.nan, None, pd.NA, "", " ", "?"])
+def test_every_kind_of_gap_gets_the_training_median(gap):
+    column = pd.Series([1, "2", gap, 9.0], dtype=object)
+    assert encode({"a": column}, scaling="raw")["numeric"][:, 0].tolist() == [1, 2, 2, 9]
+
+
+@pytest.mark.parametrize("scaling", ["standard", "quantile"])
+def test_columns_with_no_information_stay_zero(scaling):
+    train = {"constant": [0.1] * 3, "empty": [np.nan] * 3, "one_gap": [5, np.nan, 5]}
+    later = {"constant": [7.0], "empty": [3.0], "one_gap": [np.nan]}
+    assert not encode(train, later, scaling)["numeric"].any()
+
+
+def test_categories_are_encoded_by_value():
+    train = {"n": pd.Categorical([2, 5, 7]), "t": pd.Categorical(["b", "a", "B"])}
+    later = {"n": [7.0, "2.0", 3, None], "t": pd.Categorical(["a", "new", None, "B"])}
+    assert encode(train)["categorical"].tolist() == [[1, 3], [2, 2], [3, 1]]
+    assert encode(train, later)["categorical"].tolist() == [[3, 2], [1, 0], [0, 0], [0, 1]]
+
+
+def test_text_categories_that_look_like_one_number_stay_apart():
+    assert encode({"zip": pd.Categorical(["01", "1"])})["categorical"].tolist() == [[1], [2]]
+
+
+def test_bool_nullable_and_date_dtypes_are_numeric():
+    days = ["2020-01-01", None, "2020-01-03"]
+    frame = {
+        "bool": [True, False, True],
+        "nullable": pd.array([1, None, 3], "Int64"),
+        "stamp": pd.to_datetime(days),
+        "zoned": pd.to_datetime(days).tz_localize("Asia/Tokyo"),
+        "date": [datetime.date(2020, 1, 1), None, datetime.date(2020, 1, 3)],
+        "span": pd.to_timedelta([1, None, 3], unit="D"),
+    }
+    encoded = encode(frame)["numeric"]
+    np.testing.assert_allclose(encoded[:, 1:].T, [[-1, 0, 1]] * 5, atol=1e-6)
+    np.testing.assert_array_equal(encode(frame, {**frame, "stamp": days})["numeric"], encoded)
+
+
+def test_identifiers_are_left_out_and_need_not_come_back():
+    frame = pd.DataFrame({"id": [f"row {i}" for i in range(40)], "x": range(40)})
+    with pytest.warns(UserWarning, match="'id'"):
+        encoder = TableEncoder.fit(frame, "raw")
+    assert encoder.encode(frame[["x"]])["numeric"].shape == (40, 1)
+
+
+def test_rare_categories_beyond_the_cap_count_as_unknown():
+    values = [f"v{i}" for i in range(MAX_CATEGORIES)] * 3 + ["rare"]
+    with pytest.warns(UserWarning, match="'c' has 1001 categories"):
+        codes = encode({"c": values})["categorical"][:, 0]
+    assert codes[-1] == 0
+    assert codes[:-1].all()
+
+
+def test_columns_are_matched_by_name():
+    frame = pd.DataFrame({"a": [1, 2], "b": [30, 40]})
+    encoder = TableEncoder.fit(frame, "raw")
+    for same in (frame[["b", "a"]].assign(target=0), frame.to_numpy()):
+        assert encoder.encode(same)["numeric"].tolist() == [[1, 30], [2, 40]]
+
+
+@pytest.mark.parametrize(
+    ("later", "message"),
+    [
+        (pd.DataFrame({"a": [1]}), "lacks these columns: 'b'"),
+        (np.ones((1, 3)), "3 columns"),
+        (np.ones(2), "rows and columns"),
+        (pd.DataFrame({"a": [1], "b": [np.inf]}), "'b' holds infinity"),
+        (pd.DataFrame({"a": [1e30], "b": [1]}), "'a' holds infinity or values too large"),
+        (pd.DataFrame({"a": ["many"], "b": [1]}), "'a' should hold numbers.*'many'"),
+        (pd.DataFrame({"a": [pd.Timestamp(0)], "b": [1]}), "'a' should hold numbers"),
+        (pd.DataFrame([[1, 2, 3]], columns=["a", "b", "b"]), "name 'b'"),
+    ],
+)
+def test_bad_tables_are_named(later, message):
+    encoder = TableEncoder.fit(pd.DataFrame({"a": [1, 2], "b": [3, 4]}), "standard")
+    with pytest.raises(InputError, match=message):
+        encoder.encode(later)

@@ -1,0 +1,85 @@
+import functools
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from tabtree.data.catalogue import load_dataset
+from tabtree.data.dataset import take_rows
+from tabtree.models.contract import find_model, model_names
+from tabtree.models.trained import Examples, fit_model
+from tabtree.runs.config import resolve
+from tabtree.runs.config_files import read_config
+
+ROOT = Path(__file__).parent.parent
+FIXTURES = Path(__file__).parent / "fixtures"
+TABLE_MODELS = [name for name in model_names() if not find_model(name).Config.takes_graphs]
+COMMAND = [sys.executable, "-m", "tabtree"]
+
+
+def tiny_config(model_name, **settings):
+    """The run config `<model>/tiny`, which every model has."""
+    overrides = {f"model.{key}": value for key, value in settings.items()}
+    return resolve(read_config(f"{model_name}/tiny", overrides))
+
+
+@functools.cache
+def tiny_data(model_name):
+    """The task, then the training, validation and test examples."""
+    dataset = load_dataset(tiny_config(model_name).data.name)
+    parts = (
+        Examples(take_rows(dataset.inputs, rows), take_rows(dataset.targets, rows))
+        for rows in dataset.split(0)
+    )
+    return dataset.task, *parts
+
+
+def fit_tiny(model_name, seed=0, tracker=None, **settings):
+    task, train, validation, _ = tiny_data(model_name)
+    config = tiny_config(model_name, **settings).model
+    return fit_model(model_name, config, task, train, validation, seed, tracker)
+
+
+trained_tiny = functools.cache(fit_tiny)
+
+
+def tabtree(*arguments, **options):
+    command = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+def assert_trees_close(found, expected, **tolerances):
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, **tolerances), found, expected)
+
+
+def assert_trees_equal(found, expected):
+    jax.tree.map(np.testing.assert_array_equal, found, expected)
+
+
+def jittered(params, seed, scale=0.3):
+    """Parameters moved off their initial values, so that ones and zeros hide no mistake."""
+    generator = np.random.default_rng(seed)
+    return jax.tree.map(
+        lambda p: (np.asarray(p) + scale * generator.normal(size=p.shape)).astype(np.float32),
+        params,
+    )
+
+
+def assert_gradient_matches(plain_loss, params, gradient, seed=0, rtol=2e-3, atol=2e-5):
+    """Checks each array's gradient against central differences of a float64 NumPy loss."""
+    generator = np.random.default_rng(seed)
+    leaves, structure = jax.tree.flatten(jax.tree.map(lambda p: np.asarray(p, np.float64), params))
+    for place, (path, found) in enumerate(jax.tree.leaves_with_path(gradient)):
+        direction = generator.normal(size=found.shape)
+        ends = []
+        for step in (1e-7, -1e-7):
+            moved = [
+                leaf + step * direction if i == place else leaf for i, leaf in enumerate(leaves)
+            ]
+            ends.append(plain_loss(jax.tree.unflatten(structure, moved)))
+        expected = (ends[0] - ends[1]) / 2e-7
+        np.testing.assert_allclose(
+            np.vdot(found, direction), expected, rtol, atol, err_msg=str(path)
+        )

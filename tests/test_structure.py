@@ -1,0 +1,61 @@
+import ast
+import subprocess
+import sys
+
+from tabtree.models.contract import model_names
+from tests.helpers import ROOT
+
+LAYERS = ["data", "training", "models", "estimators", "runs", "cli"]
+
+
+def imports():
+    """(importing file's parts, imported module's parts), both below `tabtree`."""
+    for path in (ROOT / "tabtree").rglob("*.py"):
+        place = path.relative_to(ROOT / "tabtree").parts
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            names = []
+            if isinstance(node, ast.ImportFrom):
+                assert node.level == 0, f"{path} has a relative import"
+                names = [f"{node.module}.{alias.name}" for alias in node.names]
+            elif isinstance(node, ast.Import):
+                names = [alias.name for alias in node.names]
+            yield from ((place, n.split(".")[1:]) for n in names if n.startswith("tabtree."))
+
+
+def test_imports_run_one_way():
+    for place, imported in imports():
+        if imported[0] in LAYERS and place[0] not in ("__init__.py", "__main__.py"):
+            assert place[0] in LAYERS[LAYERS.index(imported[0]) :], (place, imported)
+
+
+def test_models_never_import_each_other():
+    for place, imported in imports():
+        if place[0] == imported[0] == "models" and set(imported[1:2]) & set(model_names()):
+            assert place[1] == imported[1], (place, imported)
+
+
+def run_python(code):
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    return done.stdout.splitlines()[-1]
+
+
+def test_help_does_not_load_jax():
+    code = """
+import contextlib, sys
+from tabtree.cli.main import main
+with contextlib.suppress(SystemExit):
+    main(["--help"])
+print("jax" in sys.modules, "pandas" in sys.modules)
+"""
+    assert run_python(code) == "False False"
+
+
+def test_importing_changes_no_global_setting():
+    code = """
+import os, jax, flax
+before = dict(jax.config.values), dict(os.environ)
+from tabtree.models.contract import find_model, model_names
+[find_model(name) for name in model_names()]
+print(before[0].items() <= jax.config.values.items(), before[1] == dict(os.environ))
+"""
+    assert run_python(code) == "True True"

@@ -1,0 +1,150 @@
+"""The loop, driven by a linear model."""
+
+from dataclasses import dataclass
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from tabtree.data.encoding import Layout, Task
+from tabtree.errors import DivergenceError, InputError
+from tabtree.training import batches
+from tabtree.training.checkpoints import Checkpoints
+from tabtree.training.config import TrainConfig
+from tabtree.training.loop import train
+from tabtree.training.losses import weighted_loss
+from tabtree.training.objective import Objective
+from tabtree.training.optimisers import learning_rates
+from tabtree.training.prediction import predict_outputs
+from tabtree.training.problem import Problem, Rows
+from tabtree.training.tracking import Tracker
+from tests.helpers import assert_trees_equal
+
+TASK = Task("regression", 1)
+X = np.random.default_rng(0).normal(size=(33, 3)).astype(np.float32)
+Y = X @ np.array([[1.0], [-2.0], [0.5]], np.float32)
+ROWS = Rows({"x": X, "id": np.arange(33)}, Y)
+
+
+@dataclass(frozen=True)
+class Linear(Objective):
+    """Also counts each row's visits, and the calls between epochs."""
+
+    def loss(self, variables, batch, key, progress):
+        visits = variables["visits"].at[batch.inputs["id"]].add(batch.real)
+        outputs = self.outputs(variables, batch.inputs)
+        return weighted_loss(TASK, outputs, batch.targets, batch.weights), {"visits": visits}
+
+    def outputs(self, variables, inputs):
+        return inputs["x"] @ variables["params"]
+
+    def before_epoch(self, variables, train):
+        return {**variables, "calls": variables["calls"] + 1}
+
+
+def fit(rows=ROWS, validation=None, tracker=None, **settings):
+    config = TrainConfig(**{"epochs": 5, "batch_size": 8, "learning_rate": 0.1, **settings})
+    start = {"params": jnp.zeros((3, 1)), "visits": jnp.zeros(33), "calls": jnp.zeros(())}
+    problem = Problem(TASK, Layout(3), rows, validation)
+    return train(Linear(), start, problem, config, 0, tracker or Tracker())
+
+
+@pytest.mark.parametrize("batch_size", [1, 8, 32, 1000])
+def test_every_row_trains_once_an_epoch(batch_size):
+    variables = fit(batch_size=batch_size)
+    assert variables["visits"].tolist() == [5] * 33
+    assert variables["calls"] == 5
+
+
+def test_no_batch_is_left_with_one_row():
+    ((_, steps),) = batches.Batches(ROWS, TrainConfig(batch_size=32), 0).epoch(1, np.ones(2))
+    assert steps.real.sum(axis=1).tolist() == [17, 16]
+
+
+def test_full_batch_steps_equal_plain_nesterov_descent():
+    weights = np.random.default_rng(1).uniform(size=33)
+    expected, velocity = np.zeros((3, 1)), 0
+    for _ in range(5):
+        gradient = 2 * X.T @ ((X @ expected - Y) * weights[:, None]) / weights.sum()
+        velocity = 0.9 * velocity + gradient
+        expected -= 0.1 * (gradient + 0.9 * velocity + 0.01 * expected)
+    found = fit(ROWS._replace(weights=weights), optimiser="sgd", batch_size=64, weight_decay=0.01)
+    np.testing.assert_allclose(found["params"], expected, rtol=1e-4)
+
+
+def test_a_masked_label_acts_as_a_weight_of_zero():
+    hidden = np.arange(33) % 3 == 0
+    masked = fit(ROWS._replace(targets=np.where(hidden[:, None], np.float32("nan"), Y)))
+    wrong = np.where(hidden[:, None], np.float32(99), Y)
+    assert_trees_equal(masked, fit(Rows(ROWS.inputs, wrong, 1.0 - hidden)))
+
+
+def test_streaming_gives_the_same_result(monkeypatch):
+    monkeypatch.setattr(batches, "_STREAMED_BYTES", 500)  # two steps at a time
+    assert_trees_equal(fit(device_data_mb=0), fit())
+
+
+@pytest.mark.parametrize("monitor", ["loss", "r2"])
+def test_early_stopping_restores_the_best_epoch(monitor):
+    tracker = Tracker()
+    halfway = ROWS._replace(targets=Y / 2)  # training passes through these weights and leaves
+    found = fit(ROWS, halfway, tracker, epochs=50, learning_rate=0.04, patience=3, monitor=monitor)
+    losses = [record["validation_loss"] for record in tracker.history]
+    assert 0 < np.argmin(losses) == len(losses) - 4
+    error = np.mean((predict_outputs(Linear(), found, ROWS.inputs) - Y / 2) ** 2)
+    assert error == pytest.approx(min(losses), rel=1e-5)
+
+
+def test_a_plateau_cuts_the_rate_down_to_its_floor():
+    tracker = Tracker()
+    settings = {"schedule": "plateau", "decay_epochs": 1, "decay_factor": 0.5, "epochs": 9}
+    settings |= {"learning_rate": 0.008, "min_learning_rate": 0.002}
+    fit(ROWS, ROWS._replace(targets=-Y), tracker, **settings)  # epoch 1 stays the best
+    rates = [1000 * record["learning_rate"] for record in tracker.history]
+    assert rates == pytest.approx([8, 8, 8, 4, 4, 2, 2, 2, 2])
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({}, [1] * 8),
+        ({"schedule": "step", "decay_epochs": 3}, [1] * 6 + [0.1] * 2),
+        ({"schedule": "cosine"}, (1 + np.cos(np.arange(8) / 8 * np.pi)) / 2),
+        ({"warmup_epochs": 2}, [0.25, 0.5, 0.75, 1, 1, 1, 1, 1]),
+    ],
+)
+def test_schedules(settings, expected):
+    config = TrainConfig(epochs=4, learning_rate=1, **settings)
+    found = np.concatenate([learning_rates(config, epoch, 2, 0) for epoch in range(1, 5)])
+    np.testing.assert_allclose(found, expected, rtol=1e-6)
+
+
+def test_a_loss_that_stops_being_finite_is_never_recorded():
+    tracker = Tracker()
+    with pytest.raises(DivergenceError, match="finite in epoch"):
+        fit(tracker=tracker, optimiser="sgd", learning_rate=30, epochs=50)
+    assert tracker.history
+    assert np.isfinite([record["train_loss"] for record in tracker.history]).all()
+
+
+@pytest.mark.parametrize(
+    ("validation", "settings", "message"),
+    [(None, {"patience": 2}, "needs validation rows"), (ROWS, {"monitor": "auc"}, "r2, rmse")],
+)
+def test_stopping_needs_a_score(validation, settings, message):
+    with pytest.raises(InputError, match=message):
+        fit(validation=validation, **settings)
+
+
+def test_a_checkpoint_keeps_types_empty_arrays_and_new_shapes(tmp_path):
+    state = {"grown": np.ones((3, 2), np.int32), "empty": np.zeros((0, 4)), "best": np.inf, "n": 2}
+    checkpoints = Checkpoints(tmp_path)
+    assert checkpoints.restore(state) is None
+    checkpoints.save(state, [{"round": 1}])
+    restored, history = Checkpoints(tmp_path).restore({**state, "grown": np.ones((0, 2))})
+    assert_trees_equal(restored, state)
+    assert (history, type(restored["n"]), restored["grown"].dtype) == (
+        [{"round": 1}],
+        int,
+        np.int32,
+    )
