@@ -5,7 +5,7 @@ from pathlib import Path
 import jax
 import pytest
 
-DATA_FOLDER = os.environ.pop("TABTREE_DATA_DIR", "")
+DATA_FOLDER = os.environ.get("TABTREE_DATA_DIR", "")
 os.environ["TABTREE_OFFLINE"] = "1"
 # The tests' programs are tiny, so compiling them is what takes the time.
 os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --xla_backend_optimization_level=0"
@@ -17,6 +17,7 @@ def private_cache():
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         patch.setenv("TABTREE_CACHE_DIR", folder)
         patch.setenv("TFDS_DATA_DIR", folder)
+        patch.delenv("TABTREE_DATA_DIR", raising=False)  # until a test asks for `real_data`
         yield
 
 

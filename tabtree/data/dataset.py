@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
 
 from tabtree.data.encoding import TaskKind
 from tabtree.data.storage import Download
@@ -50,6 +51,8 @@ class Entry:
 
 def take_rows(values: Any, rows: np.ndarray | slice) -> Any:
     """Rows by position, from a frame or from anything indexed like an array."""
+    if scipy.sparse.issparse(values):
+        return values.tocsr()[rows]
     return values.iloc[rows] if isinstance(values, pd.DataFrame | pd.Series) else values[rows]
 
 

@@ -1,12 +1,33 @@
 """The ways that the papers divide rows into training, validation and test."""
 
+from collections.abc import Callable
+
 import numpy as np
 from sklearn.model_selection import train_test_split
 
-from tabtree.data.dataset import Split
+from tabtree.data.dataset import Split, Splitter
+from tabtree.errors import InputError
 
 BENCHMARK_MAX_TRAIN = 10_000
 BENCHMARK_MAX_HELD_OUT = 50_000
+
+
+def only_split(make: Callable[[], Split]) -> Splitter:
+    """For a protocol with no randomness, where another number must not pass for another split."""
+
+    def split(number: int) -> Split:
+        if number:
+            raise InputError(
+                f"This protocol has one fixed split, so 'data.split' cannot be {number}."
+            )
+        return make()
+
+    return split
+
+
+def consecutive_split(n_train: int, n_validation: int, n_test: int) -> Splitter:
+    rows = np.arange(n_train + n_validation + n_test)
+    return only_split(lambda: Split(*np.split(rows, [n_train, n_train + n_validation])))
 
 
 def random_split(n_rows: int, number: int) -> Split:

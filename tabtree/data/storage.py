@@ -1,5 +1,6 @@
 """Finding a data file: the local folder first, then the cache, then a download."""
 
+import gzip
 import os
 import sys
 import tempfile
@@ -15,7 +16,7 @@ from tabtree.files import cache_folder, replacing
 class Download:
     """One file, and where it comes from."""
 
-    path: str  # relative to the data folder
+    path: str  # relative to the data folder; a plain file is compressed if this ends in .gz
     url: str
     checksum: str | None = None  # "sha256:..." or "md5:...", where upstream's bytes are known
 
@@ -28,6 +29,8 @@ class Download:
             found = pooch.file_hash(str(destination), algorithm)
             if found != expected:
                 raise ValueError(f"its {algorithm} checksum is {found}, not {expected}")
+        if self.path.endswith(".gz") and not self.url.endswith(".gz"):
+            destination.write_bytes(gzip.compress(destination.read_bytes()))
 
 
 @dataclass(frozen=True, kw_only=True)

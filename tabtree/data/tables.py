@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
 
 from tabtree.data import values
 from tabtree.data.encoding import Arrays, Json, Layout, Scaling
@@ -157,6 +158,8 @@ class TableEncoder:
 
 def as_frame(inputs: Any) -> tuple[pd.DataFrame, bool]:
     """A frame whose column names are distinct strings, and whether the user named them."""
+    if scipy.sparse.issparse(inputs):
+        inputs = inputs.toarray()
     if not isinstance(inputs, pd.DataFrame):
         if np.ndim(inputs) != 2:
             raise InputError(

@@ -13,7 +13,7 @@ from tabtree.data import storage
 from tabtree.data.dataset import Dataset, Split, Splitter
 from tabtree.data.encoding import TaskKind
 from tabtree.data.images import LazyImages
-from tabtree.data.splits import given_test_split, random_split
+from tabtree.data.splits import given_test_split, only_split, random_split
 from tabtree.errors import InputError, import_optional, unknown
 
 _FOLDER = "tfds"  # inside a data folder, laid out as tensorflow-datasets lays out its own
@@ -138,7 +138,7 @@ def _without_hidden_labels(
 
 def _splitter(rows: dict[str, np.ndarray]) -> Splitter:
     if len(rows) == 3:
-        return lambda number: Split(**rows)
+        return only_split(lambda: Split(**rows))
     if len(rows) == 2:
         train, held_out = rows.values()
         return partial(given_test_split, train, held_out)

@@ -6,6 +6,8 @@ from tabtree.data.encoding import Scaling, TaskKind
 from tabtree.settings import Count, Natural, NonNegative, Positive, Rate, Share, settings
 
 Metric = Literal["loss", "accuracy", "auc", "r2", "rmse"]
+OptimiserName = Literal["adamw", "amsgrad", "sgd"]
+Schedule = Literal["constant", "cosine", "step", "plateau"]
 
 
 @settings
@@ -32,15 +34,16 @@ class TrainConfig(ModelConfig):
     epochs: Count = 100
     batch_size: Count = 256
 
-    optimiser: Literal["adamw", "amsgrad", "sgd"] = "adamw"
+    optimiser: OptimiserName = "adamw"
     learning_rate: Positive = 1e-3
     weight_decay: NonNegative = 0.0  # decoupled, as in AdamW
     momentum: Rate = 0.9  # Adam's β₁, or SGD's Nesterov momentum
     beta2: Rate = 0.999
 
-    # "step" multiplies the rate by `decay_factor` every `decay_epochs`; "plateau" does so after
-    # more than `decay_epochs` without a better validation score.
-    schedule: Literal["constant", "cosine", "step", "plateau"] = "constant"
+    # "step" multiplies the rate by `decay_factor` on entering each epoch whose number, from 1, is
+    # a multiple of `decay_epochs`. "plateau" does so after more than `decay_epochs` without a
+    # better validation score.
+    schedule: Schedule = "constant"
     warmup_epochs: Natural = 0
     decay_epochs: Count = 10
     decay_factor: Share = 0.1

@@ -13,6 +13,10 @@ def numeric_features(inputs: dict[str, Any], layout: Layout) -> jax.Array:
     if "pixels" in inputs:
         pixels = jnp.reshape(inputs["pixels"], (-1, layout.n_numeric))
         return pixels.astype(jnp.float32) / 255 if pixels.dtype == jnp.uint8 else pixels
+    if "indices" in inputs:
+        rows = jnp.arange(len(inputs["indices"]))[:, None]
+        dense = jnp.zeros((len(rows), layout.n_numeric))
+        return dense.at[rows, inputs["indices"]].add(inputs["values"])
     return jnp.asarray(inputs["numeric"])
 
 

@@ -123,14 +123,13 @@ def run_steps(
     progress: jax.Array,
 ) -> tuple[Learner, jax.Array, jax.Array]:
     """The learner after the steps, each step's loss, and whether all is still finite."""
-    # Folded once, so that no step shares a key with an initialiser that used the plain seed.
-    run_key = jax.random.fold_in(jax.random.key(seed), np.uint32(2**32 - 1))
 
     def one_step(learner: Learner, step: Any) -> tuple[Learner, jax.Array]:
         inputs, targets, weights = jax.tree.map(lambda array: array[step.rows], data)
         weights = (weights.T * step.real / step.real.sum()).T
         batch = Batch(inputs, targets, weights, step.real)
-        key = jax.random.fold_in(run_key, step.numbers)
+        # `jax.random.key(seed)` is the pair (0, seed), so these differ from an initialiser's key.
+        key = jax.random.wrap_key_data(jnp.stack([step.numbers + 1, seed]), impl="threefry2x32")
 
         def loss(params: Any) -> tuple[jax.Array, Variables]:
             return objective.loss({**learner.variables, "params": params}, batch, key, progress)

@@ -28,7 +28,12 @@ class Optimiser:
         if self.name == "sgd":
             scale = optax.trace(self.momentum, nesterov=True)
         elif self.name == "amsgrad":
-            scale = optax.scale_by_amsgrad(self.momentum, self.beta2)
+            # As in PyTorch, the running maximum is taken before the bias correction. optax takes
+            # it after, which keeps the first steps' large estimates for good.
+            scale = optax.chain(
+                optax.scale_by_amsgrad(self.momentum, self.beta2, bias_correction_nu=False),
+                optax.scale_by_schedule(lambda count: (1 - self.beta2 ** (count + 1)) ** 0.5),
+            )
         else:
             scale = optax.scale_by_adam(self.momentum, self.beta2)
         if not self.weight_decay:
@@ -45,7 +50,7 @@ def learning_rates(config: TrainConfig, epoch: int, n_steps: int, plateaus: int)
         phase = np.maximum(elapsed - config.warmup_epochs, 0) / span
         rates = rates * (1 + np.cos(np.pi * phase)) / 2
     elif config.schedule == "step":
-        rates = rates * config.decay_factor ** ((epoch - 1) // config.decay_epochs)
+        rates = rates * config.decay_factor ** (epoch // config.decay_epochs)
     elif config.schedule == "plateau":
         rates = rates * config.decay_factor**plateaus
     rates = np.maximum(rates, min(config.min_learning_rate, config.learning_rate))

@@ -57,6 +57,11 @@ def test_a_file_is_downloaded_once(server):
     assert server.requests == ["/a.csv"]
 
 
+def test_a_plain_file_is_checked_and_then_stored_compressed(server):
+    (path,) = obtain([Download("a.csv.gz", f"{server.url}/a.csv", CHECKSUM)])
+    assert gzip.decompress(path.read_bytes()) == CONTENT
+
+
 def test_the_local_folder_comes_first(server, tmp_path, monkeypatch):
     (tmp_path / "a.csv").write_text("mine")
     monkeypatch.setenv("TABTREE_DATA_DIR", str(tmp_path))

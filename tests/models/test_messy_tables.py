@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 
 import tabtree
 from tabtree.errors import InputError
@@ -44,6 +45,14 @@ def test_a_messy_table_fits_saves_and_predicts(name, tmp_path):
 def test_one_categorical_column_is_enough(name):
     frame = pd.DataFrame({"colour": COLOURS})
     np.testing.assert_array_equal(fit(name, frame).predict(frame), LABELS)
+
+
+def test_sparse_rows_fit_and_equal_dense_ones(name, tmp_path):
+    dense = pd.get_dummies(COLOURS).to_numpy(float)
+    fit(name, scipy.sparse.coo_matrix(dense)).save(tmp_path / "m")
+    model = tabtree.load(tmp_path / "m")
+    np.testing.assert_array_equal(model.predict(scipy.sparse.csc_array(dense)), LABELS)
+    np.testing.assert_array_equal(model.predict(dense), LABELS)
 
 
 def test_weights_decide_between_conflicting_rows(name):

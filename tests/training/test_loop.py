@@ -72,6 +72,17 @@ def test_full_batch_steps_equal_plain_nesterov_descent():
     np.testing.assert_allclose(found["params"], expected, rtol=1e-4)
 
 
+def test_amsgrad_takes_its_maximum_before_the_bias_correction():
+    expected, first, second, largest = np.zeros((3, 1)), 0, 0, 0
+    for step in range(1, 31):
+        gradient = 2 * X.T @ (X @ expected - Y) / len(X)
+        first, second = 0.9 * first + 0.1 * gradient, 0.9 * second + 0.1 * gradient**2
+        largest = np.maximum(largest, second)
+        expected -= 0.1 * first / (1 - 0.9**step) / np.sqrt(largest / (1 - 0.9**step))
+    found = fit(optimiser="amsgrad", beta2=0.9, batch_size=64, epochs=30)
+    np.testing.assert_allclose(found["params"], expected, rtol=1e-3)
+
+
 def test_a_masked_label_acts_as_a_weight_of_zero():
     hidden = np.arange(33) % 3 == 0
     masked = fit(ROWS._replace(targets=np.where(hidden[:, None], np.float32("nan"), Y)))
@@ -108,7 +119,7 @@ def test_a_plateau_cuts_the_rate_down_to_its_floor():
     ("settings", "expected"),
     [
         ({}, [1] * 8),
-        ({"schedule": "step", "decay_epochs": 3}, [1] * 6 + [0.1] * 2),
+        ({"schedule": "step", "decay_epochs": 3}, [1] * 4 + [0.1] * 4),
         ({"schedule": "cosine"}, (1 + np.cos(np.arange(8) / 8 * np.pi)) / 2),
         ({"warmup_epochs": 2}, [0.25, 0.5, 0.75, 1, 1, 1, 1, 1]),
     ],

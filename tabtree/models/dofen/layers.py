@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from tabtree.training.initialisers import fan_in_uniform
+from tabtree.training.noise import drop_mask
 
 EPSILON = 1e-5
 
@@ -43,4 +44,4 @@ def normalise(values: jax.Array) -> jax.Array:
 
 
 def drop(values: jax.Array, rate: float, key: jax.Array) -> jax.Array:
-    return values * jax.random.bernoulli(key, 1 - rate, values.shape) / (1 - rate)
+    return values * drop_mask(key, values.shape, rate)

@@ -1,0 +1,28 @@
+"""LLN on PDBbind, with the paper's settings.
+
+    tabtree run lcn/pdbbind_lln
+
+Test RMSE: the paper has 1.627. We have no copy of the data, so this config is untested on it.
+"""
+
+from ml_collections import ConfigDict
+
+
+def get_config() -> ConfigDict:
+    return ConfigDict(
+        {
+            "seed": 0,
+            "model_name": "lcn",
+            "data": {"name": "lcn_splits/pdbbind"},
+            "model": {
+                "variant": "lln",
+                "depth": 12,
+                "dropconnect": 0.25,
+                "head_layers": 0,
+                "scaling": "raw",
+                "epochs": 60,
+                "learning_rate": 1e-05,
+                "decay_epochs": 30,
+            },
+        }
+    )

@@ -1,0 +1,20 @@
+"""LCN on Tox21, one model per label.
+
+    tabtree run lcn/tox21
+
+Test AUC: the paper has 0.781. The paper searches depth and DropConnect for each label and does not
+record the winners, so this uses its settings for HIV. The split is not the paper's.
+"""
+
+from ml_collections import ConfigDict
+
+
+def get_config() -> ConfigDict:
+    return ConfigDict(
+        {
+            "seed": 0,
+            "model_name": "lcn",
+            "data": {"name": "moleculenet/tox21"},
+            "model": {"variant": "lcn", "depth": 7, "dropconnect": 0.75},
+        }
+    )

@@ -1,0 +1,20 @@
+"""LLN on Tox21, one model per label.
+
+    tabtree run lcn/tox21_lln
+
+Test AUC: the paper has 0.813. The paper searches depth and DropConnect for each label and does not
+record the winners, so this uses its settings for HIV. The split is not the paper's.
+"""
+
+from ml_collections import ConfigDict
+
+
+def get_config() -> ConfigDict:
+    return ConfigDict(
+        {
+            "seed": 0,
+            "model_name": "lcn",
+            "data": {"name": "moleculenet/tox21"},
+            "model": {"variant": "lln", "depth": 11, "dropconnect": 0.25},
+        }
+    )
