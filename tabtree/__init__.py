@@ -4,12 +4,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tabtree.data.graphs import Graph
     from tabtree.models.model_file import load
 
-__all__ = ["load"]
+__all__ = ["Graph", "load"]
 
 # Imported on first use, so that `tabtree --help` does not wait for JAX.
-_HOMES = {"load": "tabtree.models.model_file"}
+_HOMES = {"Graph": "tabtree.data.graphs", "load": "tabtree.models.model_file"}
 
 
 def __getattr__(name: str) -> Any:

@@ -5,16 +5,24 @@ from typing import Any
 import scipy.sparse
 
 from tabtree.data.encoding import Encoder, Scaling
+from tabtree.data.graph_encoding import GraphEncoder
+from tabtree.data.graphs import Graph, GraphSet, Vertices
 from tabtree.data.images import ImageEncoder
 from tabtree.data.sparse_rows import SparseEncoder
 from tabtree.data.tables import TableEncoder
+from tabtree.errors import InputError
 
 ENCODERS: dict[str, type[Encoder]] = {
-    cls.kind: cls for cls in (TableEncoder, SparseEncoder, ImageEncoder)
+    cls.kind: cls for cls in (TableEncoder, SparseEncoder, ImageEncoder, GraphEncoder)
 }
 
 
-def fit_encoder(inputs: Any, scaling: Scaling) -> Encoder:
+def fit_encoder(inputs: Any, scaling: Scaling, for_graphs: bool = False) -> Encoder:
+    if for_graphs:
+        return GraphEncoder.fit(inputs)
+    first = inputs[0] if isinstance(inputs, list) else inputs
+    if isinstance(first, Graph | GraphSet | Vertices):
+        raise InputError("This model takes tables, and these inputs are graphs.")
     if scipy.sparse.issparse(inputs):
         return SparseEncoder.fit(inputs, scaling)
     if getattr(inputs, "ndim", 2) in (3, 4):

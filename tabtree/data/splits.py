@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 import numpy as np
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import StratifiedKFold, train_test_split
 
 from tabtree.data.dataset import Split, Splitter
 from tabtree.errors import InputError
 
+N_FOLDS = 10
 BENCHMARK_MAX_TRAIN = 10_000
 BENCHMARK_MAX_HELD_OUT = 50_000
 
@@ -35,6 +36,20 @@ def random_split(n_rows: int, number: int) -> Split:
     rest, test = train_test_split(np.arange(n_rows), test_size=0.2, random_state=number)
     train, validation = train_test_split(rest, test_size=0.125, random_state=number)
     return Split(train, validation, test)
+
+
+def fold_split(classes: np.ndarray, number: int) -> Split:
+    """Fold `number` of ten stratified ones is the test set, and the next fold is validation."""
+    if number >= N_FOLDS:
+        raise InputError(f"There are {N_FOLDS} folds, so 'data.split' cannot be {number}.")
+    folds = [
+        test
+        for _, test in StratifiedKFold(N_FOLDS, shuffle=True, random_state=0).split(
+            classes, classes
+        )
+    ]
+    test, validation, *train = folds[number:] + folds[:number]
+    return Split(np.sort(np.concatenate(train)), validation, test)
 
 
 def given_test_split(train: np.ndarray, test: np.ndarray, number: int) -> Split:

@@ -1,5 +1,6 @@
 """Finding a data file: the local folder first, then the cache, then a download."""
 
+import functools
 import gzip
 import os
 import sys
@@ -60,6 +61,17 @@ class OpenMLDownload(Download):
 
 def openml(path: str, data_id: int) -> OpenMLDownload:
     return OpenMLDownload(path, f"https://www.openml.org/d/{data_id}", data_id=data_id)
+
+
+def verified(path: str, url: str) -> Download:
+    """A download whose upstream bytes are known: `checksums.txt` lists their SHA-256."""
+    return Download(path, url, f"sha256:{_checksums()[path]}")
+
+
+@functools.cache
+def _checksums() -> dict[str, str]:
+    lines = Path(__file__).with_name("checksums.txt").read_text("utf-8").splitlines()
+    return {path: checksum for checksum, path in map(str.split, lines)}
 
 
 def is_offline() -> bool:

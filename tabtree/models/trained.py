@@ -11,6 +11,7 @@ import numpy as np
 
 from tabtree.data.dataset import count_rows, take_rows
 from tabtree.data.encoding import Encoder, TaskKind
+from tabtree.data.graph_encoding import GraphEncoder
 from tabtree.data.preprocessing import fit_encoder
 from tabtree.data.targets import TargetEncoder
 from tabtree.errors import InputError, listing
@@ -62,6 +63,7 @@ class TrainedModel:
         return self._outputs(inputs)
 
     def evaluate(self, inputs: Any, targets: Any) -> dict[str, float]:
+        inputs = self._as_rows(inputs)
         _require_same_length(Examples(inputs, targets))
         rows = Rows(None, self.target_encoder.encode(targets))
         spread = self.target_encoder.spread
@@ -77,12 +79,16 @@ class TrainedModel:
 
     def map_encoded(self, function: Callable[[Any], np.ndarray], inputs: Any) -> np.ndarray:
         """`function` over the encoded inputs, a bounded number of rows at a time."""
+        inputs = self._as_rows(inputs)
         n_rows = count_rows(inputs)
         if n_rows == 0:
             raise InputError("There are no rows to predict.")
-        size = max(1, _ENCODED_VALUES // self.encoder.layout.n_columns // 1024) * 1024
+        size = max(1, _ENCODED_VALUES // max(self.encoder.layout.n_columns, 1) // 1024) * 1024
         parts = (take_rows(inputs, slice(start, start + size)) for start in range(0, n_rows, size))
         return np.concatenate([function(self.encoder.encode(part)) for part in parts])
+
+    def _as_rows(self, inputs: Any) -> Any:
+        return self.encoder.rows(inputs) if isinstance(self.encoder, GraphEncoder) else inputs
 
     def _outputs(self, inputs: Any) -> np.ndarray:
         model, fitted = find_model(self.name), self.fitted
@@ -105,7 +111,7 @@ def fit_model(
         if examples is not None:
             _require_same_length(examples)
     target_encoder = TargetEncoder.fit(task, train.targets)
-    encoder = fit_encoder(train.inputs, config.scaling)
+    encoder = fit_encoder(train.inputs, config.scaling, config.takes_graphs)
 
     def encode(examples: Examples) -> Rows:
         targets = target_encoder.encode(examples.targets)

@@ -12,24 +12,12 @@ from tabtree.data.dataset import Dataset, Entry
 from tabtree.data.encoding import TaskKind
 from tabtree.data.pickles import read_array_pickle
 from tabtree.data.splits import consecutive_split
-from tabtree.data.storage import Download
+from tabtree.data.storage import Download, verified
 
 _URL = (
     "https://raw.githubusercontent.com/guanghelee/iclr20-lcn/"
     "78d2262207efb8f93c82dfe7d6e0a37754090f9e/data/"
 )
-_SHA256 = {
-    "bace": {
-        "train": "b7427ee89d7d6bbe1cace9a4a13f0dffc1bb69a7df1caa19e22c99f305f41c74",
-        "valid": "cff541803acb6cb0986f5929f178193c89253aadfb160343f28faf729ce83325",
-        "test": "ed5aae76ae497a891c8511399a526ebd663585dac4d1b6e95166b741f4e6c5ef",
-    },
-    "sider": {
-        "train": "818c02ca29556f4de486f5b118e7bf62889c0ca2aa390b2169180b06d9de5656",
-        "valid": "551d50d9190107ed44d643dc0afbe8a4391888639a7ddbc4bb0f4e2b7bc8ec9d",
-        "test": "e4814a10f571b569386ca2f5cbf48eda62d177d0b462e5471281a7a74ef234ef",
-    },
-}
 _SETS: dict[str, tuple[TaskKind, str]] = {
     "bace": ("classification", "Subramanian et al."),
     "sider": ("multilabel", "Kuhn et al."),
@@ -69,12 +57,10 @@ def entries() -> list[Entry]:
     ]
     for name, (task, credit) in _SETS.items():
         files = tuple(
-            Download(
-                f"lcn_splits/{name}/{part}.fgp2048.csv.gz",
-                f"{_URL}{name}_split/{part}.fgp2048.csv",
-                f"sha256:{checksum}",
+            verified(
+                f"lcn_splits/{name}/{part}.fgp2048.csv.gz", f"{_URL}{name}_split/{part}.fgp2048.csv"
             )
-            for part, checksum in _SHA256[name].items()
+            for part in ("train", "valid", "test")
         )
         parse = partial(_parse_fingerprints, task)
         found.append(Entry(f"lcn_splits/{name}", task, credit + suffix, parse, files))

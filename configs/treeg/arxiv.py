@@ -1,0 +1,19 @@
+"""TREE-G on the vertices of Arxiv.
+
+    tabtree run treeg/arxiv
+
+The paper has accuracy 0.747. We have no copy of the data, so this config is untested on it.
+"""
+
+from ml_collections import ConfigDict
+
+
+def get_config() -> ConfigDict:
+    return ConfigDict(
+        {
+            "seed": 0,
+            "model_name": "treeg",
+            "data": {"name": "ogb/arxiv"},
+            "model": {},
+        }
+    )

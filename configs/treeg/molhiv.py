@@ -1,0 +1,19 @@
+"""TREE-G on ogbg-molhiv, with its scaffold split.
+
+    tabtree run treeg/molhiv
+
+The paper has AUC 0.835.
+"""
+
+from ml_collections import ConfigDict
+
+
+def get_config() -> ConfigDict:
+    return ConfigDict(
+        {
+            "seed": 0,
+            "model_name": "treeg",
+            "data": {"name": "ogb/molhiv"},
+            "model": {"monitor": "auc"},
+        }
+    )

@@ -1,0 +1,19 @@
+"""TREE-G on one of ten folds of NCI1.
+
+    tabtree run treeg/nci1
+
+The paper has accuracy 0.759. Set --config.data.split to 0 … 9 for the other folds.
+"""
+
+from ml_collections import ConfigDict
+
+
+def get_config() -> ConfigDict:
+    return ConfigDict(
+        {
+            "seed": 0,
+            "model_name": "treeg",
+            "data": {"name": "tu/NCI1", "split": 0},
+            "model": {},
+        }
+    )

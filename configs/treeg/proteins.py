@@ -1,0 +1,19 @@
+"""TREE-G on one of ten folds of PROTEINS.
+
+    tabtree run treeg/proteins
+
+The paper has accuracy 0.756. Set --config.data.split to 0 … 9 for the other folds.
+"""
+
+from ml_collections import ConfigDict
+
+
+def get_config() -> ConfigDict:
+    return ConfigDict(
+        {
+            "seed": 0,
+            "model_name": "treeg",
+            "data": {"name": "tu/PROTEINS", "split": 0},
+            "model": {},
+        }
+    )

@@ -1,0 +1,74 @@
+"""Encoding graphs: checking their features and filling the gaps."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from tabtree.data.encoding import Arrays, Json, Layout
+from tabtree.data.graphs import GraphSet, Vertices
+from tabtree.data.scaling import LARGEST_SCALED_VALUE, refuse_extremes
+from tabtree.errors import InputError, listing
+
+
+@dataclass(frozen=True)
+class GraphEncoder:
+    """Gives a `GraphSet` or `Vertices` with float32 features.
+
+    They are not scaled, since a sum of features along walks has a meaning that a shift would spoil.
+    """
+
+    kind: ClassVar[str] = "graphs"
+
+    per_vertex: bool
+    names: tuple[str, ...]  # empty if training gave none
+    medians: np.ndarray
+
+    @classmethod
+    def fit(cls, inputs: Any) -> Self:
+        per_vertex = isinstance(inputs, Vertices)
+        graphs = inputs.graph if per_vertex else GraphSet.of(inputs)
+        features = graphs.features[inputs.numbers] if per_vertex else graphs.features
+        present = (column[np.isfinite(column)] for column in features.T)
+        medians = np.array([np.median(column) if column.size else 0 for column in present], float)
+        return cls(per_vertex, graphs.feature_names, medians)
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(len(self.medians))
+
+    @property
+    def feature_names(self) -> list[str]:
+        return list(self.names or (f"x{column}" for column in range(len(self.medians))))
+
+    def rows(self, inputs: Any) -> GraphSet | Vertices:
+        """The inputs as rows. For a vertex task, a graph stands for all its vertices."""
+        if self.per_vertex:
+            return inputs if isinstance(inputs, Vertices) else Vertices.of(inputs)
+        return GraphSet.of(inputs)
+
+    def encode(self, inputs: Any) -> GraphSet | Vertices:
+        rows = self.rows(inputs)
+        graphs = rows.graph if isinstance(rows, Vertices) else rows
+        features = graphs.features
+        if self.names and graphs.feature_names not in ((), self.names):
+            if absent := [name for name in self.names if name not in graphs.feature_names]:
+                raise InputError(f"The graphs lack these features: {listing(map(repr, absent))}.")
+            features = features[:, [graphs.feature_names.index(name) for name in self.names]]
+        if features.shape[1] != len(self.medians):
+            raise InputError(
+                f"The graphs have {features.shape[1]} features, but the model was fitted on "
+                f"{len(self.medians)}."
+            )
+        refuse_extremes(features, LARGEST_SCALED_VALUE, self.feature_names)
+        features = features.astype(np.float32)
+        np.copyto(features, self.medians.astype(np.float32), where=np.isnan(features))
+        filled = replace(graphs, features=features, feature_names=self.names)
+        return replace(rows, graph=filled) if isinstance(rows, Vertices) else filled
+
+    def state(self) -> tuple[Json, Arrays]:
+        return {"per_vertex": self.per_vertex, "names": list(self.names)}, {"medians": self.medians}
+
+    @classmethod
+    def from_state(cls, description: Json, arrays: Arrays) -> Self:
+        return cls(description["per_vertex"], tuple(description["names"]), arrays["medians"])

@@ -1,0 +1,276 @@
+"""Graphs as users give them, and as one flat set."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from tabtree.errors import InputError
+
+
+class Graph:
+    """`edges` is [n_edges, 2], from source to target; `features` is [n_vertices, n_features].
+
+    Repeated edges count once, and an undirected edge may be listed in either or both directions.
+    With no features, give `n_vertices` if the last vertices have no edge. NaN marks a gap.
+    """
+
+    def __init__(
+        self,
+        edges: Any,
+        features: Any = None,
+        directed: bool = False,
+        *,
+        n_vertices: int | None = None,
+    ) -> None:
+        self.edges, self.directed = _edge_array(edges), bool(directed)
+        self.feature_names = tuple(map(str, getattr(features, "columns", ())))
+        if features is None:
+            count = self.edges.max(initial=-1) + 1 if n_vertices is None else n_vertices
+            features = np.zeros((count, 0))
+        self.features = _feature_array(features)
+        if n_vertices not in (None, self.n_vertices):
+            raise InputError(
+                f"There are {n_vertices} vertices but {self.n_vertices} rows of features."
+            )
+
+    @property
+    def n_vertices(self) -> int:
+        return len(self.features)
+
+    def __repr__(self) -> str:
+        kind = "directed" if self.directed else "undirected"
+        return f"<Graph: {self.n_vertices} vertices, {self.features.shape[1]} features, {kind}>"
+
+    @classmethod
+    def from_adjacency(
+        cls, adjacency: Any, features: Any = None, directed: bool | None = None
+    ) -> Graph:
+        """From a dense or sparse matrix, whose non-zero (i, j) is an edge from i to j.
+
+        By default it is directed if it is not symmetric. Weights are not used.
+        """
+        matrix = scipy.sparse.csr_array(adjacency) != 0
+        if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+            raise InputError(
+                f"An adjacency matrix must be square, but its shape is {matrix.shape}."
+            )
+        directed = bool((matrix != matrix.T).nnz) if directed is None else directed
+        return cls(
+            np.column_stack(matrix.nonzero()), features, directed, n_vertices=matrix.shape[0]
+        )
+
+    @classmethod
+    def from_networkx(cls, graph: Any, attributes: Sequence[str] | None = None) -> Graph:
+        """Vertices are numbered in `graph.nodes` order. Their `attributes`, by default all of them
+        sorted by name, are the features: numbers, or vectors of numbers."""
+        number = {vertex: place for place, vertex in enumerate(graph.nodes)}
+        records = [record for _, record in graph.nodes(data=True)]
+        present = {key for record in records for key in record}
+        columns, names = [np.zeros((len(number), 0))], []
+        for key in sorted(present, key=str) if attributes is None else attributes:
+            given = [record[key] for record in records if record.get(key) is not None]
+            gap = np.full(np.size(given[0]) if given else 1, np.nan)
+            try:
+                cells = [gap if r.get(key) is None else np.ravel(r[key]) for r in records]
+                columns.append(np.array(cells, np.float64).reshape(len(number), len(gap)))
+            except (TypeError, ValueError):
+                raise InputError(
+                    f"The vertex attribute {key!r} is not numeric, or varies in length. Encode it, "
+                    "or choose others with Graph.from_networkx(graph, attributes=[...])."
+                ) from None
+            names += [str(key)] if len(gap) == 1 else [f"{key}[{i}]" for i in range(len(gap))]
+        edges = [(number[source], number[target]) for source, target in graph.edges()]
+        converted = cls(edges, np.hstack(columns), graph.is_directed())
+        converted.feature_names = tuple(names)
+        return converted
+
+    @classmethod
+    def from_edge_index(cls, data: Any) -> Graph:
+        """From an object with `edge_index` [2, n_edges] and `x`, as in PyTorch Geometric.
+
+        It is directed unless every edge is listed both ways.
+        """
+        edges = _edge_array(np.asarray(data.edge_index).T)
+        directed = not np.array_equal(np.unique(edges, axis=0), np.unique(edges[:, ::-1], axis=0))
+        return cls(
+            edges, getattr(data, "x", None), directed, n_vertices=getattr(data, "num_nodes", None)
+        )
+
+
+def as_graph(value: Any) -> Graph:
+    if isinstance(value, Graph):
+        return value
+    if hasattr(value, "edge_index"):
+        return Graph.from_edge_index(value)
+    if hasattr(value, "nodes") and hasattr(value, "is_directed"):
+        return Graph.from_networkx(value)
+    if scipy.sparse.issparse(value):
+        return Graph.from_adjacency(value)
+    raise InputError(
+        "Expected a tabtree.Graph, a networkx graph, a sparse adjacency matrix or an object with "
+        f"`edge_index`, but got {type(value).__name__}."
+    )
+
+
+def _edge_array(edges: Any) -> np.ndarray:
+    if scipy.sparse.issparse(edges):
+        raise InputError("Edges are a list of pairs. For a matrix, use Graph.from_adjacency.")
+    array = np.asarray(edges)
+    if array.size == 0:
+        return np.zeros((0, 2), np.int64)
+    if array.ndim != 2 or array.shape[1] != 2 or array.dtype == bool:
+        raise InputError(
+            f"Edges must be vertex numbers of shape [n_edges, 2], not {array.dtype} of shape "
+            f"{array.shape}. For a matrix, use Graph.from_adjacency."
+        )
+    if array.dtype.kind not in "iuf" or not np.isfinite(array).all() or (array % 1).any():
+        raise InputError("Edges must name vertices by whole numbers, counted from 0.")
+    return array.astype(np.int64)
+
+
+def _feature_array(features: Any) -> np.ndarray:
+    try:
+        if hasattr(features, "isna"):
+            features = features.to_numpy(np.float64, na_value=np.nan)
+        array = np.asarray(features.toarray() if scipy.sparse.issparse(features) else features)
+        array = array if array.dtype.kind == "f" else array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Vertex features must be numbers: {error}") from None
+    if array.ndim not in (1, 2):
+        raise InputError(f"Features must be [n_vertices, n_features], not {array.shape}.")
+    return array[:, None] if array.ndim == 1 else array
+
+
+@dataclass(frozen=True)
+class GraphSet:
+    """Many graphs as one block-diagonal graph. A row is a graph."""
+
+    adjacency: scipy.sparse.csr_array  # bool; (i, j) is an edge from i to j
+    features: np.ndarray  # [vertices, features]
+    sizes: np.ndarray  # [graphs]: each graph's vertices are consecutive
+    feature_names: tuple[str, ...] = ()
+
+    @classmethod
+    def from_edges(
+        cls,
+        edges: np.ndarray,
+        features: np.ndarray,
+        sizes: Any,
+        directed: bool = False,
+        feature_names: Iterable[str] = (),
+    ) -> GraphSet:
+        """`edges` [n_edges, 2] number the vertices across the whole set."""
+        sizes, n_vertices = np.asarray(sizes, np.int64), len(features)
+        cells = np.ones(len(edges), bool), tuple(edges.T)
+        adjacency = scipy.sparse.csr_array(cells, shape=(n_vertices, n_vertices))
+        owners = np.repeat(np.arange(len(sizes)), sizes)
+        if len(owners) != n_vertices or (owners[edges[:, 0]] != owners[edges[:, 1]]).any():
+            raise InputError("The graphs' sizes, vertices and edges do not agree.")
+        return cls(
+            adjacency if directed else adjacency + adjacency.T,
+            features,
+            sizes,
+            tuple(feature_names),
+        )
+
+    @classmethod
+    def of(cls, graphs: Any) -> GraphSet:
+        """From a sequence of anything that `as_graph` accepts."""
+        if isinstance(graphs, GraphSet):
+            return graphs
+        if not isinstance(graphs, Sequence | np.ndarray) or not len(graphs):
+            raise InputError(f"Expected a list of one or more graphs, but got {graphs!r:.60}.")
+        members: list[Graph] = []
+        for place, value in enumerate(graphs):
+            try:
+                members.append(_checked(as_graph(value), members[0] if members else None))
+            except InputError as error:
+                raise InputError(f"Graph {place}: {error}") from None
+        sizes = np.array([graph.n_vertices for graph in members])
+        edges = [
+            start
+            + (graph.edges if graph.directed else np.vstack([graph.edges, graph.edges[:, ::-1]]))
+            for graph, start in zip(members, np.cumsum(sizes) - sizes, strict=True)
+        ]
+        features = np.concatenate([graph.features for graph in members])
+        return cls.from_edges(
+            np.concatenate(edges), features, sizes, True, members[0].feature_names
+        )
+
+    @property
+    def starts(self) -> np.ndarray:
+        return np.cumsum(self.sizes) - self.sizes
+
+    @property
+    def directed(self) -> bool:
+        return bool((self.adjacency != self.adjacency.T).nnz)
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def __getitem__(self, rows: Any) -> Any:
+        """A `Graph` for one number, and a `GraphSet` for a slice or an array."""
+        if isinstance(rows, int | np.integer):
+            one = self[np.array([range(len(self))[rows]])]
+            graph = Graph.from_adjacency(one.adjacency, one.features)
+            graph.feature_names = self.feature_names
+            return graph
+        sizes = self.sizes[rows]
+        moves = np.repeat(self.starts[rows] - (np.cumsum(sizes) - sizes), sizes)  # old less new
+        vertices = np.arange(len(moves)) + moves
+        lines = self.adjacency[vertices]
+        cells = lines.data, lines.indices - np.repeat(moves, np.diff(lines.indptr)), lines.indptr
+        adjacency = scipy.sparse.csr_array(cells, shape=(len(vertices), len(vertices)))
+        return GraphSet(adjacency, self.features[vertices], sizes, self.feature_names)
+
+
+def _checked(graph: Graph, first: Graph | None) -> Graph:
+    if not graph.n_vertices:
+        raise InputError("It has no vertices.")
+    outside = graph.edges[(graph.edges < 0) | (graph.edges >= graph.n_vertices)]
+    if outside.size:
+        raise InputError(
+            f"An edge names vertex {outside[0]}, but its vertices are 0 to {graph.n_vertices - 1}."
+        )
+    if first is not None and graph.features.shape[1] != first.features.shape[1]:
+        raise InputError(
+            f"It has {graph.features.shape[1]} features, but graph 0 has {first.features.shape[1]}."
+        )
+    if first is not None and graph.feature_names != first.feature_names:
+        raise InputError("Its features have other names, or another order, than those of graph 0.")
+    return graph
+
+
+@dataclass(frozen=True)
+class Vertices:
+    """Some vertices of a graph, as the rows of a vertex task. The whole graph stays in view."""
+
+    graph: GraphSet
+    numbers: np.ndarray
+
+    @classmethod
+    def of(cls, graph: Any, numbers: Any = None) -> Vertices:
+        """By default, every vertex. `numbers` may also be a boolean mask."""
+        whole = graph if isinstance(graph, GraphSet) else GraphSet.of([graph])
+        count = len(whole.features)
+        chosen = np.arange(count) if numbers is None else np.asarray(numbers)
+        if chosen.dtype == bool and chosen.shape == (count,):
+            chosen = np.flatnonzero(chosen)
+        if (
+            chosen.ndim != 1
+            or chosen.dtype.kind not in "iu"
+            or ((chosen < 0) | (chosen >= count)).any()
+        ):
+            raise InputError(f"Vertices must be given as whole numbers from 0 to {count - 1}.")
+        return cls(whole, chosen)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Vertices:
+        return replace(self, numbers=self.numbers[rows])

@@ -1,0 +1,67 @@
+"""The directed, heterophilous graphs of Pei et al. (2020), with their ten splits."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tabtree.data.dataset import Dataset, Entry, Split
+from tabtree.data.graphs import GraphSet, Vertices
+from tabtree.data.storage import verified
+from tabtree.errors import InputError
+
+_URL = "https://raw.githubusercontent.com/graphdml-uiuc-jlu/geom-gcn/master/"
+_SETS = {"cornell": ("cornell", "Craven et al. (WebKB)"), "actor": ("film", "Tang et al.")}
+
+
+def _parse(lists_indices: bool, edge_path: Path, vertex_path: Path, *split_paths: Path) -> Dataset:
+    table = pd.read_csv(
+        vertex_path, sep="\t", header=0, names=["id", "features", "label"], dtype={"features": str}
+    )
+    table = table.sort_values("id")
+    cells = [np.array(text.split(","), int) for text in table["features"]]
+    if lists_indices:
+        features = np.zeros((len(cells), max(map(np.max, cells)) + 1), np.float32)
+        features[np.repeat(np.arange(len(cells)), list(map(len, cells))), np.concatenate(cells)] = 1
+    else:
+        features = np.array(cells, np.float32)
+    edges = pd.read_csv(edge_path, sep="\t").to_numpy()
+
+    splits = []
+    for path in split_paths:
+        with np.load(path) as masks:
+            splits.append(
+                Split(*(np.flatnonzero(masks[f"{p}_mask"]) for p in ("train", "val", "test")))
+            )
+
+    def given(number: int) -> Split:
+        if number >= len(splits):
+            raise InputError(f"This set has the splits 0 to {len(splits) - 1}, and not {number}.")
+        return splits[number]
+
+    graph = GraphSet.from_edges(edges, features, [len(features)], directed=True)
+    return Dataset(
+        Vertices.of(graph), table["label"].to_numpy(), "classification", {"given": given}
+    )
+
+
+def entries() -> list[Entry]:
+    found = []
+    for name, (upstream, credit) in _SETS.items():
+        paths = [
+            f"new_data/{upstream}/out1_{part}.txt" for part in ("graph_edges", "node_feature_label")
+        ]
+        paths += [f"splits/{upstream}_split_0.6_0.2_{number}.npz" for number in range(10)]
+        files = tuple(verified(f"graphs/geom_gcn/{path}", _URL + path) for path in paths)
+        parse = partial(_parse, upstream == "film")
+        found.append(
+            Entry(
+                f"geom_gcn/{name}",
+                "classification",
+                f"{credit}; prepared by Pei et al.",
+                parse,
+                files,
+            )
+        )
+    return found

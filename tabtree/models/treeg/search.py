@@ -1,0 +1,141 @@
+"""Finding a node's best split in the table of candidates.
+
+`statistics` is [rows, channels]: the gradients (one or more), the Hessian, and a count of 1.
+A set of rows is worth  Σ_k G_k² / (H + λ),  and a split gains its two sides' worth less the node's.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+# Values closer than this, relative to their size, may differ by rounding alone. A split between
+# them would depend on how the vertices are numbered.
+_RESOLUTION = 1e-5
+# Just off the middle of the gap, where round values of unseen graphs would land exactly.
+_THRESHOLD_PLACE = 0.50003
+
+
+class Limits(NamedTuple):
+    min_leaf_size: float
+    l2: float
+
+
+class Found(NamedTuple):
+    gain: jax.Array  # −∞ if no split is allowed
+    part: jax.Array  # slot × feature blocks + feature block
+    column: jax.Array
+    threshold: jax.Array
+
+
+@partial(jax.jit, static_argnums=0)
+def best_split(
+    n_bins: int | None,
+    table: jax.Array,
+    allowed: jax.Array,
+    n_slots: jax.Array,
+    nodes: jax.Array,
+    node: jax.Array,
+    statistics: jax.Array,
+    limits: Limits,
+) -> Found:
+    """The best among the first `n_slots` slots. `allowed` is bool [columns]."""
+    inside = nodes == node
+    parts = table.reshape(-1, *table.shape[2:])
+    total = jnp.where(inside[:, None], statistics, 0).sum(axis=0)
+    (members,) = jnp.nonzero(inside, size=len(inside))
+
+    def try_part(part: jax.Array, best: Found) -> Found:
+        if n_bins is None:
+            left, cuts = _exact(parts[part], inside, statistics)
+        else:
+            left, cuts = _histogram(n_bins, parts, part, members, inside.sum(), statistics)
+        right = total - left
+        fit = (jnp.minimum(left[..., -1], right[..., -1]) >= limits.min_leaf_size) & allowed
+        gains = _worth(left, limits.l2) + _worth(right, limits.l2) - _worth(total, limits.l2)
+        gains = jnp.where(fit & jnp.isfinite(cuts), gains, -jnp.inf)  # [cuts, columns]
+        column = gains.max(axis=0).argmax()
+        cut = gains[:, column].argmax()
+        found = Found(gains[cut, column], part, column, cuts[cut, column])
+        return jax.tree.map(partial(jnp.where, found.gain > best.gain), found, best)
+
+    nothing = Found(jnp.float32(-jnp.inf), jnp.int32(0), jnp.int32(0), jnp.float32(0))
+    best = jax.lax.fori_loop(0, n_slots * table.shape[1], try_part, nothing)
+
+    # Moves the cut to the middle of the gap between the rows on either side of it.
+    values = parts[best.part, :, best.column]
+    below = jnp.where(inside & (values <= best.threshold), values, -jnp.inf).max()
+    above = jnp.where(inside & (values > best.threshold), values, jnp.inf).min()
+    threshold = below + _THRESHOLD_PLACE * (above - below)
+    gain = jnp.where(jnp.isfinite(threshold), best.gain, -jnp.inf)
+    return best._replace(gain=gain, threshold=threshold)
+
+
+def _worth(sums: jax.Array, l2: float) -> jax.Array:
+    squares = sum(jnp.square(sums[..., k]) for k in range(sums.shape[-1] - 2))
+    return squares / jnp.maximum(sums[..., -2] + l2, 1e-6)
+
+
+def _differ(low: jax.Array, high: jax.Array) -> jax.Array:
+    return high - low > _RESOLUTION * jnp.maximum(jnp.abs(low), jnp.abs(high))
+
+
+def _exact(
+    values: jax.Array, inside: jax.Array, statistics: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """The sums left of a cut after each row, [cuts, columns, channels], and the cuts or NaN."""
+    keys = jnp.where(inside[:, None], values, jnp.inf)
+    order = jnp.argsort(keys, axis=0)
+    keys = jnp.take_along_axis(keys, order, axis=0)
+    left = jnp.cumsum(jnp.where(inside[:, None], statistics, 0)[order], axis=0)
+    return left[:-1], jnp.where(_differ(keys[:-1], keys[1:]), keys[:-1], jnp.nan)
+
+
+def _histogram(
+    n_bins: int,
+    parts: jax.Array,
+    part: jax.Array,
+    members: jax.Array,
+    count: jax.Array,
+    statistics: jax.Array,
+) -> tuple[jax.Array, jax.Array]:
+    """As `_exact`, for cuts between bins. Only the node's own rows are read, a tile at a time.
+
+    Bins span the node's range of each column, so they get finer as the tree deepens. Their edges
+    are spaced as squares, because walk counts crowd at the low end.
+    """
+    n_rows, n_columns = parts.shape[1:]
+    lines = parts.reshape(-1, n_columns)
+    size = min(max(16, n_rows // 16), 128 if jax.default_backend() == "cpu" else 8192)
+
+    def tile(index: jax.Array) -> tuple[jax.Array, jax.Array]:
+        places = index * size + jnp.arange(size)
+        rows = members[jnp.minimum(places, count - 1)]  # the last row repeats, with no weight
+        values = lines.at[part * n_rows + rows].get(mode="promise_in_bounds")
+        return values, jnp.where((places < count)[:, None], statistics[rows], 0)
+
+    def widen(index: jax.Array, bounds: tuple) -> tuple[jax.Array, jax.Array]:
+        values, _ = tile(index)
+        return jnp.minimum(bounds[0], values.min(axis=0)), jnp.maximum(
+            bounds[1], values.max(axis=0)
+        )
+
+    n_tiles, infinite = -(-count // size), jnp.full(n_columns, jnp.inf)
+    low, high = jax.lax.fori_loop(0, n_tiles, widen, (infinite, -infinite))
+    span = jnp.where(_differ(low, high), high - low, jnp.inf)
+    # Not a whole number, so that no edge falls on a round value.
+    scale = n_bins - 0.0137
+
+    def add(index: jax.Array, sums: jax.Array) -> jax.Array:
+        values, weights = tile(index)
+        bins = (scale * jnp.sqrt((values - low) / span)).astype(jnp.int32)
+        cells = bins * n_columns + jnp.arange(n_columns)
+        return sums.at[cells].add(
+            weights[:, None], mode="promise_in_bounds", wrap_negative_indices=False
+        )
+
+    sums = jax.lax.fori_loop(0, n_tiles, add, jnp.zeros((n_bins * n_columns, statistics.shape[1])))
+    running = jnp.matmul(jnp.tri(n_bins - 1, n_bins), sums.reshape(n_bins, -1), precision="highest")
+    cuts = low + span * jnp.square(jnp.arange(1, n_bins) / scale)[:, None]
+    return running.reshape(n_bins - 1, n_columns, -1), cuts

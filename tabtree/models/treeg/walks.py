@@ -1,0 +1,61 @@
+"""Counting walks. This is the one file that imports `jax.experimental.sparse`."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import scipy.sparse
+from jax.experimental import sparse
+
+_CSR_MIN_WIDTH = 16  # on a CPU, BCSR is twice as fast on wide values, and ten times slower on one
+_WALKS_AT_A_TIME = 2**23  # bounds the memory of counting closed walks
+
+
+class Matrix(NamedTuple):
+    """A square matrix sorted by rows, whose row i lists the vertices that have a step to i."""
+
+    data: jax.Array  # 1 for an edge, 0 for padding
+    rows: jax.Array
+    columns: jax.Array
+    indptr: jax.Array  # where each row starts
+
+
+def step(matrix: Matrix, values: jax.Array) -> jax.Array:
+    """A·values, for values [vertices, ...]. A² is never formed: it can be dense where A is not."""
+    shape = (len(values), len(values))
+    if values.size >= _CSR_MIN_WIDTH * len(values):
+        return sparse.BCSR((matrix.data, matrix.columns, matrix.indptr), shape=shape) @ values
+    cells = jnp.stack([matrix.rows, matrix.columns], axis=1)
+    return sparse.BCOO((matrix.data, cells), shape=shape) @ values
+
+
+def closed_walks(adjacency: scipy.sparse.csr_array, max_length: int) -> np.ndarray:
+    """diag(A^d) for d from 0 to `max_length`: [lengths, vertices].
+
+    diag(A^d)_i is row i of A^⌈d/2⌉ times column i of A^⌊d/2⌋. These are built for a block of
+    vertices at a time, sized by how many walks leave and reach them, and stay sparse.
+    """
+    forward = scipy.sparse.csr_array(adjacency, dtype=np.float64)
+    backward, n_vertices = forward.T.tocsr(), forward.shape[0]
+    half = -(-max_length // 2)
+    reach = np.zeros(n_vertices)
+    for matrix in (forward, backward):
+        walks = np.ones(n_vertices)
+        for _ in range(half):
+            walks = matrix @ walks
+            reach += np.minimum(walks, n_vertices)
+    blocks = np.flatnonzero(np.diff(np.cumsum(reach) // _WALKS_AT_A_TIME, prepend=-1))
+
+    counts = np.ones((max_length + 1, n_vertices), np.float32)
+    if max_length:
+        counts[1] = forward.diagonal()
+    for start, stop in zip(blocks, [*blocks[1:], n_vertices], strict=True):
+        rows, columns = forward[start:stop], backward[start:stop]
+        for length in range(2, max_length + 1):
+            if length % 2:
+                rows = rows @ forward
+            elif length > 2:
+                columns = columns @ backward
+            counts[length, start:stop] = rows.multiply(columns).sum(axis=1)
+    return counts

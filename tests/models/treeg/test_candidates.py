@@ -1,0 +1,93 @@
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import scipy.sparse
+
+from tabtree.data.graph_encoding import GraphEncoder
+from tabtree.data.graphs import Vertices
+from tabtree.models import treeg
+from tabtree.models.treeg import walks
+from tabtree.models.treeg.candidates import Plan, fill_table
+from tabtree.models.treeg.packing import pack, unpack_vertices
+from tabtree.models.treeg.search import Limits, best_split
+from tests.models.treeg import plain
+
+
+def table_for(inputs, sizes, chosen):
+    """For two random subsets: the kinds, the subsets, and [side, rows, kinds, features]."""
+    config = treeg.Config(max_walk_length=3)
+    packed = pack(GraphEncoder.fit(inputs).encode(inputs), config)
+    plan, n_features = Plan.of(config, packed), len(packed.features)
+    subsets = (np.random.default_rng(0).random((3, len(packed.real))) < 0.4) & packed.real
+    nodes = np.pad(chosen.astype(np.int32), (0, packed.n_rows - len(chosen)))
+    blank = jnp.full((2, 1, packed.n_rows, len(plan.kinds) * n_features), jnp.nan)
+    table = fill_table(plan, packed, packed.features.T[None], subsets, 0, nodes, 0, 2, blank)
+    table = np.asarray(table).reshape(2, packed.n_rows, -1, n_features)[:, : len(chosen)]
+    assert np.isnan(table[:, ~chosen]).all()  # other leaves' rows are left alone
+    return plan.kinds, unpack_vertices(np.asarray(subsets[1:]), np.array(sizes)), table
+
+
+@pytest.mark.parametrize(("directed", "n_features"), [(True, 2), (False, 15)], ids=["coo", "csr"])
+def test_every_graph_candidate_equals_the_dense_formula(directed, n_features):
+    graphs = plain.random_graphs(0, 30, directed, n_features)
+    sizes, chosen = [graph.n_vertices for graph in graphs], np.arange(30) % 4 > 0  # several tiles
+    kinds, subsets, table = table_for(graphs, sizes, chosen)
+    assert len(kinds) == 4 * (2 + 3 * (7 if directed else 4))
+    for side in (0, 1):
+        own_subsets = np.split(subsets[side], np.cumsum(sizes))
+        for row in np.flatnonzero(chosen):
+            graph, subset = graphs[row], own_subsets[row]
+            expected = [
+                [
+                    plain.aggregate(v, subset, walk[0], which)
+                    for v in plain.vector(graph, subset, slice(None), *walk).T
+                ]
+                for walk, which in kinds
+            ]
+            np.testing.assert_allclose(table[side, row], expected, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("directed", [True, False])
+def test_every_vertex_candidate_equals_the_dense_formula(directed):
+    (graph,) = plain.random_graphs(4, 1, directed, sizes=(20, 21))
+    numbers, chosen = np.array([7, 3, 19, 0, 11]), np.arange(5) != 2
+    kinds, subsets, table = table_for(Vertices.of(graph, numbers), [20], chosen)
+    for side, subset in enumerate(subsets):
+        expected = np.stack(
+            [plain.vector(graph, subset, slice(None), *walk) for walk, _ in kinds], 1
+        )
+        np.testing.assert_allclose(table[side, chosen], expected[numbers[chosen]], atol=1e-4)
+
+
+def test_closed_walks_are_the_diagonals_of_the_powers(monkeypatch):
+    monkeypatch.setattr(walks, "_WALKS_AT_A_TIME", 100)  # several blocks
+    dense = np.random.default_rng(0).random((30, 30)) < 0.1
+    expected = [np.linalg.matrix_power(dense.astype(int), d).diagonal() for d in range(7)]
+    np.testing.assert_array_equal(walks.closed_walks(scipy.sparse.csr_array(dense), 6), expected)
+
+
+@pytest.mark.parametrize("n_bins", [None, 32])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_search_finds_the_best_second_order_gain(n_bins, seed):
+    generator = np.random.default_rng(seed)
+    table = generator.integers(0, 9, (3, 2, 50, 4)).astype(np.float32)  # few enough values for bins
+    nodes, allowed = generator.integers(0, 2, 50), np.array([True, False, True, True])
+    g, h = generator.normal(size=50), generator.uniform(0.1, 1, 50)
+
+    def gain(left):
+        left, inside = left & (nodes == 1), nodes == 1
+        if min(left.sum(), (inside & ~left).sum()) < 5:
+            return -np.inf
+        worth = [
+            g[rows].sum() ** 2 / (h[rows].sum() + 2) for rows in (left, inside & ~left, inside)
+        ]
+        return worth[0] + worth[1] - worth[2]
+
+    columns = table[:2, ..., allowed].transpose(0, 1, 3, 2).reshape(-1, 50)
+    expected = max(gain(column <= cut) for column in columns for cut in range(9))
+    statistics = np.column_stack([g, h, np.ones(50)])
+    found = best_split(n_bins, table, allowed, 2, nodes, 1, statistics, Limits(5.0, 2.0))
+    assert found.gain == pytest.approx(expected, rel=1e-4)
+    assert gain(
+        table.reshape(6, 50, 4)[found.part, :, found.column] <= found.threshold
+    ) == pytest.approx(expected)
