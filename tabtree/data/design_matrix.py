@@ -60,7 +60,8 @@ def as_matrix(encoded: dict[str, Any], layout: Layout) -> Any:
     """float32 [rows, layout.n_dense] on the host, sparse if the inputs were."""
     if "indices" in encoded:
         n_rows, width = encoded["indices"].shape
-        cells = encoded["values"].ravel(), encoded["indices"].ravel(), width * np.arange(n_rows + 1)
+        starts = width * np.arange(n_rows + 1, dtype=np.int32)  # scikit-learn's trees need int32
+        cells = encoded["values"].ravel(), encoded["indices"].ravel(), starts
         matrix = scipy.sparse.csr_array(cells, shape=(n_rows, layout.n_dense), copy=True)
         matrix.eliminate_zeros()
         return matrix

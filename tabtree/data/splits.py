@@ -26,6 +26,15 @@ def only_split(make: Callable[[], Split]) -> Splitter:
     return split
 
 
+def given_splits(splits: list[Split]) -> Splitter:
+    def split(number: int) -> Split:
+        if number >= len(splits):
+            raise InputError(f"This set has the splits 0 to {len(splits) - 1}, and not {number}.")
+        return splits[number]
+
+    return split
+
+
 def consecutive_split(n_train: int, n_validation: int, n_test: int) -> Splitter:
     rows = np.arange(n_train + n_validation + n_test)
     return only_split(lambda: Split(*np.split(rows, [n_train, n_train + n_validation])))

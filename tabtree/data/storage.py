@@ -20,6 +20,7 @@ class Download:
     path: str  # relative to the data folder; a plain file is compressed if this ends in .gz
     url: str
     checksum: str | None = None  # "sha256:..." or "md5:...", where upstream's bytes are known
+    other_paths: tuple[str, ...] = ()  # local copies in other formats, which the parser reads too
 
     def write_to(self, destination: Path) -> None:
         import pooch
@@ -90,7 +91,9 @@ def data_folders() -> list[Path]:
 
 
 def find(file: Download) -> Path | None:
-    candidates = (folder / file.path for folder in data_folders())
+    candidates = (
+        folder / path for folder in data_folders() for path in (file.path, *file.other_paths)
+    )
     return next((path for path in candidates if path.is_file()), None)
 
 

@@ -74,6 +74,11 @@ class TrainedModel:
 
         save(self, path)
 
+    def require(self, name: str) -> None:
+        """For a tool that works on one model only."""
+        if self.name != name:
+            raise InputError(f"This needs a {name!r} model, but got a {self.name!r} one.")
+
     def with_variables(self, variables: Variables) -> Self:
         return dataclasses.replace(self, variables=jax.tree.map(np.asarray, variables))
 
@@ -103,8 +108,9 @@ def fit_model(
     validation: Examples | None = None,
     seed: int = 0,
     tracker: Tracker | None = None,
+    **extras: Any,
 ) -> TrainedModel:
-    """Fits the preprocessing on the training rows alone, then the model."""
+    """Fits the preprocessing on training rows alone, then the model. Its `fit` gets `extras`."""
     if task not in config.tasks:
         raise InputError(f"The model {name!r} does {listing(config.tasks)}, but not {task}.")
     for examples in (train, validation):
@@ -124,7 +130,7 @@ def fit_model(
         None if validation is None else encode(validation),
         target_encoder.spread,
     )
-    variables = find_model(name).fit(config, problem, seed, tracker or Tracker())
+    variables = find_model(name).fit(config, problem, seed, tracker or Tracker(), **extras)
     return TrainedModel(name, config, encoder, target_encoder, jax.tree.map(np.asarray, variables))
 
 

@@ -21,11 +21,11 @@ def fan_in_uniform(fan_in: int) -> Initializer:
     return initialise  # type: ignore[return-value]
 
 
-def initialise(network: nn.Module, seed: int, *example_inputs: Any) -> Variables:
-    return _initialise(network, np.uint32(seed), *example_inputs)
+def initialise(network: nn.Module, seed: int, *examples: Any, **arrays: Any) -> Variables:
+    return _initialise(network, np.uint32(seed), *examples, **arrays)
 
 
 # This program runs once per fit, so optimising it would take far longer than it saves.
 @partial(jax.jit, static_argnums=0, compiler_options={"xla_backend_optimization_level": 0})
-def _initialise(network: nn.Module, seed: jax.Array, *example_inputs: Any) -> Variables:
-    return dict(network.init(jax.random.key(seed), *example_inputs))
+def _initialise(network: nn.Module, seed: jax.Array, *examples: Any, **arrays: Any) -> Variables:
+    return dict(network.init(jax.random.key(seed), *examples, **arrays))

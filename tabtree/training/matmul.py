@@ -26,6 +26,7 @@ def _forward(weights: jax.Array, values: jax.Array) -> tuple[jax.Array, tuple]:
 
 def _backward(saved: tuple, cotangent: jax.Array) -> tuple[jax.Array, jax.Array]:
     weights, values = saved
+    cotangent = jax.lax.optimization_barrier(cotangent)
     return jnp.einsum("...or,...ir->...oi", cotangent, values), _product(weights.mT, cotangent)
 
 

@@ -8,8 +8,8 @@ import pandas as pd
 
 from tabtree.data.dataset import Dataset, Entry, Split
 from tabtree.data.graphs import GraphSet, Vertices
+from tabtree.data.splits import given_splits
 from tabtree.data.storage import verified
-from tabtree.errors import InputError
 
 _URL = "https://raw.githubusercontent.com/graphdml-uiuc-jlu/geom-gcn/master/"
 _SETS = {"cornell": ("cornell", "Craven et al. (WebKB)"), "actor": ("film", "Tang et al.")}
@@ -35,14 +35,12 @@ def _parse(lists_indices: bool, edge_path: Path, vertex_path: Path, *split_paths
                 Split(*(np.flatnonzero(masks[f"{p}_mask"]) for p in ("train", "val", "test")))
             )
 
-    def given(number: int) -> Split:
-        if number >= len(splits):
-            raise InputError(f"This set has the splits 0 to {len(splits) - 1}, and not {number}.")
-        return splits[number]
-
     graph = GraphSet.from_edges(edges, features, [len(features)], directed=True)
     return Dataset(
-        Vertices.of(graph), table["label"].to_numpy(), "classification", {"given": given}
+        Vertices.of(graph),
+        table["label"].to_numpy(),
+        "classification",
+        {"given": given_splits(splits)},
     )
 
 

@@ -75,8 +75,7 @@ def _weight_chunks(
 
 
 def _objective(model: TrainedModel) -> ForestLoss:
-    if model.name != "dofen":
-        raise InputError(f"Expected a DOFEN model, but got {model.name!r}.")
+    model.require("dofen")
     return ForestLoss.of(model.config, model.fitted.task, model.fitted.layout)
 
 

@@ -28,8 +28,7 @@ def to_tree(
     """
     from tabtree.data.design_matrix import DesignMatrix
 
-    if model.name != "lcn":
-        raise InputError(f"Expected an LCN model, but got {model.name!r}.")
+    model.require("lcn")
     task, targets = model.fitted.task, model.target_encoder
     weights = model.variables["member_weights"]
     if (len(weights) > 1 or member is not None) and member not in range(len(weights)):

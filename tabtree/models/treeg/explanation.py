@@ -187,6 +187,5 @@ def _feature_names(model: TrainedModel) -> list[str]:
 
 
 def _encoder(model: TrainedModel) -> Any:
-    if model.name != "treeg":
-        raise InputError(f"Expected a TREE-G model, but got {model.name!r}.")
+    model.require("treeg")
     return model.encoder

@@ -1,0 +1,20 @@
+"""SBN on vehicle, with the paper's settings and its first split.
+
+    tabtree run sbn/vehicle
+
+Any other CC18 set is one override away, as in --config.data.name=cc18/pendigits. The paper uses the
+same number, from 10000 to 10009, for the seed and the split.
+"""
+
+from ml_collections import ConfigDict
+
+
+def get_config() -> ConfigDict:
+    return ConfigDict(
+        {
+            "seed": 10000,
+            "model_name": "sbn",
+            "data": {"name": "cc18/vehicle", "split": 10000},
+            "model": {},
+        }
+    )

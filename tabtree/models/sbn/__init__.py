@@ -1,0 +1,30 @@
+"""Symbolic Branch Networks: a tree ensemble's branches as neurons (Neurocomputing, 2026)."""
+
+from tabtree.models.sbn.branches import Start, from_ensemble
+from tabtree.models.sbn.config import Config
+from tabtree.models.sbn.explanation import (
+    Branch,
+    Explanation,
+    branch,
+    explain,
+    feature_importance,
+    stability,
+)
+from tabtree.models.sbn.model import fit, fit_with_teacher, predict
+from tabtree.models.sbn.network import SBN
+
+__all__ = [
+    "SBN",
+    "Branch",
+    "Config",
+    "Explanation",
+    "Start",
+    "branch",
+    "explain",
+    "feature_importance",
+    "fit",
+    "fit_with_teacher",
+    "from_ensemble",
+    "predict",
+    "stability",
+]

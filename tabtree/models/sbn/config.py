@@ -1,0 +1,35 @@
+"""SBN's settings. The defaults are those of the journal paper."""
+
+from typing import ClassVar
+
+from tabtree.data.encoding import TaskKind
+from tabtree.settings import Count, Natural, NonNegative, Positive, Rate, Seed, Share, settings
+from tabtree.training.config import Schedule, TrainConfig
+
+
+@settings
+class Config(TrainConfig):
+    tasks: ClassVar[tuple[TaskKind, ...]] = ("classification",)
+
+    train_w1: bool = True
+    train_w2: bool = False
+    n_trees: Count | None = None  # of the teacher; by default classes + round(log₂ features) + 1
+    max_leaves: Count | None = None  # a cap on the paper's cycle of leaf limits
+    teacher_seed: Seed | None = None  # by default the run's seed
+
+    epochs: Count = 1500
+    batch_size: Count = 128
+    learning_rate: Positive = 0.1
+    weight_decay: NonNegative = 1e-3
+    beta2: Rate = 0.98
+    schedule: Schedule = "plateau"
+    warmup_epochs: Natural = 5
+    decay_epochs: Count = 35
+    decay_factor: Share = 0.5
+    min_learning_rate: NonNegative = 1e-4
+    patience: Count | None = 100
+    restore_best: bool = True
+
+    def __post_init__(self) -> None:
+        if self.max_leaves == 1:
+            raise ValueError("'max_leaves' must be at least 2.")

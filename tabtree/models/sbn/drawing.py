@@ -1,0 +1,43 @@
+"""One row's explanation as a figure."""
+
+import textwrap
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from tabtree.models.sbn.explanation import Explanation
+
+_MAX_CLASSES, _MAX_FEATURES = 6, 12
+
+
+def draw_explanation(explanation: Explanation) -> Figure:
+    chosen = explanation.contributions.loc[[branch.number for branch in explanation.branches]]
+    classes = chosen.abs().sum().nlargest(_MAX_CLASSES).index
+    figure = Figure(figsize=(11, 2.2 + 0.9 * len(chosen)), layout="constrained")
+    title = f"Predicted {explanation.prediction}, with probability {explanation.probability:.3f}"
+    figure.suptitle(title, parse_math=False)
+    left, right = figure.subplots(1, 2, width_ratios=(3, 2))
+
+    height, places = 0.8 / len(classes), np.arange(len(chosen))
+    for index, label in enumerate(classes):
+        left.barh(places - 0.4 + height * (index + 0.5), chosen[label], height)
+    names = [
+        f"branch {branch.number}\n"
+        + "\n".join(textwrap.wrap(", ".join(branch.features), 40, max_lines=4))
+        for branch in explanation.branches
+    ]
+    left.set_yticks(places, names, size=8, parse_math=False)
+    left.axvline(0, color="black", linewidth=0.8)
+    left.set(xlabel="contribution to the logit", title="Top branches, and what they read")
+    for text in left.legend(
+        left.containers, map(str, classes), title="class", fontsize=8
+    ).get_texts():
+        text.set_parse_math(False)
+
+    scores = explanation.feature_scores.head(_MAX_FEATURES)
+    right.barh(range(len(scores)), scores, color="#666666")
+    right.set_yticks(range(len(scores)), scores.index, size=8, parse_math=False)
+    right.set(xlabel="share", title="Feature scores")
+    for axes in (left, right):
+        axes.invert_yaxis()
+    return figure
