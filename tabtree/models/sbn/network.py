@@ -133,21 +133,23 @@ class SBN(nn.Module):
 
         # BN₁'s input is kernel·centred plus a constant, which BN₁ takes off again.
         constant = (w1 * self.input_norm.shift).sum(axis=1)
+        shift = self.branch_norm.shift[:, None]
         if self.n_features < len(features):  # its variance then costs less from the covariance
             covariance = centred @ centred.T / count
             variance = jnp.maximum((kernel @ covariance * kernel).sum(axis=1), 0)
-            slope = self.branch_norm.batch_slope(constant, variance, count)
-            hidden = matmul(kernel * slope[:, None], centred)
+            slope = self.branch_norm.batch_slope(constant, variance, count)[:, None]
+            # With the shift as one more column, its gradient comes from the same product.
+            hidden = matmul(jnp.hstack([kernel * slope, shift]), jnp.vstack([centred, real]))
         else:
             hidden = matmul(kernel, centred)
             variance = jnp.square(hidden).sum(axis=1) / count
-            hidden *= self.branch_norm.batch_slope(constant, variance, count)[:, None]
+            slope = self.branch_norm.batch_slope(constant, variance, count)[:, None]
+            hidden = hidden * slope + shift * real
 
-        # Measured from a unit's value at the mean row, so that padding is exactly zero and the
-        # variance below loses no digits.
-        shift = self.branch_norm.shift
-        at_mean = jax.lax.stop_gradient(nn.silu(shift))
-        active = (nn.silu(hidden + shift[:, None]) - at_mean[:, None]) * real
+        # Measured from a unit's value at the mean row, so that the variance below loses no
+        # digits. Padding is exactly zero.
+        at_mean = jax.lax.stop_gradient(nn.silu(shift[:, 0]))
+        active = nn.silu(hidden) - at_mean[:, None] * real
         offset = active.sum(axis=1) / count
         variance = jnp.maximum(jnp.square(active).sum(axis=1) / count - jnp.square(offset), 0)
         slope = self.output_norm.batch_slope(offset + at_mean, variance, count)
