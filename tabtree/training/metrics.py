@@ -76,10 +76,13 @@ def _regression_scores(
 
 
 def badness(scores: dict[str, float], monitor: str) -> float:
-    """The monitored score, signed so that lower is better."""
+    """The monitored score, signed so that lower is better. A tie goes to the lower loss."""
     if monitor not in scores:
         raise InputError(
             f"The setting 'monitor' is {monitor!r}, which is not defined on these validation "
             f"rows. Choose one of: {', '.join(scores)}."
         )
-    return -scores[monitor] if monitor in HIGHER_IS_BETTER else scores[monitor]
+    if monitor not in HIGHER_IS_BETTER:
+        return scores[monitor]
+    # Accuracy often ties, and the first of many tied epochs is seldom the best.
+    return -scores[monitor] + 1e-10 * scores["loss"]

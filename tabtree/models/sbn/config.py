@@ -1,10 +1,10 @@
-"""SBN's settings. The defaults are those of the journal paper."""
+"""SBN's settings. The defaults are those of the journal paper, but for `monitor`."""
 
 from typing import ClassVar
 
 from tabtree.data.encoding import TaskKind
 from tabtree.settings import Count, Natural, NonNegative, Positive, Rate, Seed, Share, settings
-from tabtree.training.config import Schedule, TrainConfig
+from tabtree.training.config import Metric, Schedule, TrainConfig
 
 
 @settings
@@ -27,6 +27,7 @@ class Config(TrainConfig):
     decay_epochs: Count = 35
     decay_factor: Share = 0.5
     min_learning_rate: NonNegative = 1e-4
+    monitor: Metric = "accuracy"
     patience: Count | None = 100
     restore_best: bool = True
 
