@@ -23,19 +23,26 @@ def in_blocks(members: Any, size: int) -> Any:
     return jax.tree.map(lambda array: array.reshape(-1, size, *array.shape[1:]), members)
 
 
-def sum_over_blocks(loss: Callable[[Any, Any], jax.Array], shared: Any, blocks: Any) -> jax.Array:
-    """Σ loss(shared, block) over the leading axis of `blocks`, differentiable once in `shared`.
+def sum_over_blocks(
+    loss: Callable[..., jax.Array], shared: Any, blocks: Any, *own: Any
+) -> jax.Array:
+    """Σ loss(shared, block, *own) over the leading axis of `blocks` and of `own`.
 
-    Plain autodiff of a scan stores every block's activations and reads them back. Here each
-    block's gradient is taken at once, so only one block's activations ever exist.
+    It can be differentiated once, in `shared` and `own`. Plain autodiff of a scan stores every
+    block's activations and reads them back. Here each block's gradient is taken at once, so only
+    one block's activations ever exist.
     """
-    fixed = jax.lax.stop_gradient(shared)
+    fixed_shared, fixed_own = fixed = jax.lax.stop_gradient((shared, own))
 
-    def add_block(totals: Any, block: Any) -> tuple[Any, None]:
-        return jax.tree.map(jnp.add, totals, jax.value_and_grad(loss)(fixed, block)), None
+    def add_block(totals: Any, step: Any) -> tuple[Any, Any]:
+        block, own = step
+        of_block = jax.value_and_grad(lambda shared, own: loss(shared, block, *own), (0, 1))
+        value, (in_shared, in_own) = of_block(fixed_shared, own)
+        return jax.tree.map(jnp.add, totals, (value, in_shared)), in_own
 
-    zeros = jnp.zeros(()), jax.tree.map(jnp.zeros_like, fixed)
-    (value, gradient), _ = jax.lax.scan(add_block, zeros, blocks)
+    zeros = jnp.zeros(()), jax.tree.map(jnp.zeros_like, fixed_shared)
+    (value, in_shared), in_own = jax.lax.scan(add_block, zeros, (blocks, fixed_own))
     # Adds zero to the value, and gives it the gradient found above.
-    slopes = jax.tree.map(lambda g, x, x0: jnp.vdot(g, x - x0), gradient, shared, fixed)
+    gradient = in_shared, in_own
+    slopes = jax.tree.map(lambda g, x, x0: jnp.vdot(g, x - x0), gradient, (shared, own), fixed)
     return value + sum(jax.tree.leaves(slopes))

@@ -10,6 +10,7 @@ import numpy as np
 from tabtree.errors import DivergenceError
 from tabtree.training.batches import Batches, Steps
 from tabtree.training.config import TrainConfig
+from tabtree.training.members import on_one_member
 from tabtree.training.metrics import score
 from tabtree.training.objective import Batch, Objective
 from tabtree.training.optimisers import Optimiser, learning_rates
@@ -62,7 +63,7 @@ def train(
     while not state.finished:
         epoch = state.epoch + 1
         rates = learning_rates(config, epoch, batches.n_steps, state.plateaus)
-        variables = objective.before_epoch(state.learner.variables, problem.train)
+        variables = objective.before_epoch(state.learner.variables, problem.train, epoch)
         learner = state.learner._replace(variables=variables)
         progress = np.float32(epoch / config.epochs)
         losses = []
@@ -140,6 +141,9 @@ def run_steps(
         params = jax.tree.map(lambda param, update: param - step.rates * update, params, updates)
         return Learner({**learner.variables, **changed, "params": params}, state), value
 
-    learner, losses = jax.lax.scan(one_step, learner, steps)
+    step_function: Any = one_step
+    if objective.one_at_a_time is not None:
+        step_function = on_one_member(one_step, *objective.one_at_a_time, seed)
+    learner, losses = jax.lax.scan(step_function, learner, steps)
     checked = [losses, *jax.tree.leaves(learner.variables["params"])]
     return learner, losses, jnp.stack([jnp.isfinite(array).all() for array in checked]).all()

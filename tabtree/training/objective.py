@@ -34,9 +34,18 @@ class Objective(abc.ABC):
     def outputs(self, variables: Variables, inputs: Any) -> jax.Array:
         """[rows, outputs]: probabilities, or standardised regression values."""
 
-    def before_epoch(self, variables: Variables, train: Rows) -> Variables:
-        """A step that is not gradient descent, run on the host's schedule before each epoch."""
+    def before_epoch(self, variables: Variables, train: Rows, epoch: int) -> Variables:
+        """A step that is not gradient descent, run before each epoch, counting from 1."""
         return variables
+
+    @property
+    def one_at_a_time(self) -> tuple[str, int] | None:
+        """The name and size of an ensemble of which each step trains one member, drawn at random.
+
+        Every variable under that name has the members on its first axis. `loss` then sees an
+        ensemble of one, and the optimiser touches only that member's parameters and moments.
+        """
+        return None
 
     @property
     def chunk_rows(self) -> int:

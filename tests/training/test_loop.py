@@ -38,7 +38,7 @@ class Linear(Objective):
     def outputs(self, variables, inputs):
         return inputs["x"] @ variables["params"]
 
-    def before_epoch(self, variables, train):
+    def before_epoch(self, variables, train, epoch):
         return {**variables, "calls": variables["calls"] + 1}
 
 

@@ -1,0 +1,28 @@
+"""The settings of a neural decision forest."""
+
+import dataclasses
+from typing import Any, ClassVar, Literal
+
+from tabtree.data.encoding import TaskKind
+from tabtree.settings import Count, Positive, settings
+from tabtree.training.config import TrainConfig
+
+
+@settings
+class Config(TrainConfig):
+    tasks: ClassVar[tuple[TaskKind, ...]] = ("classification",)
+
+    # "none" is the shallow forest. Also "mlp", "lenet", or a Flax module such as "mylab.nets.Wide".
+    backbone: str = "none"
+    backbone_options: dict[str, Any] = dataclasses.field(default_factory=dict)  # its fields
+    head: Literal["forest", "softmax"] = "forest"  # the softmax is there for comparison
+
+    n_trees: Count = 10
+    depth: Count = 5
+    n_tree_features: Count | None = None  # drawn at random for each tree; by default all
+
+    trees_per_step: Literal["one", "all"] = "one"  # "one" is the paper's
+    leaves: Literal["alternating", "joint"] = "alternating"  # "joint" trains them by gradient
+    leaf_iterations: Count = 20  # of the multiplicative update, before each epoch
+
+    learning_rate: Positive = 0.01

@@ -1,0 +1,133 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from tabtree.models.dndf import Forest, leaves, routing
+from tabtree.models.dndf.forest import Trees
+from tabtree.training.problem import Rows
+from tests.helpers import assert_gradient_matches, jittered
+from tests.models.dndf import plain
+
+FOREST = Forest(n_features=5, n_classes=3, n_trees=2, depth=3, n_tree_features=4)
+
+
+def random_case(seed, forest=FOREST, n_rows=20, scale=1.0):
+    generator = np.random.default_rng(seed)
+    rows = generator.normal(size=(n_rows, forest.n_features)).astype(np.float32)
+    variables = forest.init(jax.random.key(seed), rows[:1])
+    pi = generator.dirichlet(np.ones(forest.n_classes), (forest.n_trees, 2**forest.depth))
+    variables |= {
+        "params": jittered(variables["params"], seed, scale),
+        "leaves": {"pi": np.float32(pi.mT)},
+    }
+    classes = generator.integers(forest.n_classes, size=n_rows).astype(np.int32)
+    return variables, rows, classes, np.float32(generator.random(n_rows))
+
+
+def updated(variables, rows, classes, weights, n_iterations=1, forest=FOREST):
+    trees = jax.device_put(forest.apply(variables, method="trees"))
+    pi = leaves.update_leaves(trees, jnp.transpose, Rows(rows, classes, weights), n_iterations)
+    return {**variables, "leaves": {"pi": np.asarray(pi)}}
+
+
+def plain_loss(variables, rows, classes, weights):
+    likelihoods = plain.tree_probabilities(variables, rows)[:, np.arange(len(rows)), classes]
+    return -np.log(likelihoods) @ weights  # [trees]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_forest_equals_the_papers_equations(seed):
+    variables, rows, *labels = random_case(seed)
+    expected = plain.tree_probabilities(variables, rows).mean(axis=0)
+    np.testing.assert_allclose(FOREST.apply(variables, rows), expected, atol=1e-6)
+
+    def loss(params):
+        return FOREST.apply({**variables, "params": params}, rows, *labels, method="loss")
+
+    def reference(params):
+        return plain_loss({**variables, "params": params}, rows, *labels).mean()
+
+    value, gradient = jax.value_and_grad(loss)(variables["params"])
+    assert value == pytest.approx(reference(variables["params"]), rel=1e-5)
+    assert_gradient_matches(reference, variables["params"], gradient)
+
+
+@pytest.mark.parametrize("scale", [0.1, 3, 1000])
+def test_leaf_probabilities_sum_to_one(scale):
+    generator = np.random.default_rng(0)
+    levels = [scale * generator.normal(size=(2**level, 9)) for level in range(6)]
+    reach = np.asarray(routing.leaf_probabilities(jax.device_put(levels)))
+    assert reach.min() >= 0
+    np.testing.assert_allclose(reach.sum(axis=0), 1, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_autodiff_equals_the_closed_form_gradient(seed):
+    generator = np.random.default_rng(seed)
+    scores, values = 2 * generator.normal(size=15), generator.random(16)
+
+    def loss(scores):
+        levels = jnp.split(scores[:, None], [1, 3, 7])
+        return -jnp.log(routing.expected_value(levels, jnp.asarray(values)[:, None]))[0]
+
+    np.testing.assert_allclose(
+        jax.grad(loss)(scores), plain.score_gradient(scores, values), atol=1e-6
+    )
+
+
+def test_the_leaf_update_on_a_case_worked_by_hand():
+    # Class 0 goes left with the chance 3/4, and class 1 with 1/2. From uniform leaves, the left
+    # leaf counts (3/4, 1/2) and the right one (1/4, 1/2).
+    # Then P = 3/4·3/5 + 1/4·1/3 = 8/15 for the first row, and 1/2·2/5 + 1/2·2/3 = 8/15 for the
+    # second, so the left leaf counts (9/20, 1/5) and the right one (1/12, 1/3).
+    stump = Trees(
+        jnp.zeros((1, 1), int), jnp.ones((1, 1, 1)), jnp.zeros((1, 1)), jnp.ones((1, 2, 2)) / 2
+    )
+    rows = Rows(np.float32([[np.log(3)], [0]]), np.int32([0, 1]))
+    once, twice = (leaves.update_leaves(stump, jnp.transpose, rows, n)[0].T for n in (1, 2))
+    np.testing.assert_allclose(once, [[3 / 5, 2 / 5], [1 / 3, 2 / 3]], rtol=1e-6)
+    np.testing.assert_allclose(twice, [[9 / 13, 4 / 13], [1 / 5, 4 / 5]], rtol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_leaf_update_is_the_papers_and_never_raises_the_loss(seed):
+    variables, *data = random_case(seed, scale=1 + seed)
+    for _ in range(4):
+        after = updated(variables, *data)
+        expected = plain.leaf_update(variables, *data)
+        np.testing.assert_allclose(after["leaves"]["pi"], expected, atol=2e-3)
+        assert (plain_loss(after, *data) <= plain_loss(variables, *data) + 1e-5).all()
+        variables = after
+
+
+def test_streaming_the_rows_changes_nothing(monkeypatch):
+    case = random_case(0, n_rows=300)
+    in_memory = updated(*case, n_iterations=3)["leaves"]["pi"]
+    monkeypatch.setattr(leaves, "_KEPT_VALUES", 0)
+    np.testing.assert_allclose(updated(*case, n_iterations=3)["leaves"]["pi"], in_memory, atol=1e-5)
+
+
+def test_depth_15_with_saturated_gates_and_unreached_leaves():
+    forest = Forest(n_features=2, n_classes=3, n_trees=1, depth=15)
+    variables, rows, classes, weights = random_case(0, forest, n_rows=6, scale=1e4)
+    after = updated(variables, rows, classes, weights, 2, forest)
+    changed = (after["leaves"]["pi"] != variables["leaves"]["pi"]).any(axis=1)
+    assert 1 <= changed.sum() <= 6
+
+    def loss(params):  # with classes that those leaves have never seen
+        wrong = (classes + 1) % 3
+        return forest.apply({**after, "params": params}, rows, wrong, weights, method="loss")
+
+    found = jax.jit(jax.value_and_grad(loss))(after["params"])
+    assert all(np.isfinite(array).all() for array in jax.tree.leaves(found))
+    np.testing.assert_allclose(jax.jit(forest.apply)(after, rows).sum(axis=1), 1, atol=1e-5)
+
+
+def test_hard_routing_is_the_limit_of_sharp_gates():
+    variables, rows, *_ = random_case(0)
+    places, probabilities = FOREST.apply(variables, rows, method="hard")
+    sharp = {**variables, "params": jax.tree.map(lambda p: 1e5 * p, variables["params"])}
+    np.testing.assert_allclose(probabilities, FOREST.apply(sharp, rows), atol=1e-5)
+    expected = [[plain.tree_reach(sharp, tree, row).argmax() for tree in (0, 1)] for row in rows]
+    np.testing.assert_array_equal(places, expected)
