@@ -5,18 +5,50 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tabtree.data.graphs import Graph
-    from tabtree.models.model_file import load
+    from tabtree.estimators.graphs import (
+        TreeGClassifier,
+        TreeGRegressor,
+        TreeGVertexClassifier,
+        TreeGVertexRegressor,
+    )
+    from tabtree.estimators.loading import load
+    from tabtree.estimators.tables import (
+        DNDFClassifier,
+        DOFENClassifier,
+        DOFENRegressor,
+        ELCNClassifier,
+        ELCNRegressor,
+        LCNClassifier,
+        LCNRegressor,
+        SBNClassifier,
+    )
 
-__all__ = ["Graph", "load"]
+__all__ = [
+    "DNDFClassifier",
+    "DOFENClassifier",
+    "DOFENRegressor",
+    "ELCNClassifier",
+    "ELCNRegressor",
+    "Graph",
+    "LCNClassifier",
+    "LCNRegressor",
+    "SBNClassifier",
+    "TreeGClassifier",
+    "TreeGRegressor",
+    "TreeGVertexClassifier",
+    "TreeGVertexRegressor",
+    "load",
+]
 
 # Imported on first use, so that `tabtree --help` does not wait for JAX.
-_HOMES = {"Graph": "tabtree.data.graphs", "load": "tabtree.models.model_file"}
+_HOMES = {"Graph": "data.graphs", "load": "estimators.loading"}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'tabtree' has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES[name]), name)
+    estimators = "estimators.graphs" if name.startswith("TreeG") else "estimators.tables"
+    return getattr(importlib.import_module(f"tabtree.{_HOMES.get(name, estimators)}"), name)
 
 
 def __dir__() -> list[str]:

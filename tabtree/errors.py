@@ -10,6 +10,10 @@ class InputError(ValueError):
     """A setting, file or piece of data is wrong. The message names the cause."""
 
 
+class InputTypeError(InputError, TypeError):
+    """A value is of a type that cannot be used."""
+
+
 class DivergenceError(FloatingPointError):
     """The training loss or the weights stopped being finite."""
 

@@ -1,3 +1,4 @@
+import contextlib
 import functools
 import subprocess
 import sys
@@ -83,3 +84,19 @@ def assert_gradient_matches(plain_loss, params, gradient, seed=0, rtol=2e-3, ato
         np.testing.assert_allclose(
             np.vdot(found, direction), expected, rtol, atol, err_msg=str(path)
         )
+
+
+@contextlib.contextmanager
+def compilations():
+    """Yields a list that gains an entry for each program that JAX compiles."""
+    compiled = []
+
+    def listen(event, duration, **details):
+        if event.endswith("backend_compile_duration"):
+            compiled.append(details)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        yield compiled
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)

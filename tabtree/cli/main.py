@@ -6,10 +6,17 @@ import sys
 from collections.abc import Sequence
 from importlib import metadata
 
-from tabtree.cli import list_command, process, run_command
+from tabtree.cli import (
+    explain_command,
+    fit_command,
+    list_command,
+    predict_command,
+    process,
+    run_command,
+)
 from tabtree.errors import DivergenceError, InputError
 
-_COMMANDS = (run_command, list_command)
+_COMMANDS = (fit_command, predict_command, explain_command, run_command, list_command)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -28,6 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     process.keep_freed_memory()
     process.show_warnings_plainly()
+    process.escape_unprintable_text()
     try:
         options.execute(options)
         sys.stdout.flush()

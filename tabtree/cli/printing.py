@@ -8,3 +8,16 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
     for row in rows:
         cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
         print("  ".join(cells).rstrip())
+
+
+def print_scores(scores: dict[str, dict[str, float]]) -> None:
+    names = list(dict.fromkeys(name for found in scores.values() for name in found))
+    rows = [
+        [title, *(_number(found[name]) if name in found else "-" for name in names)]
+        for title, found in scores.items()
+    ]
+    print_table([["", *names], *rows])
+
+
+def _number(value: float) -> str:
+    return f"{value:.4f}" if 1e-3 <= abs(value) < 1e6 or value == 0 else f"{value:.3e}"

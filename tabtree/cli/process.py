@@ -1,6 +1,7 @@
 """Process-wide settings, which the command line may choose and the library may not."""
 
 import ctypes
+import io
 import os
 import platform
 import sys
@@ -41,6 +42,12 @@ def cache_compilations() -> None:
     jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_compilation_cache_max_size", _COMPILATION_CACHE_BYTES)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def escape_unprintable_text() -> None:
+    """A column's name must not stop a command whose terminal lacks its letters."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def show_warnings_plainly() -> None:

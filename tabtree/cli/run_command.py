@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tabtree.cli import process
-from tabtree.cli.printing import print_table
+from tabtree.cli.printing import print_scores
 from tabtree.errors import InputError
 from tabtree.runs.config_files import default_workdir, parse_value, read_config
 
@@ -40,18 +40,7 @@ def execute(options: argparse.Namespace) -> None:
     config = resolve(values)
     workdir = options.workdir or default_workdir(options.config, overrides)
     print(f"Run folder: {workdir}", file=sys.stderr)
-    scores = run(config, workdir, progress=True)["metrics"]
-
-    names = list(dict.fromkeys(name for part in scores.values() for name in part))
-    rows = [
-        [part, *(_number(found[name]) if name in found else "-" for name in names)]
-        for part, found in scores.items()
-    ]
-    print_table([["", *names], *rows])
-
-
-def _number(value: float) -> str:
-    return f"{value:.4f}" if 1e-3 <= abs(value) < 1e6 or value == 0 else f"{value:.3e}"
+    print_scores(run(config, workdir, progress=True)["metrics"])
 
 
 def _parse_overrides(arguments: list[str]) -> dict[str, Any]:

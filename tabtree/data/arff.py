@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import zlib
 from pathlib import Path
 
 import pandas as pd
@@ -16,7 +17,11 @@ _NUMERIC = ("numeric", "real", "integer")
 
 def read_arff(path: Path) -> pd.DataFrame:
     """Numeric attributes become floats, nominal ones categories, and the rest text."""
-    content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    content = path.read_bytes()
+    try:
+        content = gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+    except (EOFError, zlib.error) as error:
+        raise InputError(f"{path} is truncated or damaged: {error}.") from None
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError:

@@ -56,6 +56,12 @@ def take_rows(values: Any, rows: np.ndarray | slice) -> Any:
     return values.iloc[rows] if isinstance(values, pd.DataFrame | pd.Series) else values[rows]
 
 
+def from_polars(values: Any) -> Any:
+    """A polars frame as a pandas one. Anything else is returned as it is."""
+    is_polars = type(values).__module__.partition(".")[0] == "polars"
+    return values.lazy().collect().to_pandas() if is_polars else values
+
+
 def count_rows(values: Any) -> int:
     return values.shape[0] if hasattr(values, "shape") else len(values)
 

@@ -29,12 +29,16 @@ def _parsed(smiles: Sequence[Any]) -> Iterator[Any]:
         yield molecule if molecule is not None and molecule.GetNumAtoms() else None
 
 
-def fingerprints(smiles: Sequence[Any]) -> tuple[scipy.sparse.csr_array, np.ndarray]:
+def fingerprints(
+    smiles: Sequence[Any], first_row: int = 0
+) -> tuple[scipy.sparse.csr_array, np.ndarray]:
     """The bits of the molecules that can be read, and their row numbers. It warns of the rest."""
     generator = _rdkit("Chem.rdFingerprintGenerator").GetMorganGenerator(RADIUS, fpSize=N_BITS)
     with _rdkit("rdBase").BlockLogs():
         bits = [m and np.array(generator.GetFingerprint(m).GetOnBits()) for m in _parsed(smiles)]
-    failed = [f"row {row} ({smiles[row]!r:.40})" for row, on in enumerate(bits) if on is None]
+    failed = [
+        f"row {first_row + row} ({smiles[row]!r:.40})" for row, on in enumerate(bits) if on is None
+    ]
     if failed:
         warnings.warn(
             f"RDKit cannot read {len(failed)} of {len(bits)} molecules, which are left out: "

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import StratifiedKFold, train_test_split
 
 from tabtree.data.dataset import Split, Splitter
@@ -45,6 +46,17 @@ def random_split(n_rows: int, number: int) -> Split:
     rest, test = train_test_split(np.arange(n_rows), test_size=0.2, random_state=number)
     train, validation = train_test_split(rest, test_size=0.125, random_state=number)
     return Split(train, validation, test)
+
+
+def hold_out(
+    targets: np.ndarray, share: float, stratify: bool, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to keep and the rows to hold out. Every class keeps at least one row."""
+    order = np.random.default_rng(seed).permutation(len(targets))
+    groups = pd.Series(pd.factorize(targets[order])[0] if stratify else np.zeros(len(order)))
+    ranks, sizes = groups.groupby(groups).cumcount(), groups.map(groups.value_counts())
+    is_held = (ranks < np.minimum(np.round(share * sizes), sizes - 1)).to_numpy()
+    return np.sort(order[~is_held]), np.sort(order[is_held])
 
 
 def fold_split(classes: np.ndarray, number: int) -> Split:

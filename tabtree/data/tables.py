@@ -52,6 +52,10 @@ class Column:
         numeric = not any(isinstance(value, str) for value in distinct)
         return cls(name, "category", tuple(counts.index), numeric)
 
+    @classmethod
+    def from_json(cls, fields: Json) -> Self:
+        return cls(**{**fields, "categories": tuple(fields["categories"])})
+
     def numbers(self, column: pd.Series) -> np.ndarray:
         if self.kind == "date":
             return values.as_seconds(column)
@@ -85,17 +89,9 @@ class TableEncoder:
     @classmethod
     def fit(cls, inputs: Any, scaling: Scaling) -> Self:
         frame, named = as_frame(inputs)
-        columns = tuple(Column.infer(frame[name]) for name in frame.columns)
-        ignored = [column.name for column in columns if column.kind == "ignored"]
-        if len(ignored) == len(columns):
-            reason = f": {listing(ignored)} look like identifiers or free text" if ignored else ""
-            raise InputError(f"The table has no usable feature column{reason}.")
-        if ignored:
-            warnings.warn(
-                f"Left out as identifiers or free text: {listing(map(repr, ignored))}. "
-                "To keep such a column, give it the 'category' dtype.",
-                stacklevel=2,
-            )
+        columns = infer_columns(frame, "To keep such a column, give it the 'category' dtype.")
+        if all(column.kind == "ignored" for column in columns):
+            raise InputError("The table has no usable feature column.")
         numeric = [column for column in columns if column.kind in ("number", "date")]
         names = [column.name for column in numeric]
         return cls(columns, named, Scaler.fit(_number_matrix(numeric, frame), scaling, names))
@@ -149,11 +145,17 @@ class TableEncoder:
 
     @classmethod
     def from_state(cls, description: Json, arrays: Arrays) -> Self:
-        columns = tuple(
-            Column(**{**column, "categories": tuple(column["categories"])})
-            for column in description["columns"]
-        )
+        columns = tuple(map(Column.from_json, description["columns"]))
         return cls(columns, description["named"], Scaler(description["scaling"], **arrays))
+
+
+def infer_columns(frame: pd.DataFrame, advice: str) -> tuple[Column, ...]:
+    """Warns of the columns that are left out, and ends that warning with `advice`."""
+    columns = tuple(Column.infer(column) for _, column in frame.items())
+    if ignored := [repr(column.name) for column in columns if column.kind == "ignored"]:
+        message = f"Left out as identifiers or free text: {listing(ignored)}. {advice}"
+        warnings.warn(message, stacklevel=2)
+    return columns
 
 
 def as_frame(inputs: Any) -> tuple[pd.DataFrame, bool]:

@@ -29,7 +29,7 @@ class TargetEncoder:
             size = np.abs(numbers).max() or 1.0  # keeps the squares of huge targets finite
             spread = (numbers / size).std() * size * (numbers.min() < numbers.max())
             return cls(kind, np.array([]), float((numbers / size).mean() * size), float(spread))
-        return cls(kind, _classes(_complete(targets)))
+        return cls(kind, _classes(complete(targets)))
 
     @property
     def task(self) -> Task:
@@ -46,7 +46,7 @@ class TargetEncoder:
             scaled = (_numbers(targets) - self.centre) / (self.spread or 1.0)
             return scaled.astype(np.float32)[:, None]
         known = pd.Index(self.labels, dtype=object)
-        codes = known.get_indexer(_complete(targets).astype(object))
+        codes = known.get_indexer(complete(targets).astype(object))
         return np.where(codes < 0, len(known), codes).astype(np.int32)
 
     def _encode_labels(self, frame: pd.DataFrame) -> np.ndarray:
@@ -80,7 +80,7 @@ class TargetEncoder:
         return cls(state["task"], labels, state["centre"], state["spread"])
 
 
-def _complete(targets: Any) -> np.ndarray:
+def complete(targets: Any) -> np.ndarray:
     array = np.asarray(targets)
     if array.dtype.kind in "US" and not isinstance(targets, np.ndarray):
         array = np.asarray(targets, dtype=object)  # NumPy would turn a NaN among texts into "nan"
@@ -96,7 +96,7 @@ def _complete(targets: Any) -> np.ndarray:
 
 
 def _numbers(targets: Any) -> np.ndarray:
-    numbers = values.as_numbers(pd.Series(_complete(targets), name="target"))
+    numbers = values.as_numbers(pd.Series(complete(targets), name="target"))
     if infinite := np.count_nonzero(~np.isfinite(numbers)):
         raise InputError(f"The target is infinite or NaN in {infinite} of {len(numbers)} rows.")
     return numbers

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from tabtree.errors import InputError
+from tabtree.errors import InputError, InputTypeError
 
 MISSING_TEXTS = frozenset({"", "?"})
 _EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
@@ -100,7 +100,8 @@ def factorize(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
     try:
         codes, distinct = pd.factorize(column)
     except TypeError as error:
-        raise InputError(
-            f"Column {column.name!r} holds values that are neither numbers nor text ({error})."
+        raise InputTypeError(
+            f"Column {column.name!r} holds values that are neither numbers nor text ({error}). "
+            "Each cell of this argument must be a string or a number."
         ) from None
     return codes, list(distinct)

@@ -39,8 +39,10 @@ def save(model: TrainedModel, path: str | os.PathLike[str]) -> None:
         "config": dataclasses.asdict(model.config),
         "inputs": {"kind": model.encoder.kind, **inputs},
         "targets": model.target_encoder.state(),
+        "notes": model.notes,
     }
-    content = safetensors.numpy.save(arrays, {_METADATA_KEY: json.dumps(description)})
+    text = json.dumps(description, default=lambda numpy_value: numpy_value.tolist())
+    content = safetensors.numpy.save(arrays, {_METADATA_KEY: text})
     with replacing(Path(path)) as temporary:
         temporary.write_bytes(content)  # `save_file` would ignore the umask
 
@@ -58,6 +60,7 @@ def load(path: str | os.PathLike[str]) -> TrainedModel:
             ENCODERS[inputs["kind"]].from_state(inputs, tree.get("inputs", {})),
             TargetEncoder.from_state(description["targets"]),
             tree["variables"],
+            dict(description.get("notes", {})),
         )
     except InputError as error:
         raise InputError(f"Cannot load {path}. {error}") from error

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple, Self
 import jax
 import numpy as np
 
-from tabtree.data.dataset import count_rows, take_rows
+from tabtree.data.dataset import count_rows, from_polars, take_rows
 from tabtree.data.encoding import Encoder, TaskKind
 from tabtree.data.graph_encoding import GraphEncoder
 from tabtree.data.preprocessing import fit_encoder
-from tabtree.data.targets import TargetEncoder
+from tabtree.data.tables import TableEncoder
+from tabtree.data.targets import TargetEncoder, complete
 from tabtree.errors import InputError, listing
 from tabtree.models.contract import Fitted, find_model
 from tabtree.training import metrics
@@ -31,6 +32,9 @@ class Examples(NamedTuple):
     targets: Any
     weights: Any = None
 
+    def take(self, rows: np.ndarray) -> "Examples":
+        return Examples(*(None if part is None else take_rows(part, rows) for part in self))
+
 
 @dataclass(frozen=True)
 class TrainedModel:
@@ -39,6 +43,8 @@ class TrainedModel:
     encoder: Encoder
     target_encoder: TargetEncoder
     variables: Variables
+    # JSON that predictions do not depend on, such as an estimator's history.
+    notes: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @property
     def fitted(self) -> Fitted[Any]:
@@ -54,6 +60,13 @@ class TrainedModel:
         """The columns that the model uses: the numeric ones, then the categorical ones."""
         return self.encoder.feature_names
 
+    @property
+    def input_names(self) -> list[str]:
+        """All the columns that training was given, in its order."""
+        if isinstance(self.encoder, TableEncoder):
+            return [column.name for column in self.encoder.columns]
+        return self.feature_names
+
     def predict(self, inputs: Any) -> np.ndarray:
         return self.target_encoder.decode(self._outputs(inputs))
 
@@ -63,7 +76,7 @@ class TrainedModel:
         return self._outputs(inputs)
 
     def evaluate(self, inputs: Any, targets: Any) -> dict[str, float]:
-        inputs = self._as_rows(inputs)
+        inputs = self.as_rows(inputs)
         _require_same_length(Examples(inputs, targets))
         rows = Rows(None, self.target_encoder.encode(targets))
         spread = self.target_encoder.spread
@@ -84,7 +97,7 @@ class TrainedModel:
 
     def map_encoded(self, function: Callable[[Any], np.ndarray], inputs: Any) -> np.ndarray:
         """`function` over the encoded inputs, a bounded number of rows at a time."""
-        inputs = self._as_rows(inputs)
+        inputs = self.as_rows(inputs)
         n_rows = count_rows(inputs)
         if n_rows == 0:
             raise InputError("There are no rows to predict.")
@@ -92,8 +105,11 @@ class TrainedModel:
         parts = (take_rows(inputs, slice(start, start + size)) for start in range(0, n_rows, size))
         return np.concatenate([function(self.encoder.encode(part)) for part in parts])
 
-    def _as_rows(self, inputs: Any) -> Any:
-        return self.encoder.rows(inputs) if isinstance(self.encoder, GraphEncoder) else inputs
+    def as_rows(self, inputs: Any) -> Any:
+        """The inputs in a form that `count_rows` and `take_rows` accept."""
+        if isinstance(self.encoder, GraphEncoder):
+            return self.encoder.rows(inputs)
+        return from_polars(inputs)
 
     def _outputs(self, inputs: Any) -> np.ndarray:
         model, fitted = find_model(self.name), self.fitted
@@ -132,6 +148,12 @@ def fit_model(
     )
     variables = find_model(name).fit(config, problem, seed, tracker or Tracker(), **extras)
     return TrainedModel(name, config, encoder, target_encoder, jax.tree.map(np.asarray, variables))
+
+
+def checked(examples: Examples) -> Examples:
+    """With one target per row, and none missing, as an array; and the weights as floats."""
+    _require_same_length(examples)
+    return Examples(examples.inputs, complete(examples.targets), _checked_weights(examples))
 
 
 def _require_same_length(examples: Examples) -> None:

@@ -5,25 +5,23 @@ import sys
 import time
 from typing import Any
 
-from tqdm import tqdm
-
 from tabtree.errors import import_optional
 from tabtree.files import replacing
 from tabtree.runs.config import RunConfig
 from tabtree.runs.folder import RunFolder
 from tabtree.training.checkpoints import Checkpoints
-from tabtree.training.tracking import Record, State, Tracker
+from tabtree.training.progress import ProgressTracker
+from tabtree.training.tracking import Record, State
 
 
-class RunTracker(Tracker):
+class RunTracker(ProgressTracker):
     def __init__(self, folder: RunFolder, config: RunConfig, progress: bool) -> None:
-        super().__init__()
-        self._folder, self._config, self._progress = folder, config, progress
+        super().__init__(progress)
+        self._folder, self._config = folder, config
         self._events: Any = None
         if config.tensorboard:
             self._tensorboard = import_optional("tensorboardX", "tensorboard", "TensorBoard output")
         self._checkpoints = Checkpoints(folder.checkpoints)
-        self._bar: tqdm | None = None
         self._started = time.monotonic()
         self._saved_at = -float("inf")  # so the first step is saved at once
 
@@ -37,7 +35,7 @@ class RunTracker(Tracker):
         if restored is not None:
             (state, earlier_seconds), self.history = restored
             self._started -= earlier_seconds
-            if self._progress:
+            if self._shown:
                 print(f"Resuming after {unit} {len(self.history)}.", file=sys.stderr)
         # Lines written after the last checkpoint are about to be computed again.
         if self._folder.metrics.exists() or self.history:
@@ -47,15 +45,7 @@ class RunTracker(Tracker):
             self._events = self._tensorboard.SummaryWriter(
                 str(self._folder.tensorboard), purge_step=len(self.history) + 1
             )
-        self._bar = tqdm(
-            total=total,
-            initial=len(self.history),
-            unit=unit,
-            disable=not self._progress,
-            mininterval=0.2 if sys.stderr.isatty() else 10,  # keeps log files short
-            dynamic_ncols=True,
-        )
-        return state
+        return super().begin(state, total, unit)
 
     def record(self, record: Record, state: object, last: bool) -> None:
         super().record(record, state, last)
@@ -70,13 +60,10 @@ class RunTracker(Tracker):
                 self._events.flush()
             self._checkpoints.save((state, self.seconds), self.history)
             self._saved_at = time.monotonic()
-        if self._bar is not None:
-            shown = [(name, value) for name, value in scalars if name != "learning_rate"][:2]
-            self._bar.set_postfix_str(", ".join(f"{n} {v:.4f}" for n, v in shown), refresh=False)
-            self._bar.update()
 
     def close(self) -> None:
-        for resource in (self._bar, self._events, self._checkpoints):
+        super().close()
+        for resource in (self._events, self._checkpoints):
             if resource is not None:
                 resource.close()
 

@@ -4,17 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from tabtree.cli import process
 from tabtree.cli.main import main
 from tabtree.runs.config_files import default_workdir, parse_value, read_config
 from tests.helpers import tabtree
-
-
-@pytest.fixture(autouse=True)
-def in_a_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for setting in ("keep_freed_memory", "cache_compilations", "show_warnings_plainly"):
-        monkeypatch.setattr(process, setting, lambda: None)
 
 
 @pytest.mark.parametrize(

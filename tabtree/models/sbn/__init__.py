@@ -10,7 +10,7 @@ from tabtree.models.sbn.explanation import (
     feature_importance,
     stability,
 )
-from tabtree.models.sbn.model import fit, fit_with_teacher, predict
+from tabtree.models.sbn.model import fit, predict
 from tabtree.models.sbn.network import SBN
 
 __all__ = [
@@ -23,7 +23,6 @@ __all__ = [
     "explain",
     "feature_importance",
     "fit",
-    "fit_with_teacher",
     "from_ensemble",
     "predict",
     "stability",

@@ -72,6 +72,19 @@ def branch(model: TrainedModel, number: int) -> Branch:
     units = np.flatnonzero(origins.is_branch)
     if number not in range(len(units)):
         raise InputError(f"The model has {len(units)} branches, so there is no branch {number}.")
+    return _branch(model, design, origins, number, units[number])
+
+
+def all_branches(model: TrainedModel) -> list[Branch]:
+    design, origins = _design(model), Origins(**model.variables["origins"])
+    units = np.flatnonzero(origins.is_branch)
+    return [_branch(model, design, origins, number, unit) for number, unit in enumerate(units)]
+
+
+def _branch(
+    model: TrainedModel, design: DesignMatrix, origins: Origins, number: int, unit: int
+) -> Branch:
+    names, spreads = model.feature_names, design.spreads
 
     def test(place: int, is_right: bool) -> str:
         column, threshold = origins.feature[place], origins.threshold[place]
@@ -79,16 +92,16 @@ def branch(model: TrainedModel, number: int) -> Branch:
         if column >= model.encoder.layout.n_numeric:  # one category
             return name if is_right else f"not {name}"
         if not model.variables["thresholds_in_units"]:
-            threshold = threshold * design.spreads[column] + design.centres[column]
+            threshold = threshold * spreads[column] + design.centres[column]
         elif name.startswith("normal_score("):
-            name = model.feature_names[column]
+            name = names[column]
         return f"{name} {'>' if is_right else '≤'} {threshold:.4g}"
 
-    path = [units[number]]
+    path = [unit]
     while origins.parent[path[0]] >= 0:
         path.insert(0, origins.parent[path[0]])
     conditions = tuple(test(origins.parent[place], origins.is_right[place]) for place in path[1:])
-    features = dict.fromkeys(model.feature_names[design.sources[origins.feature[p]]] for p in path)
+    features = dict.fromkeys(names[design.sources[origins.feature[p]]] for p in path)
     own = path[-1]
     return Branch(
         number,
@@ -149,12 +162,16 @@ def feature_importance(
         return _by_column(model, np.bincount(cells % n_dense, minlength=n_dense))
     if kind != "weights":
         raise unknown("kind of importance", kind, ("structure", "weights"))
-    w1, w2 = map(np.asarray, network.matrices())
-    params = model.variables["params"]
+    scale = model.variables["params"]["input_norm"]["scale"]
+    reads = np.abs(np.asarray(network.matrices()[0]) * scale)
+    return _by_column(model, branch_pull(model) / np.maximum(reads.sum(axis=1), 1e-30) @ reads)
+
+
+def branch_pull(model: TrainedModel) -> np.ndarray:
+    """How far each branch moves the logits."""
+    w2 = np.asarray(_bound_network(model).matrices()[1])
     # After its norm a branch varies by |scale|. What it adds to all classes alike has no effect.
-    pull = np.abs(params["output_norm"]["scale"]) * w2.std(axis=0)
-    reads = np.abs(w1 * params["input_norm"]["scale"])
-    return _by_column(model, pull / np.maximum(reads.sum(axis=1), 1e-30) @ reads)
+    return np.abs(model.variables["params"]["output_norm"]["scale"]) * w2.std(axis=0)
 
 
 def stability(

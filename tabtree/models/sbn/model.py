@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import numpy as np
@@ -24,9 +24,6 @@ from tabtree.training.objective import Batch, Objective
 from tabtree.training.prediction import predict_outputs
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tracking import Tracker
-
-if TYPE_CHECKING:
-    from tabtree.models.trained import TrainedModel
 
 
 @dataclass(frozen=True)
@@ -99,29 +96,18 @@ def network_variables(fitted: Fitted[Config]) -> Variables:
     return {name: value for name, value in fitted.variables.items() if name not in others}
 
 
-def fit_with_teacher(
-    teacher: Any, train: tuple, validation: tuple, config: Config | None = None, seed: int = 0
-) -> TrainedModel:
-    """An SBN on the branches of your own fitted forest.
-
-    `train` and `validation` are (inputs, labels), with the numeric columns that the forest saw.
-    """
+def require_suits_teacher(teacher: Any, inputs: Any, labels: Any) -> None:
     from tabtree.data.preprocessing import fit_encoder
-    from tabtree.models.trained import Examples, fit_model
 
     read_ensemble(teacher)  # refuses what is not a fitted forest
-    encoder = fit_encoder(train[0], "raw")
+    encoder = fit_encoder(inputs, "raw")
     names = list(getattr(teacher, "feature_names_in_", encoder.feature_names))
-    is_named = getattr(encoder, "named", False)
-    if encoder.layout != Layout(teacher.n_features_in_) or (
-        is_named and names != encoder.feature_names
-    ):
+    is_renamed = getattr(encoder, "named", False) and names != encoder.feature_names
+    if encoder.layout != Layout(teacher.n_features_in_) or is_renamed:
         raise InputError(
             "The rows must have the teacher's own columns, in its order, and all numeric."
         )
-    if np.unique(train[1]).tolist() != teacher.classes_.tolist():
+    if np.unique(labels).tolist() != teacher.classes_.tolist():
         raise InputError(
             f"The rows must have the teacher's own classes: {teacher.classes_.tolist()}."
         )
-    parts = Examples(*train), Examples(*validation)
-    return fit_model("sbn", config or Config(), "classification", *parts, seed, teacher=teacher)

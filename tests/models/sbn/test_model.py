@@ -18,7 +18,9 @@ FOREST = RandomForestClassifier(3, max_depth=3, random_state=0).fit(*TRAIN[:2])
 
 
 def with_forest(train=TRAIN, **settings):
-    return sbn.fit_with_teacher(FOREST, train, VALIDATION, tiny_config("sbn", **settings).model)
+    estimator = tabtree.SBNClassifier(**vars(tiny_config("sbn", **settings).model), random_state=0)
+    held = {"X_val": VALIDATION.inputs, "y_val": VALIDATION.targets}
+    return estimator.fit(*train[:2], **held, teacher=FOREST).model_
 
 
 @pytest.mark.parametrize("train_w1", [False, True])

@@ -1,0 +1,38 @@
+"""`tabtree explain`."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from tabtree.cli import process
+from tabtree.cli.file_options import FILE_HELP, add_file_options, require_writable, source_of
+from tabtree.files import replacing
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser(
+        "explain",
+        help="write a page that explains a saved model on a file",
+        description="Writes DIR/index.html: overall importance, some rows, the model's structure.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("model", metavar="MODEL", type=Path, help="a file from `tabtree fit`, `run` or `save`")
+    add("file", metavar="FILE", type=Path, help=FILE_HELP)
+    add("--out", metavar="DIR", type=Path, default=Path("explanation"), help="default: %(default)s")
+    add("--rows", metavar="N", type=int, nargs="+", help="counted from 0; default: 0 1 2")
+    add_file_options(parser)
+    parser.set_defaults(execute=execute)
+
+
+def execute(options: argparse.Namespace) -> None:
+    from tabtree.models.model_file import load
+    from tabtree.runs.page import explanation_page
+
+    path = options.out / "index.html"
+    require_writable(path, options.model, options.file)
+    process.cache_compilations()
+    page = explanation_page(load(options.model), source_of(options), options.rows)
+    with replacing(path) as temporary:
+        temporary.write_text(page, "utf-8", errors="replace")
+    print(path)

@@ -1,0 +1,43 @@
+"""`tabtree predict`."""
+
+import argparse
+import io
+import sys
+from pathlib import Path
+from typing import Any
+
+from tabtree.cli import process
+from tabtree.cli.file_options import FILE_HELP, add_file_options, require_writable, source_of
+from tabtree.files import replacing
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser(
+        "predict",
+        help="predict a file with a saved model",
+        description="Writes CSV with a `prediction` column: one row per input row, in order.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("model", metavar="MODEL", type=Path, help="a file from `tabtree fit`, `run` or `save`")
+    add("file", metavar="FILE", type=Path, help=FILE_HELP)
+    add("--proba", action="store_true", help="add each class's probability")
+    add("--out", metavar="FILE", type=Path, help="default: standard output")
+    add_file_options(parser)
+    parser.set_defaults(execute=execute)
+
+
+def execute(options: argparse.Namespace) -> None:
+    from tabtree.models.model_file import load
+    from tabtree.runs.predicting import write_predictions
+
+    process.cache_compilations()
+    arguments = load(options.model), source_of(options), options.proba
+    if options.out is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")
+        write_predictions(*arguments, sys.stdout)
+        return
+    require_writable(options.out, options.model, options.file, options.edges)
+    with replacing(options.out) as partial, partial.open("w", encoding="utf-8", newline="") as out:
+        write_predictions(*arguments, out)

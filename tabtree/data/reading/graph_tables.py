@@ -1,0 +1,98 @@
+"""Graphs from a table of vertices and a table of edges."""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tabtree.data import values
+from tabtree.data.graphs import GraphSet
+from tabtree.data.reading.header import find_column
+from tabtree.data.reading.options import ReadOptions
+from tabtree.data.reading.table_file import TableFile
+from tabtree.data.tables import Column
+from tabtree.errors import InputError
+
+ID_NAMES = ("id", "vertex", "node", "vertex_id", "node_id")
+_END_NAMES = (("source", "target"), ("src", "dst"), ("from", "to"))
+
+
+def one_hot_features(columns: Sequence[Column], table: pd.DataFrame) -> pd.DataFrame:
+    """Numbers as they are, and a column "name=value" for each category."""
+    features = {}
+    for column in columns:
+        if column.kind == "category":
+            codes = column.codes(table[column.name])
+            for code, value in enumerate(column.categories, start=1):
+                features[f"{column.name}={value}"] = codes == code
+        else:
+            features[column.name] = column.numbers(table[column.name])
+    return pd.DataFrame(features, index=table.index, dtype=float)
+
+
+def join_graphs(
+    features: pd.DataFrame,
+    ids: pd.Series | None,
+    owners: pd.Series | None,
+    edges_path: Path,
+    options: ReadOptions,
+    directed: bool,
+) -> tuple[GraphSet, np.ndarray]:
+    """The graphs in order of first appearance, and for each vertex row the number of its graph.
+
+    `owners` names each vertex's graph. Without `ids`, edges name vertices by their row, from 0.
+    """
+    graph_column = None if owners is None else str(owners.name)
+    expected = [name for pair in _END_NAMES for name in pair] + [graph_column or "source"]
+    options = dataclasses.replace(options, header=None, sheet=None)
+    file = TableFile(edges_path, options, expected)
+    edges, own_graph = file.read(), graph_column and find_column(graph_column, file.names)
+
+    keys = _keys(pd.Series(range(len(features)), features.index) if ids is None else ids)
+    graph_numbers = np.zeros(len(keys), int) if owners is None else pd.factorize(_keys(owners))[0]
+    if own_graph:  # the ids may then start again in each graph
+        keys = _keys(owners) + ": " + keys
+    if not keys.is_unique:
+        advice = f", or add the column {graph_column!r} to the edges" * bool(graph_column)
+        raise InputError(
+            f"Two vertices have the id {keys[keys.duplicated()].iloc[0]!r}. Rename one{advice}."
+        )
+    ends = []
+    for name in _end_columns(file, own_graph):
+        named = (
+            _keys(edges[own_graph]) + ": " + _keys(edges[name]) if own_graph else _keys(edges[name])
+        )
+        ends.append(pd.Index(keys).get_indexer(named))
+        if (lost := named[ends[-1] < 0]).size:
+            raise InputError(
+                f"Line {lost.index[0]} of {edges_path} names the vertex {lost.iloc[0]!r}, which is "
+                "not among the vertices. Name their column of ids with --id."
+            )
+    if (crossing := edges.index[graph_numbers[ends[0]] != graph_numbers[ends[1]]]).size:
+        raise InputError(f"Line {crossing[0]} of {edges_path} joins two different graphs.")
+
+    order = np.argsort(graph_numbers, kind="stable")
+    pairs, sizes = np.argsort(order)[np.column_stack(ends)], np.bincount(graph_numbers)
+    graphs = GraphSet.from_edges(pairs, features.to_numpy()[order], sizes, directed, features)
+    return graphs, graph_numbers
+
+
+def _end_columns(file: TableFile, graph_column: str | None) -> list[str]:
+    for pair in _END_NAMES:
+        found = [own for name in pair if (own := find_column(name, file.names))]
+        if len(found) == 2:
+            return found
+    others = [name for name in file.names if name != graph_column]
+    if len(others) != 2:
+        raise InputError(f"{file.path} needs two columns, or ones named 'source' and 'target'.")
+    return others
+
+
+def _keys(column: pd.Series) -> pd.Series:
+    keys = column.astype(object).map(values.category_key, na_action="ignore")
+    if keys.isna().any():
+        raise InputError(f"Column {column.name!r} is blank in line {keys.isna().idxmax()}.")
+    return keys.map(lambda key: re.sub(r"^(\d+)\.0$", r"\1", key)).astype(object)

@@ -1,0 +1,85 @@
+"""Graphs in the TUDataset format, from a folder or a zip."""
+
+import contextlib
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tabtree.data.graphs import GraphSet
+from tabtree.errors import InputError, listing
+
+_PARTS = (
+    "A",
+    "graph_indicator",
+    "graph_labels",
+    "graph_attributes",
+    "node_labels",
+    "node_attributes",
+)
+
+
+def read_tu(path: Path) -> tuple[GraphSet, np.ndarray | None, np.ndarray | None]:
+    """The graphs, and their labels and first attributes if there are any.
+
+    Vertex labels become one-hot features, followed by any attributes. Edge labels are unused.
+    """
+    edges, owners, targets, quantities, labels, attributes = _read_parts(path)
+    if edges is None or owners is None:
+        raise InputError(
+            f"{path} is not a TU set: it needs NAME_A.txt and NAME_graph_indicator.txt."
+        )
+    if owners[0, 0] != 1 or not np.isin(np.diff(owners[:, 0]), (0, 1)).all():
+        raise InputError(f"In {path}, the graph indicator must count up from 1 with no gaps.")
+    sizes = np.bincount(owners[:, 0].astype(int) - 1)
+    if edges.shape[1] != 2 or not np.isin(edges, np.arange(1, len(owners) + 1)).all():
+        raise InputError(f"In {path}, each edge must be two vertices from 1 to {len(owners)}.")
+    for rows, count, what in (
+        (targets, len(sizes), "graph labels"),
+        (quantities, len(sizes), "graph attributes"),
+        (labels, len(owners), "node labels"),
+        (attributes, len(owners), "node attributes"),
+    ):
+        if rows is not None and len(rows) != count:
+            raise InputError(f"{path} has {len(rows)} {what}, but needs {count}.")
+
+    columns, names = [np.zeros((len(owners), 0), np.float32)], []
+    if labels is not None:
+        values = np.unique(labels[:, 0])
+        columns.append(labels[:, :1] == values)
+        names += [f"label={value}" for value in values]
+    if attributes is not None:
+        columns.append(attributes.astype(np.float32))
+        names += [f"attribute_{place}" for place in range(attributes.shape[1])]
+    graphs = GraphSet.from_edges(edges.astype(int) - 1, np.hstack(columns), sizes, False, names)
+    targets, quantities = (None if rows is None else rows[:, 0] for rows in (targets, quantities))
+    return graphs, targets, quantities
+
+
+def _read_parts(path: Path) -> list[np.ndarray | None]:
+    with contextlib.ExitStack() as stack:
+        files: list[Any]
+        if path.is_dir():
+            files = [*path.glob("*.txt"), *path.glob("*/*.txt"), *path.glob("*/*/*.txt")]
+        else:
+            archive = stack.enter_context(zipfile.ZipFile(path))
+            files = [zipfile.Path(archive, name) for name in archive.namelist()]
+        by_name = {file.name: file for file in files if not file.name.startswith(".")}
+        sets = sorted(name.removesuffix("_A.txt") for name in by_name if name.endswith("_A.txt"))
+        if len(sets) > 1:
+            raise InputError(f"{path} holds several TU sets: {listing(sets)}. Give one of them.")
+        return [_read(by_name.get(f"{''.join(sets)}_{part}.txt")) for part in _PARTS]
+
+
+def _read(file: Any) -> np.ndarray | None:
+    if file is None:
+        return None
+    try:
+        with file.open("rb") as lines:
+            return pd.read_csv(lines, header=None).apply(pd.to_numeric).to_numpy()
+    except pd.errors.EmptyDataError:
+        return np.zeros((0, 2)) if file.name.endswith("_A.txt") else None
+    except (ValueError, zipfile.BadZipFile) as error:
+        raise InputError(f"{file} is not a table of numbers: {error}") from None

@@ -1,0 +1,181 @@
+"""What all estimators share: settings, the validation rows, fitting, explaining and saving."""
+
+import contextlib
+import dataclasses
+import math
+import numbers
+import os
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.utils import check_random_state
+from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from tabtree.data.encoding import TaskKind
+from tabtree.data.splits import hold_out
+from tabtree.data.targets import TargetEncoder
+from tabtree.errors import InputError
+from tabtree.estimators.parameters import config_defaults, storing_init
+from tabtree.models import explanation, model_file
+from tabtree.models.contract import find_model
+from tabtree.models.trained import Examples, TrainedModel, checked, fit_model
+from tabtree.settings import build
+from tabtree.training.progress import ProgressTracker
+
+MIN_VALIDATION_ROWS = 20  # with fewer, stopping would follow noise, so it watches the training rows
+
+
+class Estimator(BaseEstimator):
+    """A subclass names its model and its own defaults. Each setting is a parameter."""
+
+    _model_name: ClassVar[str]
+    _defaults: ClassVar[dict[str, Any]] = {}
+
+    random_state: Any
+    validation_fraction: float
+    verbose: bool
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "_model_name" in vars(cls):
+            own = {"validation_fraction": 0.1, "random_state": None, "verbose": False}
+            if cls._task() == "classification":
+                own["class_weight"] = None
+            defaults = config_defaults(find_model(cls._model_name).Config) | cls._defaults | own
+            cls.__init__ = storing_init(defaults)  # type: ignore[method-assign]
+
+    @classmethod
+    def _task(cls) -> TaskKind:
+        return "classification" if hasattr(cls, "predict_proba") else "regression"
+
+    def _fit(self, examples: Examples, validation: Examples | None, **extras: Any) -> Self:
+        for name in ("model_", "history_", "feature_importances_"):
+            vars(self).pop(name, None)
+        seed = self._seed()
+        train = self._weighted(examples)
+        if validation is None:
+            train, validation = self._split(train, seed)
+        else:
+            validation = self._weighted(validation, like=examples.targets)
+        config = self._config(len(train.targets))
+        with contextlib.closing(ProgressTracker(self.verbose)) as tracker:
+            model = fit_model(
+                self._model_name, config, self._task(), train, validation, seed, tracker, **extras
+            )
+        self.history_ = pd.DataFrame(tracker.history)
+        return self._adopt(model, explanation.overall_importance(model, train.inputs))
+
+    def _adopt(self, model: TrainedModel, importance: pd.Series) -> Self:
+        """Columns that the model left out get the importance zero."""
+        shares = importance.reindex(model.input_names, fill_value=0).to_numpy(np.float64)
+        self.model_, self.feature_importances_ = model, shares / (shares.sum() or 1)
+        return self
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, numbers.Integral) and 0 <= self.random_state < 2**32:
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _config(self, n_rows: int) -> Any:
+        config = find_model(self._model_name).Config
+        values = {}
+        for field in dataclasses.fields(config):
+            value = getattr(self, field.name)
+            if value is not None or field.default is not dataclasses.MISSING:
+                values[field.name] = value.item() if isinstance(value, np.generic) else value
+        if values.get("batch_size") == "auto":  # about 32 steps an epoch
+            values["batch_size"] = 2 ** min(max(round(math.log2(n_rows / 32)), 4), 8)
+        return build(config, values)
+
+    def _weighted(self, examples: Examples, like: Any = None) -> Examples:
+        """Checked, with class weights folded in, and without the rows of weight zero."""
+        if examples.targets is None:
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        targets = examples.targets
+        if np.ndim(as_array := np.asarray(targets)) != 1:
+            targets = column_or_1d(as_array, warn=True)
+        elif not isinstance(targets, list | tuple):
+            targets = as_array
+        inputs, targets, weights = checked(examples._replace(targets=targets))
+        if is_classifier(self):
+            if targets.dtype.kind == "f":
+                check_classification_targets(targets)
+            if self.class_weight is not None:
+                by_class = self._class_weights(targets, like)
+                weights = by_class if weights is None else weights * by_class
+        whole = checked(Examples(inputs, targets, weights))
+        return whole if weights is None else whole.take(np.flatnonzero(weights))
+
+    def _class_weights(self, targets: np.ndarray, like: Any) -> np.ndarray:
+        """`like` are the training targets, which decide the weights of validation rows too."""
+        known = targets if like is None else np.ravel(like)
+        TargetEncoder.fit("classification", known)  # refuses labels that cannot be sorted
+        by_label = dict(zip(known, compute_sample_weight(self.class_weight, known), strict=True))
+        return np.array([by_label.get(label, 1.0) for label in targets])
+
+    def _split(self, examples: Examples, seed: int) -> tuple[Examples, Examples]:
+        share = self.validation_fraction
+        if not (isinstance(share, numbers.Real) and 0 <= share < 1):
+            raise InputError(f"'validation_fraction' must be from 0 to below 1, not {share!r}.")
+        if share * len(examples.targets) >= MIN_VALIDATION_ROWS:
+            kept, held = hold_out(examples.targets, share, is_classifier(self), seed)
+            if len(held):
+                return examples.take(kept), examples.take(held)
+        return examples, examples
+
+    @property
+    def _model(self) -> TrainedModel:
+        check_is_fitted(self)
+        return self.model_
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def _probabilities(self, rows: Any) -> np.ndarray:
+        found = self._model.predict_proba(rows).astype(np.float64)
+        return found / found.sum(axis=1, keepdims=True)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the model file. `tabtree.load` gives back an estimator of this class."""
+        self._annotated().save(path)
+
+    def _annotated(self) -> TrainedModel:
+        model, parameters = self._model, self.get_params()
+        own = {name: parameters[name] for name in parameters.keys() - vars(model.config).keys()}
+        own |= {name: "auto" for name, value in parameters.items() if str(value) == "auto"}
+        if not isinstance(own["random_state"], numbers.Integral):
+            own["random_state"] = None
+        if isinstance(own.get("class_weight"), dict):  # JSON would make its keys text
+            own["class_weight"] = list(own["class_weight"].items())
+        record = {
+            "class": next(c.__name__ for c in type(self).__mro__ if "_model_name" in vars(c)),
+            "parameters": dict(sorted(own.items())),
+            "history": self.history_.to_dict("list"),
+            "importances": getattr(self, "feature_importances_", None),
+        }
+        return dataclasses.replace(model, notes={**model.notes, "estimator": record})
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Opens a model file as this estimator, also one that `tabtree run` wrote."""
+        return cls._around(model_file.load(path))
+
+    @classmethod
+    def _around(cls, model: TrainedModel) -> Self:
+        model.require(cls._model_name)
+        if model.target_encoder.kind != cls._task():
+            raise InputError(f"This model does {model.target_encoder.kind}, unlike {cls.__name__}.")
+        record = model.notes.get("estimator", {})
+        estimator = cls(**vars(model.config) | record.get("parameters", {}))
+        if isinstance(getattr(estimator, "class_weight", None), list):
+            estimator.class_weight = dict(estimator.class_weight)
+        estimator.model_, estimator.history_ = model, pd.DataFrame(record.get("history"))
+        if record.get("importances") is not None:
+            estimator.feature_importances_ = np.array(record["importances"])
+        return estimator

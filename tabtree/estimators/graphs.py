@@ -1,0 +1,130 @@
+"""TREE-G as estimators: of whole graphs, and of the vertices of one graph."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
+
+from tabtree.data.graphs import GraphSet, Vertices
+from tabtree.errors import InputError
+from tabtree.estimators.base import Estimator
+from tabtree.models import treeg
+from tabtree.models.explanation import Explanation, explain
+from tabtree.models.trained import Examples, TrainedModel
+
+
+class _TreeG(Estimator):
+    _defaults: ClassVar = {"n_rounds": 100, "patience": 20, "min_leaf_size": 5}
+    _per_vertex: ClassVar[bool]
+
+    def rules(self, tree: int = 0) -> str:
+        """One tree as nested if/else."""
+        return treeg.rules(self._model, tree)
+
+    @classmethod
+    def _around(cls, model: TrainedModel) -> Self:
+        if getattr(model.encoder, "per_vertex", cls._per_vertex) != cls._per_vertex:
+            kind = "whole graphs" if cls._per_vertex else "vertices"
+            raise InputError(f"This model predicts {kind}, unlike {cls.__name__}.")
+        return super()._around(model)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        return tags
+
+
+class _OfGraphs(_TreeG):
+    _per_vertex = False
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
+    ) -> Self:
+        """X is a list of `Graph`s, networkx graphs, or objects with `edge_index` and `x`."""
+        if (X_val is None) != (y_val is None):
+            raise ValueError("Give both X_val and y_val, or neither.")
+        validation = None if X_val is None else Examples(GraphSet.of(X_val), y_val)
+        return self._fit(Examples(GraphSet.of(X), y, sample_weight), validation)
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._model.predict(X)
+
+    def explain(self, X: Any, row: int = 0) -> Explanation:
+        """The importance of each vertex of the graph X[row]. `draw()` shows it on the graph."""
+        return explain(self._model, X, row)
+
+
+class TreeGClassifier(ClassifierMixin, _OfGraphs):
+    """Boosted trees that classify graphs. `docs/treeg.md` lists the parameters."""
+
+    _model_name = "treeg"
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self._model.classes_
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self._probabilities(X)
+
+
+class TreeGRegressor(RegressorMixin, _OfGraphs):
+    """Boosted trees that predict a number per graph. `docs/treeg.md` lists the parameters."""
+
+    _model_name = "treeg"
+
+
+class _OfVertices(_TreeG):
+    """`vertices` are numbers or a boolean mask, and by default all the graph's vertices."""
+
+    _per_vertex = True
+
+    def fit(
+        self,
+        graph: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        vertices: Any = None,
+        vertices_val: Any = None,
+        y_val: Any = None,
+    ) -> Self:
+        """y[i] belongs to vertices[i]. Walks see the whole graph."""
+        if (vertices_val is None) != (y_val is None):
+            raise ValueError("Give both vertices_val and y_val, or neither.")
+        rows = Vertices.of(graph, vertices)
+        held = None if y_val is None else Examples(Vertices.of(rows.graph, vertices_val), y_val)
+        return self._fit(Examples(rows, y, sample_weight), held)
+
+    def predict(self, graph: Any, vertices: Any = None) -> np.ndarray:
+        return self._model.predict(Vertices.of(graph, vertices))
+
+    def score(self, graph: Any, y: Any, sample_weight: Any = None, vertices: Any = None) -> float:
+        """Accuracy, or R²."""
+        metric = accuracy_score if self._task() == "classification" else r2_score
+        return float(metric(y, self.predict(graph, vertices), sample_weight=sample_weight))
+
+    def explain(self, graph: Any, vertex: int) -> Explanation:
+        """The importance of each vertex for this one. `draw()` shows it on the graph."""
+        return explain(self._model, Vertices.of(graph, [vertex]), 0)
+
+
+class TreeGVertexClassifier(ClassifierMixin, _OfVertices):
+    """Boosted trees that classify vertices. `docs/treeg.md` lists the parameters."""
+
+    _model_name = "treeg"
+    score = _OfVertices.score
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self._model.classes_
+
+    def predict_proba(self, graph: Any, vertices: Any = None) -> np.ndarray:
+        return self._probabilities(Vertices.of(graph, vertices))
+
+
+class TreeGVertexRegressor(RegressorMixin, _OfVertices):
+    """Boosted trees that predict a number per vertex. `docs/treeg.md` lists the parameters."""
+
+    _model_name = "treeg"
+    score = _OfVertices.score

@@ -1,0 +1,81 @@
+"""Estimators of tables: scikit-learn's conventions for inputs, over our own preprocessing."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from tabtree.data.dataset import from_polars
+from tabtree.estimators.base import Estimator
+from tabtree.models.explanation import Explanation, explain
+from tabtree.models.trained import Examples, TrainedModel
+
+
+class TableEstimator(Estimator):
+    _takes_images = False
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
+    ) -> Self:
+        """Without `X_val` and `y_val`, `validation_fraction` of the rows decide when to stop."""
+        return self._fit(*self._examples(X, y, sample_weight, X_val, y_val))
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._model.predict(self._rows(X))
+
+    def explain(self, X: Any, row: int = 0) -> Explanation:
+        """Why the row at this position got its prediction. Print it, or call its `draw()`."""
+        return explain(self._model, self._rows(X), row)
+
+    def _examples(
+        self, X: Any, y: Any, weights: Any, X_val: Any, y_val: Any
+    ) -> tuple[Examples, Examples | None]:
+        if (X_val is None) != (y_val is None):
+            raise ValueError("Give both X_val and y_val, or neither.")
+        train = Examples(self._validated(X, reset=True), y, weights)
+        return train, None if X_val is None else Examples(self._validated(X_val, False), y_val)
+
+    def _rows(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return self._validated(X, reset=False)
+
+    def _validated(self, X: Any, reset: bool) -> Any:
+        X = from_polars(X)
+        if isinstance(X, pd.DataFrame):
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        if isinstance(X, list | tuple):  # NumPy would turn numbers beside texts into text
+            X = np.array(X, dtype=object)
+        # Infinity is refused later, by a message that names its column.
+        options = {"dtype": None, "ensure_all_finite": False, "allow_nd": self._takes_images}
+        rows = validate_data(self, X, reset=reset, accept_sparse="csr", **options)
+        return scipy.sparse.csr_array(rows) if scipy.sparse.issparse(rows) else rows
+
+    @classmethod
+    def _around(cls, model: TrainedModel) -> Self:
+        estimator = super()._around(model)
+        image_shape = model.encoder.layout.image_shape
+        estimator.n_features_in_ = image_shape[0] if image_shape else len(model.input_names)
+        if getattr(model.encoder, "named", False):
+            estimator.feature_names_in_ = np.array(model.input_names, dtype=object)
+        return estimator
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+class TableClassifier(ClassifierMixin, TableEstimator):
+    @property
+    def classes_(self) -> np.ndarray:
+        return self._model.classes_
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self._probabilities(self._rows(X))
+
+
+class TableRegressor(RegressorMixin, TableEstimator):
+    pass

@@ -1,0 +1,135 @@
+"""The table models as estimators, with defaults for a newcomer. The papers' are in `configs/`."""
+
+import copy
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from tabtree.estimators.table_base import TableClassifier, TableEstimator, TableRegressor
+from tabtree.models import dndf, dofen, lcn, sbn
+from tabtree.models.explanation import overall_importance
+from tabtree.models.sbn.explanation import all_branches
+from tabtree.models.sbn.model import require_suits_teacher
+
+_RECIPE: dict[str, Any] = {
+    "batch_size": "auto",
+    "optimiser": "adamw",
+    "learning_rate": 0.01,
+    "schedule": "cosine",
+    "patience": 40,
+}
+_LCN_RECIPE = _RECIPE | {"dropconnect": 0.0, "epochs": 100, "patience": None, "restore_best": True}
+_ELCN_RECIPE = _RECIPE | {
+    "variant": "alcn",
+    "dropconnect": 0.0,
+    "n_members": 16,
+    "shrinkage": 0.3,
+    "epochs": 20,
+    "patience": 5,
+}
+
+
+class _DOFEN(TableEstimator):
+    _defaults: ClassVar = _RECIPE | {"epochs": 80, "n_train_forests": 8, "n_forests": 50}
+
+    def tree_statistics(self, X: Any, groups: Any = None) -> pd.DataFrame:
+        """Per tree: its columns, and the mean and deviation of its weight over these rows."""
+        return dofen.tree_statistics(self._model, self._rows(X), groups)
+
+    def prune(self, X: Any, ratio: float) -> Self:
+        """A smaller copy, without the `ratio` of trees whose weight varies least over X."""
+        rows = self._rows(X)
+        model = dofen.prune(self._model, rows, ratio)
+        return copy.copy(self)._adopt(model, overall_importance(model, rows))
+
+
+class DOFENClassifier(_DOFEN, TableClassifier):
+    """Forests of relaxed oblivious trees. `docs/dofen.md` lists the parameters."""
+
+    _model_name = "dofen"
+
+
+class DOFENRegressor(_DOFEN, TableRegressor):
+    """Forests of relaxed oblivious trees. `docs/dofen.md` lists the parameters."""
+
+    _model_name = "dofen"
+
+
+class _LCN(TableEstimator):
+    _defaults: ClassVar = _LCN_RECIPE
+
+    def to_tree(self, X: Any = None, member: int | None = None) -> lcn.ObliqueTree:
+        """The oblique tree that predicts the same. With X, only where those rows go."""
+        return lcn.to_tree(self._model, None if X is None else self._rows(X), member=member)
+
+
+class LCNClassifier(_LCN, TableClassifier):
+    """One oblique decision tree, trained as a network. `docs/lcn.md` lists the parameters."""
+
+    _model_name = "lcn"
+
+
+class LCNRegressor(_LCN, TableRegressor):
+    """One oblique decision tree, trained as a network. `docs/lcn.md` lists the parameters."""
+
+    _model_name = "lcn"
+
+
+class ELCNClassifier(_LCN, TableClassifier):
+    """A boosted ensemble of locally constant networks. `docs/lcn.md` lists the parameters."""
+
+    _model_name = "lcn"
+    _defaults: ClassVar = _ELCN_RECIPE
+
+
+class ELCNRegressor(_LCN, TableRegressor):
+    """A boosted ensemble of locally constant networks. `docs/lcn.md` lists the parameters."""
+
+    _model_name = "lcn"
+    _defaults: ClassVar = _ELCN_RECIPE
+
+
+class SBNClassifier(TableClassifier):
+    """A network of a tree ensemble's branches. `docs/sbn.md` lists the parameters."""
+
+    _model_name = "sbn"
+    _defaults: ClassVar = _RECIPE | {"epochs": 150, "learning_rate": 0.03, "warmup_epochs": 2}
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        teacher: Any = None,
+    ) -> Self:
+        """`teacher` is your own fitted forest, on the same numeric columns and classes."""
+        train, validation = self._examples(X, y, sample_weight, X_val, y_val)
+        if teacher is not None:
+            require_suits_teacher(teacher, train.inputs, y)
+        return self._fit(train, validation, teacher=teacher)
+
+    def branches(self) -> list[sbn.Branch]:
+        """Every hidden unit, with the features that it reads and its origin in the teacher."""
+        return all_branches(self._model)
+
+
+class DNDFClassifier(TableClassifier):
+    """A forest of softly routed trees on a network. `docs/dndf.md` lists the parameters."""
+
+    _model_name = "dndf"
+    _takes_images = True
+    _defaults: ClassVar = _RECIPE | {
+        "backbone": "mlp",
+        "trees_per_step": "all",
+        "leaf_iterations": 3,
+        "learning_rate": 0.003,
+        "epochs": 60,
+    }
+
+    def apply(self, X: Any) -> np.ndarray:
+        """Each row's leaf in each tree, with every gate made hard: int [rows, trees]."""
+        return dndf.hard_routing(self._model, self._rows(X)).leaves

@@ -1,0 +1,29 @@
+"""The neural decision forest's part of an explanation."""
+
+from typing import Any
+
+from tabtree.models.dndf.analysis import draw_sharpening, hard_routing
+from tabtree.models.explanation import RowDetails, Section
+from tabtree.models.trained import TrainedModel
+
+
+def explain_row(model: TrainedModel, one_row: Any) -> RowDetails:
+    if model.config.head != "forest":
+        return RowDetails()
+    (leaves,), (shares,) = hard_routing(model, one_row)
+    return RowDetails(
+        f"With hard gates it reaches the leaves {', '.join(map(str, leaves))}, one in each tree.\n"
+        f"On average they give {shares.max():.3f} to {model.classes_[shares.argmax()]}."
+    )
+
+
+def structure(model: TrainedModel, inputs: Any) -> list[Section]:
+    if model.config.head != "forest":
+        return []
+    hard = model.target_encoder.decode(hard_routing(model, inputs).probabilities)
+    note = (
+        "How the gates' values were spread during training. Making every gate hard leaves "
+        f"{(hard == model.predict(inputs)).mean():.1%} of these rows' predictions as they are."
+    )
+    title = f"The {model.config.n_trees} trees of depth {model.config.depth}"
+    return [Section(title, note, figure=draw_sharpening(model))]

@@ -1,0 +1,35 @@
+"""LCN's part of an explanation."""
+
+from typing import Any
+
+from tabtree.models.explanation import RowDetails, Section
+from tabtree.models.lcn.explanation import to_tree
+from tabtree.models.lcn.tree import ObliqueTree
+from tabtree.models.trained import TrainedModel
+
+
+def explain_row(model: TrainedModel, one_row: Any) -> RowDetails:
+    if model.config.variant != "lcn":
+        return RowDetails()
+    tree, which = _first_tree(model, one_row)
+    return RowDetails(f"Its path through the tree{which}:\n{tree.path(one_row)}")
+
+
+def structure(model: TrainedModel, inputs: Any) -> list[Section]:
+    if model.config.variant != "lcn":
+        note = (
+            f"This model has {len(model.variables['member_weights'])} networks of "
+            f"{model.config.depth} neurons, of the variant '{model.config.variant}'. Only the "
+            "variant 'lcn' is locally constant, and so can be written as a tree."
+        )
+        return [Section("The networks", note)]
+    tree, which = _first_tree(model, inputs)
+    note = f"Its top levels. These rows reach {len(tree.values)} of its leaves."
+    return [Section(f"The oblique tree{which}", note, tree.rules(max_depth=3), tree.draw())]
+
+
+def _first_tree(model: TrainedModel, inputs: Any) -> tuple[ObliqueTree, str]:
+    label = str(model.classes_[0]) if model.fitted.task.kind == "multilabel" else None
+    member = 0 if len(model.variables["member_weights"]) > 1 else None
+    which = " of the first member" * (member is not None) + (f" for {label}" if label else "")
+    return to_tree(model, inputs, label, member), which

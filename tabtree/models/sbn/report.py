@@ -1,0 +1,27 @@
+"""SBN's part of an explanation."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tabtree.models.explanation import RowDetails, Section
+from tabtree.models.sbn.explanation import branch, branch_pull, explain, feature_importance
+from tabtree.models.trained import TrainedModel
+
+
+def importance(model: TrainedModel, inputs: Any) -> pd.Series:
+    return feature_importance(model, "weights")
+
+
+def explain_row(model: TrainedModel, one_row: Any) -> RowDetails:
+    found = explain(model, one_row)
+    scores = found.feature_scores.reindex(model.feature_names, fill_value=0)
+    return RowDetails(str(found), scores, found.draw if found.branches else None)
+
+
+def structure(model: TrainedModel, inputs: Any) -> list[Section]:
+    pull = branch_pull(model)
+    text = "\n".join(str(branch(model, int(unit))) for unit in np.argsort(-pull)[:8])
+    note = "Those that move the logits most. The network no longer tests the origins' thresholds."
+    return [Section(f"The {len(pull)} branches", note, text)]

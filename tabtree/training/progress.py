@@ -1,0 +1,36 @@
+"""A progress bar for a fit, on standard error."""
+
+import sys
+
+from tqdm import tqdm
+
+from tabtree.training.tracking import Record, State, Tracker
+
+
+class ProgressTracker(Tracker):
+    def __init__(self, shown: bool) -> None:
+        super().__init__()
+        self._shown = shown
+        self._bar: tqdm | None = None
+
+    def begin(self, state: State, total: int, unit: str) -> State:
+        if self._shown:
+            self._bar = tqdm(
+                total=total,
+                initial=len(self.history),
+                unit=unit,
+                mininterval=0.2 if sys.stderr.isatty() else 10,  # keeps log files short
+                dynamic_ncols=True,
+            )
+        return state
+
+    def record(self, record: Record, state: object, last: bool) -> None:
+        super().record(record, state, last)
+        if self._bar is not None:
+            shown = [item for item in record.items() if item[0] != "learning_rate"][1:3]
+            self._bar.set_postfix_str(", ".join(f"{n} {v:.4f}" for n, v in shown), refresh=False)
+            self._bar.update()
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
