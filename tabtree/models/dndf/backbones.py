@@ -7,8 +7,10 @@ from typing import Any
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 
 from tabtree.errors import InputError, unknown
+from tabtree.training.matmul import matmul
 from tabtree.training.noise import drop_mask
 
 
@@ -41,13 +43,40 @@ class LeNet(nn.Module):
                 f"This LeNet needs images at least {least} pixels a side, but a row has the shape "
                 f"{images.shape[1:]}."
             )
+        maps = images.transpose(3, 1, 2, 0)  # [channels, height, width, rows]
         for channels in self.channels:
-            images = nn.Conv(channels, (5, 5), padding="VALID")(images)
-            # Pooling by a reshape, since the gradient of `nn.max_pool` is very slow on a CPU.
-            n, height, width = len(images), images.shape[1] // 2, images.shape[2] // 2
-            blocks = images[:, : 2 * height, : 2 * width].reshape(n, height, 2, width, 2, channels)
-            images = nn.relu(blocks.max(axis=(2, 4)))
-        return MLP((self.width,), self.dropout)(images, train)
+            maps = nn.relu(_max_pool(Convolution(channels)(maps)))
+        return MLP((self.width,), self.dropout)(maps.reshape(-1, len(images)).T, train)
+
+
+class Convolution(nn.Module):
+    """5 × 5, unpadded, on [channels, height, width, rows], as one product with all patches.
+
+    Inside a scan, the gradient of `nn.Conv` falls back on a CPU to far slower loops.
+    """
+
+    channels: int
+
+    @nn.compact
+    def __call__(self, maps: jax.Array) -> jax.Array:
+        height, width = maps.shape[1] - 4, maps.shape[2] - 4
+        # One axis at a time, so that the gradient adds up 5 + 5 slices and not 25.
+        patches = jnp.concatenate([maps[:, :, left : left + width] for left in range(5)])
+        patches = jax.lax.optimization_barrier(patches)
+        patches = jnp.concatenate([patches[:, top : top + height] for top in range(5)])
+        initialiser = nn.initializers.lecun_normal(in_axis=1, out_axis=0)
+        kernel = self.param("kernel", initialiser, (self.channels, len(patches)))
+        bias = self.param("bias", nn.initializers.zeros, (self.channels, 1))
+        product = matmul(kernel, patches.reshape(len(patches), -1)) + bias
+        return product.reshape(self.channels, height, width, -1)
+
+
+def _max_pool(maps: jax.Array) -> jax.Array:
+    """2 × 2, by a reshape, since the gradient of `nn.max_pool` is very slow on a CPU."""
+    height, width = maps.shape[1] // 2, maps.shape[2] // 2
+    blocks = maps[:, : 2 * height, : 2 * width].reshape(len(maps), height, 2, width, 2, -1)
+    rows = jnp.maximum(blocks[:, :, 0], blocks[:, :, 1])
+    return jnp.maximum(rows[:, :, :, 0], rows[:, :, :, 1])
 
 
 def find_backbone(name: str, options: Mapping[str, Any], may_import: bool) -> nn.Module | None:

@@ -1,4 +1,5 @@
 import flax.linen as nn
+import jax
 import numpy as np
 import pytest
 from sklearn.datasets import load_digits
@@ -7,9 +8,9 @@ import tabtree
 from tabtree.data.catalogue import load_dataset
 from tabtree.errors import InputError
 from tabtree.models import dndf
-from tabtree.models.dndf.backbones import find_backbone
+from tabtree.models.dndf.backbones import Convolution, find_backbone
 from tabtree.models.trained import Examples, fit_model
-from tests.helpers import fit_tiny, tiny_data, trained_tiny
+from tests.helpers import fit_tiny, jittered, tiny_data, trained_tiny
 
 TEST = tiny_data("dndf")[-1]
 
@@ -52,6 +53,16 @@ def test_a_backbone_of_ones_own_with_batch_norm(monkeypatch, tmp_path):
     assert model.variables["batch_stats"]["backbone"]["BatchNorm_0"]["mean"].any()
     model.save(tmp_path / "m")
     assert tabtree.load(tmp_path / "m").evaluate(*TEST[:2])["accuracy"] > 0.85
+
+
+def test_the_convolution_equals_flaxs():
+    images = np.random.default_rng(0).normal(size=(2, 8, 7, 3)).astype(np.float32)
+    maps = images.transpose(3, 1, 2, 0)
+    params = jittered(Convolution(4).init(jax.random.key(0), maps)["params"], 0)
+    theirs = {"kernel": params["kernel"].T.reshape(5, 5, 3, 4), "bias": params["bias"][:, 0]}
+    expected = nn.Conv(4, (5, 5), padding="VALID").apply({"params": theirs}, images)
+    found = Convolution(4).apply({"params": params}, maps).transpose(3, 1, 2, 0)
+    np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 def test_lenet_on_images():
