@@ -2,7 +2,7 @@
 
     tabtree run lcn/bace
 
-Test AUC: the paper has 0.839.
+Test AUC: about 0.82; the paper has 0.839.
 """
 
 from ml_collections import ConfigDict

@@ -2,7 +2,7 @@
 
     tabtree run lcn/bace_alcn
 
-Test AUC: the paper has 0.854.
+Test AUC: about 0.84; the paper has 0.854.
 """
 
 from ml_collections import ConfigDict

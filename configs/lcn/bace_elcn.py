@@ -2,7 +2,7 @@
 
     tabtree run lcn/bace_elcn
 
-Test AUC: the paper has 0.874.
+Test AUC: about 0.87; the paper has 0.874.
 """
 
 from ml_collections import ConfigDict

@@ -2,7 +2,7 @@
 
     tabtree run lcn/bace_lln
 
-Test AUC: the paper has 0.818.
+Test AUC: about 0.81; the paper has 0.818.
 """
 
 from ml_collections import ConfigDict

@@ -2,7 +2,7 @@
 
     tabtree run lcn/hiv
 
-Test AUC: the paper has 0.728.
+Test AUC: about 0.73; the paper has 0.728.
 """
 
 from ml_collections import ConfigDict

@@ -2,7 +2,8 @@
 
     tabtree run treeg/cora
 
-The paper has accuracy 0.835.
+Test accuracy: about 0.72.
+The paper has 0.835.
 """
 
 from ml_collections import ConfigDict

@@ -2,7 +2,8 @@
 
     tabtree run treeg/mutag
 
-The paper has accuracy 0.911. Set --config.data.split to 0 … 9 for the other folds.
+Test accuracy: about 0.85 over the folds.
+The paper has 0.911. Set --config.data.split to 0 … 9 for the other folds.
 """
 
 from ml_collections import ConfigDict

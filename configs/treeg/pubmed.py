@@ -2,7 +2,8 @@
 
     tabtree run treeg/pubmed
 
-The paper has accuracy 0.780.
+Test accuracy: about 0.74.
+The paper has 0.780.
 """
 
 from ml_collections import ConfigDict

@@ -19,7 +19,7 @@ from tabtree.errors import DivergenceError, InputError
 _COMMANDS = (fit_command, predict_command, explain_command, run_command, list_command)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="tabtree",
         description="Models that join decision trees with neural networks and graphs.",
@@ -28,6 +28,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in _COMMANDS:
         command.register(commands)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = make_parser()
     options, extra = parser.parse_known_args(arguments)
     if extra and "overrides" not in options:
         parser.error(f"unrecognized arguments: {' '.join(extra)}")

@@ -54,14 +54,14 @@ class Estimator(BaseEstimator):
 
     def _fit(self, examples: Examples, validation: Examples | None, **extras: Any) -> Self:
         for name in ("model_", "history_", "feature_importances_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         seed = self._seed()
         train = self._weighted(examples)
         if validation is None:
             train, validation = self._split(train, seed)
         else:
             validation = self._weighted(validation, like=examples.targets)
-        config = self._config(len(train.targets))
+        config = self._config(train)
         with contextlib.closing(ProgressTracker(self.verbose)) as tracker:
             model = fit_model(
                 self._model_name, config, self._task(), train, validation, seed, tracker, **extras
@@ -76,20 +76,25 @@ class Estimator(BaseEstimator):
         return self
 
     def _seed(self) -> int:
-        if isinstance(self.random_state, numbers.Integral) and 0 <= self.random_state < 2**32:
+        if isinstance(self.random_state, int | np.integer) and 0 <= self.random_state < 2**32:
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
-    def _config(self, n_rows: int) -> Any:
+    def _config(self, train: Examples) -> Any:
         config = find_model(self._model_name).Config
         values = {}
         for field in dataclasses.fields(config):
             value = getattr(self, field.name)
             if value is not None or field.default is not dataclasses.MISSING:
                 values[field.name] = value.item() if isinstance(value, np.generic) else value
-        if values.get("batch_size") == "auto":  # about 32 steps an epoch
-            values["batch_size"] = 2 ** min(max(round(math.log2(n_rows / 32)), 4), 8)
+        for name, value in self._automatic(train).items():
+            if str(values.get(name)) == "auto":
+                values[name] = value
         return build(config, values)
+
+    def _automatic(self, train: Examples) -> dict[str, Any]:
+        """What "auto" stands for. A batch is about a 32nd of the rows, from 16 to 256."""
+        return {"batch_size": 2 ** min(max(round(math.log2(len(train.targets) / 32)), 4), 8)}
 
     def _weighted(self, examples: Examples, like: Any = None) -> Examples:
         """Checked, with class weights folded in, and without the rows of weight zero."""

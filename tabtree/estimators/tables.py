@@ -5,12 +5,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
 
 from tabtree.estimators.table_base import TableClassifier, TableEstimator, TableRegressor
 from tabtree.models import dndf, dofen, lcn, sbn
 from tabtree.models.explanation import overall_importance
 from tabtree.models.sbn.explanation import all_branches
 from tabtree.models.sbn.model import require_suits_teacher
+from tabtree.models.trained import Examples
 
 _RECIPE: dict[str, Any] = {
     "batch_size": "auto",
@@ -19,7 +21,12 @@ _RECIPE: dict[str, Any] = {
     "schedule": "cosine",
     "patience": 40,
 }
-_LCN_RECIPE = _RECIPE | {"dropconnect": 0.0, "epochs": 100, "patience": None, "restore_best": True}
+_LCN_RECIPE = _RECIPE | {
+    "dropconnect": "auto",
+    "epochs": 100,
+    "patience": None,
+    "restore_best": True,
+}
 _ELCN_RECIPE = _RECIPE | {
     "variant": "alcn",
     "dropconnect": 0.0,
@@ -58,6 +65,10 @@ class DOFENRegressor(_DOFEN, TableRegressor):
 
 class _LCN(TableEstimator):
     _defaults: ClassVar = _LCN_RECIPE
+
+    def _automatic(self, train: Examples) -> dict[str, Any]:
+        rate = 0.75 if scipy.sparse.issparse(train.inputs) else 0.1
+        return super()._automatic(train) | {"dropconnect": rate}
 
     def to_tree(self, X: Any = None, member: int | None = None) -> lcn.ObliqueTree:
         """The oblique tree that predicts the same. With X, only where those rows go."""

@@ -1,5 +1,6 @@
 """Turning columns of text into numbers and dates, where the file itself settles how."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,7 @@ class CellReader:
         # By kind and column: the forms, such as "." or "day-first", that fit every cell so far.
         self._possible: dict[str, dict[Any, list[str]]] = {"number": {}, "date": {}}
 
-    def read(self, frame: pd.DataFrame, kinds: dict[str, str], advice: str = "") -> pd.DataFrame:
+    def read(self, frame: pd.DataFrame, kinds: Mapping[str, str], advice: str = "") -> pd.DataFrame:
         """The columns that `kinds` names, with the text of numbers and dates converted."""
         found = {
             name: self._readings(frame[name], kind, advice)

@@ -77,7 +77,7 @@ def branch(model: TrainedModel, number: int) -> Branch:
 
 def all_branches(model: TrainedModel) -> list[Branch]:
     design, origins = _design(model), Origins(**model.variables["origins"])
-    units = np.flatnonzero(origins.is_branch)
+    units = np.flatnonzero(origins.is_branch).tolist()
     return [_branch(model, design, origins, number, unit) for number, unit in enumerate(units)]
 
 
