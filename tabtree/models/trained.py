@@ -18,6 +18,7 @@ from tabtree.data.targets import TargetEncoder, complete
 from tabtree.errors import InputError, listing
 from tabtree.models.contract import Fitted, find_model
 from tabtree.training import metrics
+from tabtree.training.compilations import note_fit
 from tabtree.training.config import ModelConfig
 from tabtree.training.problem import Problem, Rows, Variables
 from tabtree.training.tracking import Tracker
@@ -147,6 +148,8 @@ def fit_model(
         target_encoder.spread,
     )
     variables = find_model(name).fit(config, problem, seed, tracker or Tracker(), **extras)
+    shapes = tuple(np.shape(leaf) for leaf in jax.tree.leaves(variables))
+    note_fit((repr(config), encoder.kind, problem.layout, len(problem.train.targets), shapes))
     return TrainedModel(name, config, encoder, target_encoder, jax.tree.map(np.asarray, variables))
 
 

@@ -23,7 +23,7 @@ body { font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-
        margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
 h2 { border-bottom: 1px solid #ccc; margin-top: 2.5rem }
 img { max-width: 100% }
-pre { background: #f5f5f5; padding: .8rem; overflow-x: auto; font-size: 13px }
+pre { background: #f5f5f5; padding: .8rem; white-space: pre-wrap; font-size: 13px }
 table { border-collapse: collapse; font-size: 14px }
 td, th { border-bottom: 1px solid #ddd; padding: .1rem 1.5rem .1rem 0; text-align: left }
 """

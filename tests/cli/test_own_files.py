@@ -141,7 +141,7 @@ def test_vertex_and_edge_tables(command):
     hubs = np.where(degrees > 2, "hub", "leaf")
     write_graph_tables(graphs, hub=["", *hubs[1:]], large=large, kind=hubs[::-1])
 
-    printed = command("fit v.csv --edges e.csv --target hub --ignore g large", TREES)
+    printed = command("fit v.csv --edges e.csv --target hub --ignore g,large", TREES)
     assert "missing in 1 of" in printed.err
     found = predictions(command("predict m v.csv --edges e.csv"))
     assert found["prediction"].tolist() == hubs[::-1].tolist()
@@ -150,6 +150,8 @@ def test_vertex_and_edge_tables(command):
     found = predictions(command("predict m v.csv --edges e.csv")).sort_values("graph")
     np.testing.assert_array_equal(found["prediction"], graphs.sizes > 15)
 
+    Path("none.csv").write_text("source,target\n")
+    assert len(predictions(command("predict m v.csv --edges none.csv"))) == 30
     mixed = command("fit v.csv --edges e.csv --graph g --target hub", TREES, code=2)
     assert "more than one target" in mixed.err
     for edge, message in (

@@ -71,7 +71,7 @@ def test_it_learns_explains_and_comes_back_whole(name, tmp_path, monkeypatch, ca
 
     explanation = model.explain(FRAME, row=5)
     assert explanation.prediction == model.predict(FRAME)[5]
-    assert explanation.importance.sum() in (pytest.approx(1), 0)
+    assert explanation.importance.sum() == pytest.approx(1)
     assert str(explanation).startswith(f"Prediction: {explanation.prediction}")
     assert explanation.draw().axes
 
@@ -136,7 +136,8 @@ def test_a_class_of_one_row_is_trained_on():
     assert "rare" in make().fit(FRAME, ["rare", *LABELS[1:]]).classes_
 
 
-def test_refits_are_independent_and_compile_and_keep_nothing():
+def test_refits_are_independent_and_compile_and_keep_nothing(monkeypatch):
+    monkeypatch.setattr("tabtree.training.compilations._kinds", set())
     model = make().fit(FRAME, LABELS[::-1])
     gc.collect()
     n_arrays = len(jax.live_arrays())

@@ -60,7 +60,7 @@ def read_for_fitting(source: Source, choices: Choices) -> Loaded:
     smiles = source.smiles and schema.choose_column(file, source.smiles)
     if not (smiles or source.edges):
         found = find_column("smiles", file.names)
-        named = {schema.choose_column(file, n) for n in (*choices.ignored, *choices.categorical)}
+        named = set(schema.choose_columns(file, [*choices.ignored, *choices.categorical]))
         smiles = None if found in named | {target} else found
     inputs: Any
     if smiles:
@@ -87,7 +87,7 @@ def _features(
         ("number", choices.numeric),
         ("ignored", choices.ignored),
     ):
-        for name in (schema.choose_column(file, name) for name in names):
+        for name in schema.choose_columns(file, names):
             if name in others or chosen.setdefault(name, kind) != kind:
                 raise InputError(f"The column {name!r} is given two different roles.")
     unused = [*others, *(name for name in chosen if chosen[name] == "ignored")]

@@ -49,7 +49,10 @@ def join_graphs(
     expected = [name for pair in _END_NAMES for name in pair] + [graph_column or "source"]
     options = dataclasses.replace(options, header=None, sheet=None)
     file = TableFile(edges_path, options, expected)
-    edges, own_graph = file.read(), graph_column and find_column(graph_column, file.names)
+    edges, own_graph = (
+        file.read(may_be_empty=True),
+        graph_column and find_column(graph_column, file.names),
+    )
 
     keys = _keys(pd.Series(range(len(features)), features.index) if ids is None else ids)
     graph_numbers = np.zeros(len(keys), int) if owners is None else pd.factorize(_keys(owners))[0]

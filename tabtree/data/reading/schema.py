@@ -35,6 +35,12 @@ def choose_column(file: TableFile, wanted: str) -> str:
     )
 
 
+def choose_columns(file: TableFile, wanted: Iterable[str]) -> list[str]:
+    """Each of `wanted` is a column, or several with commas between them."""
+    groups = ([text] if find_column(text, file.names) else text.split(",") for text in wanted)
+    return [choose_column(file, name) for group in groups for name in group]
+
+
 def infer_features(file: TableFile, table: pd.DataFrame, chosen: Mapping[str, str]) -> pd.DataFrame:
     """Typed columns, less those that only number the rows. `chosen` overrules their kinds."""
     kinds = {

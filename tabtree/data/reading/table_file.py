@@ -74,9 +74,9 @@ class TableFile:
             form = f"{self._source.encoding}, separated by {self.separator!r}"
         return form + (", with a header" if self.has_header else ", with no header")
 
-    def read(self) -> pd.DataFrame:
+    def read(self, may_be_empty: bool = False) -> pd.DataFrame:
         parts, n_cells = [], 0
-        for chunk in self.chunks():
+        for chunk in self.chunks(may_be_empty):
             if (n_cells := n_cells + chunk.size) > MAX_CELLS:
                 raise InputError(f"{self.path} has more than {MAX_CELLS:,} cells, the limit.")
             parts.append(chunk)
@@ -86,14 +86,16 @@ class TableFile:
                 table[name] = table[name].astype("category")
         return table
 
-    def chunks(self) -> Iterator[pd.DataFrame]:
+    def chunks(self, may_be_empty: bool = False) -> Iterator[pd.DataFrame]:
         n_rows = 0
         for chunk in self._typed_chunks() if self._source is None else self._text_chunks():
             n_rows += len(chunk)
             if len(chunk):
                 yield chunk.set_axis(self.names, axis="columns")
         if not n_rows:
-            raise InputError(f"{self.path} has a header, but no rows.")
+            if not may_be_empty:
+                raise InputError(f"{self.path} has a header, but no rows.")
+            yield pd.DataFrame(columns=self.names, dtype=str)
 
     def _read_start(self, sample: list[Row], start: int, has_header: bool) -> None:
         if start:
@@ -136,7 +138,8 @@ class TableFile:
         last: Row | None = None
         labels: set[str] = set()  # such as "Total", where rows before the last begin with them
         for line, cells in self._source.rows():
-            if not "".join(cells).strip():
+            is_gap = width == 1 and cells == [""] and n_filled  # a table of one column, with ""
+            if not ("".join(cells).strip() or is_gap):
                 empty_line = empty_line or (line if last else None)
                 continue
             if (n_filled := n_filled + 1) <= self._n_skipped:
@@ -186,5 +189,5 @@ class TableFile:
 
 
 def _total_label(cells: list[str]) -> list[str]:
-    first = next(cell for cell in cells if cell.strip()).strip()
+    first = next((cell.strip() for cell in cells if cell.strip()), "")
     return [first] if _TOTAL.fullmatch(first) else []

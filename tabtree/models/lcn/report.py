@@ -2,6 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from tabtree.data.design_matrix import DesignMatrix
 from tabtree.models.explanation import RowDetails, Section
 from tabtree.models.lcn.explanation import to_tree
 from tabtree.models.lcn.tree import ObliqueTree
@@ -12,7 +17,14 @@ def explain_row(model: TrainedModel, one_row: Any) -> RowDetails:
     if model.config.variant != "lcn":
         return RowDetails()
     tree, which = _first_tree(model, one_row)
-    return RowDetails(f"Its path through the tree{which}:\n{tree.path(one_row)}")
+    # Within a region no single column moves the output, so the path's own terms say more. This
+    # tree was expanded for one row, so its nodes are that path.
+    design = DesignMatrix.of(model.encoder)
+    (row,) = scipy.sparse.csr_array(design.in_units(one_row)).toarray()
+    terms = np.abs(tree.weights * (row - design.centres))
+    totals = np.bincount(design.sources, (terms / (terms.sum(1, keepdims=True) + 1e-30)).sum(0))
+    shares = pd.Series(totals / (totals.sum() or 1), index=model.feature_names)
+    return RowDetails(f"Its path through the tree{which}:\n{tree.path(one_row)}", shares)
 
 
 def structure(model: TrainedModel, inputs: Any) -> list[Section]:

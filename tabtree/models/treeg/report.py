@@ -25,5 +25,8 @@ def explain_row(model: TrainedModel, one_row: Any) -> RowDetails:
 
 
 def structure(model: TrainedModel, inputs: Any) -> list[Section]:
-    note = "V is all vertices. A test may make two subsets of them, which later tests use."
+    note = (
+        "V is all vertices. A test may make two subsets of them, which later tests use. "
+        "The feature (one) is 1 at every vertex, so it counts plain walks."
+    )
     return [Section(f"The first of {len(model.variables['values'])} trees", note, rules(model))]

@@ -196,6 +196,17 @@ def test_the_saved_schema_decides_each_columns_type(tmp_path):
         for_predict(written(tmp_path, "code,other\n7,1\n"), encoder, {})
 
 
+def test_a_gap_in_a_table_of_one_column_is_a_row(tmp_path):
+    frame = pd.DataFrame({"a": [1, None, 5]})
+    found = for_predict(written(tmp_path, csv(frame)), TableEncoder.fit(frame, "raw"), {})
+    assert found["numeric"].ravel().tolist() == [1, 3, 5]
+
+
+def test_a_value_that_equals_the_targets_name_is_no_header(tmp_path):
+    loaded = for_fit(written(tmp_path, ",y,z\n1,y,y\n2,n,y\n3,n,n\n"))
+    assert loaded.targets.tolist() == ["y", "n", "n"]
+
+
 def test_chunks_keep_every_row_and_what_earlier_ones_settled(tmp_path, monkeypatch):
     monkeypatch.setattr(table_file, "_CHUNK_CELLS", 1)
     path = written(tmp_path, "a;b\n1,5;0\n" + "1.000;1\n" * 600)

@@ -150,8 +150,10 @@ def test_class_leaves_are_weighted_newton_steps(inputs, n_classes):
         assert values[leaves[0], output] == pytest.approx(expected, rel=1e-4)
 
 
-def test_limits_and_sampling_hold_and_compile_nothing_new(fitted):
+def test_limits_and_sampling_hold_and_compile_nothing_new(fitted, monkeypatch):
     _, _, inputs, _ = fitted
+    monkeypatch.setattr("tabtree.training.compilations._kinds", set())
+    fit(inputs, NOISE)
     compiled = fill_table._cache_size(), best_split._cache_size()
     splits = fit(inputs, NOISE, max_depth=3).variables["splits"]
     assert ((splits["node"] >= 0).sum(axis=1) <= 7).all()
