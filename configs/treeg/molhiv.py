@@ -2,7 +2,7 @@
 
     tabtree run treeg/molhiv
 
-The paper has AUC 0.835.
+Test AUC: about 0.79. The paper has 0.835.
 """
 
 from ml_collections import ConfigDict

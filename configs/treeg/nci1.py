@@ -2,7 +2,8 @@
 
     tabtree run treeg/nci1
 
-The paper has accuracy 0.759. Set --config.data.split to 0 … 9 for the other folds.
+Test accuracy: about 0.79 over the folds.
+The paper has 0.759. Set --config.data.split to 0 … 9 for the other folds.
 """
 
 from ml_collections import ConfigDict

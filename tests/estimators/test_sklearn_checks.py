@@ -33,7 +33,7 @@ def test_the_shared_base(estimator, check):
 @pytest.mark.slow
 @checks(
     tabtree.LCNRegressor(**LCN),
-    tabtree.DOFENClassifier(**DOFEN),
+    tabtree.DOFENClassifier(**DOFEN, epochs=20, learning_rate=0.05),
     tabtree.DOFENRegressor(**DOFEN),
     tabtree.ELCNClassifier(**ELCN),
     tabtree.ELCNRegressor(**ELCN),
