@@ -196,6 +196,6 @@ def test_real_files_as_they_are(command, real_data, file, target, n_rows, number
     path = real_data / "raw" / file
     printed = command("fit", path, "--target", target, QUICK, "--set variant=alcn --set epochs=4")
     assert re.search(f"Numbers: +{numbers}", printed.out)
-    ours, baseline = (float(re.split(r"  +", line)[1]) for line in printed.out.splitlines()[-2:])
-    assert ours > baseline
+    names, ours, baseline = (re.split(r"  +", line) for line in printed.out.splitlines()[-3:])
+    assert float(ours[names.index("loss")]) < float(baseline[names.index("loss")])
     assert predictions(command("predict m", path))["prediction"].count() == n_rows

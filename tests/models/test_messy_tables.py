@@ -17,9 +17,9 @@ COLOURS = np.random.default_rng(0).choice(["red", "green", "blue"], N)
 LABELS = np.where(COLOURS == "red", "=yes", "no")
 
 
-def fit(name, inputs, targets=LABELS, task="classification", weights=None):
+def fit(name, inputs, targets=LABELS, task="classification", weights=None, **settings):
     train = Examples(inputs, targets, weights)
-    return fit_model(name, tiny_config(name).model, task, train, train)
+    return fit_model(name, tiny_config(name, **settings).model, task, train, train)
 
 
 def test_a_messy_table_fits_saves_and_predicts(name, tmp_path):
@@ -35,7 +35,8 @@ def test_a_messy_table_fits_saves_and_predicts(name, tmp_path):
             "outlier": [1e30, *noise[1:]],
         }
     )
-    fit(name, frame).save(tmp_path / "m")
+    # Of the tiny DOFEN's four forests, too few would hold a tree that tests the colour.
+    fit(name, frame, **({"n_forests": 32} if name == "dofen" else {})).save(tmp_path / "m")
     model = tabtree.load(tmp_path / "m")
     assert np.mean(model.predict(frame) == LABELS) > 0.9
     later = frame.head(3).assign(colour=["new", None, "?"], flag=None, target=0).iloc[:, ::-1]

@@ -80,7 +80,7 @@ def test_a_config_that_never_trained_does_not_bar_its_correction(tmp_path):
 
 
 def test_divergence_keeps_the_last_good_checkpoint(tmp_path):
-    diverging = {"model.weight_decay": 300.0, "checkpoint_seconds": 0}
+    diverging = {"model.weight_decay": 150.0, "model.schedule": "constant", "checkpoint_seconds": 0}
     with pytest.raises(DivergenceError):
         run(config(**diverging), tmp_path)
     n_epochs = len((tmp_path / "metrics.jsonl").read_text().splitlines())

@@ -65,7 +65,7 @@ def test_our_own_teachers_thresholds_are_shown_in_the_users_units():
 
 def test_a_forest_of_other_columns_or_classes_is_refused():
     with pytest.raises(InputError, match="own columns"):
-        with_forest((TRAIN.inputs.iloc[:, ::-1], TRAIN.targets))
+        tabtree.SBNClassifier().fit(TRAIN.inputs.iloc[:, ::-1], TRAIN.targets, teacher=FOREST)
     with pytest.raises(InputError, match="own classes"):
         with_forest((TRAIN.inputs, TRAIN.targets + 1))
 
