@@ -23,7 +23,7 @@ install() {
     stamp="$root/.venv/installed-$( (echo "$root $1"; cat "$root"/{pyproject.toml,requirements.lock}) | cksum | cut -d' ' -f1)"
     if [ ! -e "$stamp" ]; then
         echo "Installing into .venv; this takes a few minutes the first time." >&2
-        (cd "$root" && "$python" -m pip install --quiet --no-compile --disable-pip-version-check \
+        (cd "$root" && "$python" -m pip install --quiet --disable-pip-version-check \
             --constraint requirements.lock --editable "$1") >&2
         touch "$stamp"
     fi

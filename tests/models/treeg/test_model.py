@@ -216,6 +216,7 @@ def test_lemma_4_4_cycles_go_beyond_weisfeiler_leman():
     assert separates(triangles, bipartite, max_walk_length=3, walk_types=("cycle",), n_bins=None)
 
 
+@pytest.mark.slow
 def test_each_walk_type_wins_its_own_task():
     for task in WalkType.__args__:
         dataset, errors = load_dataset(f"synthetic/{task}_walks"), {}
