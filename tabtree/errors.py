@@ -14,6 +14,10 @@ class InputTypeError(InputError, TypeError):
     """A value is of a type that cannot be used."""
 
 
+class MissingLibraryError(InputError):
+    """One of the package's extras is not installed."""
+
+
 class DivergenceError(FloatingPointError):
     """The training loss or the weights stopped being finite."""
 
@@ -43,7 +47,7 @@ def import_optional(module: str, extra: str, purpose: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise InputError(
+        raise MissingLibraryError(
             f"{purpose} needs {module.partition('.')[0]}, which could not be imported ({error}). "
             f"Install the '{extra}' extra: pip install '.[{extra}]' in the tabtree checkout."
         ) from error

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import pytest
 
-from tabtree.data.catalogue import load_dataset
-from tabtree.data.dataset import take_rows
-from tabtree.models.contract import find_model, model_names
-from tabtree.models.trained import Examples, fit_model
+from tabtree.models.contract import baseline_names, find_model, model_names
+from tabtree.models.trained import fit_model
 from tabtree.runs.config import resolve
 from tabtree.runs.config_files import read_config
+from tabtree.runs.run import load_parts, run
+from tabtree.runs.tracker import RunTracker
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -21,20 +22,16 @@ COMMAND = [sys.executable, "-m", "tabtree"]
 
 
 def tiny_config(model_name, **settings):
-    """The run config `<model>/tiny`, which every model has."""
+    """The run config `<model>/tiny`, which every model has, or `baselines/<model>`."""
+    name = f"baselines/{model_name}" if model_name in baseline_names() else f"{model_name}/tiny"
     overrides = {f"model.{key}": value for key, value in settings.items()}
-    return resolve(read_config(f"{model_name}/tiny", overrides))
+    return resolve(read_config(name, overrides))
 
 
 @functools.cache
 def tiny_data(model_name):
     """The task, then the training, validation and test examples."""
-    dataset = load_dataset(tiny_config(model_name).data.name)
-    parts = (
-        Examples(take_rows(dataset.inputs, rows), take_rows(dataset.targets, rows))
-        for rows in dataset.split(0)
-    )
-    return dataset.task, *parts
+    return load_parts(tiny_config(model_name).data)
 
 
 def fit_tiny(model_name, seed=0, tracker=None, **settings):
@@ -44,6 +41,21 @@ def fit_tiny(model_name, seed=0, tracker=None, **settings):
 
 
 trained_tiny = functools.cache(fit_tiny)
+
+
+def interrupt_run(config, folder, n_steps):
+    """Leaves an unfinished run, with a checkpoint after its first step."""
+    record = RunTracker.record
+
+    def interrupted(tracker, *arguments, **options):
+        record(tracker, *arguments, **options)
+        if len(tracker.history) == n_steps:
+            raise KeyboardInterrupt
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(RunTracker, "record", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            run(config, folder)
 
 
 def tabtree(*arguments, **options):

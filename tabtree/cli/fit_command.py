@@ -8,8 +8,8 @@ from typing import Any
 from tabtree.cli import process
 from tabtree.cli.file_options import FILE_HELP, add_file_options, require_writable, source_of
 from tabtree.cli.printing import print_scores, print_table
+from tabtree.cli.values import parse_pairs
 from tabtree.errors import InputError, listing
-from tabtree.runs.config_files import parse_value
 
 
 def register(commands: Any) -> None:
@@ -40,7 +40,7 @@ def register(commands: Any) -> None:
 
 
 def execute(options: argparse.Namespace) -> None:
-    settings = _parse_settings(options.set)
+    settings = parse_pairs(options.set, "--set", "epochs=50")
     if not (0 <= options.holdout < 1 and 0 <= options.seed < 2**32):
         raise InputError("--holdout must be from 0 to below 1, and --seed from 0 to below 2³².")
     require_writable(options.out, options.file, options.edges)
@@ -68,13 +68,3 @@ def execute(options: argparse.Namespace) -> None:
     else:
         print("\nNo rows were held out, so there is no score.")
     print(f"Saved {options.out}", file=sys.stderr)
-
-
-def _parse_settings(pairs: list[str]) -> dict[str, Any]:
-    settings = {}
-    for pair in pairs:
-        name, equals, text = pair.partition("=")
-        if not equals:
-            raise InputError(f"Write --set NAME=VALUE, as in --set epochs=50, and not {pair!r}.")
-        settings[name] = parse_value(text)
-    return settings

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tabtree.cli.printing import print_table
-from tabtree.runs.config_files import config_paths, summary
+from tabtree.runs.config_files import config_paths, experiment_paths, summary
 
 
 def register(commands: Any) -> None:
@@ -30,8 +30,10 @@ def _folder(package: str) -> Path:
 
 
 def _models() -> list[list[str]]:
-    paths = sorted(_folder("tabtree.models").glob("*/__init__.py"))
-    return [[path.parent.name, summary(path)] for path in paths]
+    found = {path.parent.name: path for path in _folder("tabtree.models").glob("*/__init__.py")}
+    baselines = sorted(found.pop("baselines").parent.glob("[!_]*.py"))
+    paths = dict(sorted(found.items())) | {path.stem: path for path in baselines}
+    return [[name, summary(path)] for name, path in paths.items()]
 
 
 def _configs() -> list[list[str]]:
@@ -39,8 +41,7 @@ def _configs() -> list[list[str]]:
 
 
 def _experiments() -> list[list[str]]:
-    paths = sorted(_folder("tabtree.experiments").glob("[!_]*.py"))
-    return [[path.stem, summary(path)] for path in paths]
+    return [[name, summary(path)] for name, path in experiment_paths().items()]
 
 
 def _datasets() -> list[list[str]]:

@@ -12,11 +12,19 @@ from tabtree.cli import (
     list_command,
     predict_command,
     process,
+    reproduce_command,
     run_command,
 )
 from tabtree.errors import DivergenceError, InputError
 
-_COMMANDS = (fit_command, predict_command, explain_command, run_command, list_command)
+_COMMANDS = (
+    fit_command,
+    predict_command,
+    explain_command,
+    run_command,
+    reproduce_command,
+    list_command,
+)
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -42,8 +50,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     process.show_warnings_plainly()
     process.escape_unprintable_text()
     try:
-        options.execute(options)
+        code = options.execute(options)
         sys.stdout.flush()
+        return code or 0
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (InputError, DivergenceError, OSError) as error:

@@ -14,6 +14,13 @@ _COMPILATION_CACHE_BYTES = 2**30
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
 
 
+def prepare_worker() -> None:
+    """For a process that a command starts to train in."""
+    keep_freed_memory()
+    show_warnings_plainly()
+    cache_compilations()
+
+
 def keep_freed_memory() -> None:
     """Stops glibc from returning large blocks to the system, unless the user has tuned it.
 

@@ -17,7 +17,7 @@ def register(commands: Any) -> None:
     parser = commands.add_parser(
         "run",
         help="train one config and print its scores",
-        usage="tabtree run CONFIG [--workdir DIR] [--config.KEY=VALUE ...]",
+        usage="tabtree run CONFIG [--workdir DIR] [--distributed] [--config.KEY=VALUE ...]",
         description="Trains one config. Run the same command again to resume it.",
         epilog="Override any setting, as in --config.seed=1 --config.model.epochs=50.",
         allow_abbrev=False,
@@ -26,12 +26,23 @@ def register(commands: Any) -> None:
         "config", metavar="CONFIG", help="a name from `tabtree list`, or a .py file"
     )
     parser.add_argument("--workdir", metavar="DIR", type=Path, help="default: runs/CONFIG")
+    add = parser.add_argument_group("on several hosts, each running this command").add_argument
+    add("--distributed", action="store_true", help="a TPU pod or Slurm needs no other flag")
+    add("--coordinator", metavar="HOST:PORT", help="an address of the first host")
+    add("--processes", metavar="N", type=int)
+    add("--process", metavar="I", type=int, help="this one's number, from 0")
     parser.set_defaults(execute=execute, overrides=[])
 
 
 def execute(options: argparse.Namespace) -> None:
     overrides = _parse_overrides(options.overrides)
     values = read_config(options.config, overrides)
+
+    from tabtree.runs import hosts
+
+    cluster = options.coordinator, options.processes, options.process
+    if options.distributed or cluster != (None, None, None):
+        hosts.connect(*cluster)
 
     from tabtree.runs.config import resolve
     from tabtree.runs.run import run

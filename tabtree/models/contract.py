@@ -11,6 +11,7 @@ import numpy as np
 from tabtree import models
 from tabtree.data.encoding import Layout, Task
 from tabtree.errors import InputError, unknown
+from tabtree.models import baselines
 from tabtree.training.config import ModelConfig
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tracking import Tracker
@@ -41,8 +42,13 @@ class Model(Protocol):
 
 
 def model_names() -> list[str]:
-    """Every folder in `models/` is a model."""
-    return sorted(module.name for module in pkgutil.iter_modules(models.__path__) if module.ispkg)
+    """Every folder in `models/` is a model, but for the baselines'."""
+    folders = {module.name for module in pkgutil.iter_modules(models.__path__) if module.ispkg}
+    return sorted(folders - {"baselines"})
+
+
+def baseline_names() -> list[str]:
+    return sorted(m.name for m in pkgutil.iter_modules(baselines.__path__) if not m.ispkg)
 
 
 def find_model(name: str, may_import: bool = True) -> Model:
@@ -53,8 +59,10 @@ def find_model(name: str, may_import: bool = True) -> Model:
     """
     if name in model_names():
         module = importlib.import_module(f"{models.__name__}.{name}")
+    elif name in baseline_names():
+        module = importlib.import_module(f"{baselines.__name__}.{name}")
     elif "." not in name.strip("."):
-        raise unknown("model", name, model_names())
+        raise unknown("model", name, model_names() + baseline_names())
     elif name in sys.modules:
         module = sys.modules[name]
     elif not may_import:

@@ -3,12 +3,14 @@
 import dataclasses
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
+
+import pydantic
 
 from tabtree.errors import InputError
 from tabtree.models.contract import find_model
 from tabtree.runs.config_files import OUTPUT_SETTINGS
-from tabtree.settings import NonNegative, Seed, build, settings
+from tabtree.settings import Count, Natural, NonNegative, Seed, build, settings
 
 
 @settings
@@ -16,6 +18,12 @@ class DataConfig:
     name: str  # in the catalogue, or "tfds:NAME"
     split: Seed = 0  # which repeat or fold
     protocol: str | None = None  # for sets that have several; by default the first
+    label: Natural | None = None  # of a multi-label set, to learn alone
+    max_train_rows: Count | None = None  # a random sample, the same for every seed
+    max_validation_rows: Natural | None = None  # they are scored after every epoch
+    # For nested cross-validation: the training and validation rows are cut anew, with no test rows.
+    inner_fold: Natural | None = None
+    n_inner_folds: Annotated[int, pydantic.Field(ge=2)] = 3
 
 
 @settings

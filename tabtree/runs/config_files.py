@@ -21,6 +21,22 @@ def config_paths() -> dict[str, Path]:
     return {f"{path.parent.name}/{path.stem}": path for path in sorted(paths)}
 
 
+def experiment_paths() -> dict[str, Path]:
+    (folder,) = map(Path, importlib.import_module("tabtree.experiments").__path__)
+    return {path.stem: path for path in sorted(folder.glob("[!_]*.py"))}
+
+
+def locate(kind: str, name: str, packaged: Mapping[str, Path]) -> Path:
+    """A .py file by its path, or a packaged one by its name."""
+    if name.endswith(".py"):
+        if not Path(name).is_file():
+            raise InputError(f"There is no {kind} file at {name}.")
+        return Path(name)
+    if name not in packaged:
+        raise unknown(kind, name, packaged)
+    return packaged[name]
+
+
 def summary(path: Path) -> str:
     """The first line of a Python file's docstring, read without running the file."""
     return (ast.get_docstring(ast.parse(path.read_text("utf-8"))) or "").partition("\n")[0]
@@ -30,7 +46,7 @@ def read_config(name: str, overrides: Mapping[str, Any]) -> dict[str, Any]:
     """The settings of a packaged config or of a .py file, with dotted keys overridden."""
     from ml_collections import ConfigDict
 
-    config = _run_file(_locate(name))
+    config = call_file(locate("config", name, config_paths()), "get_config")
     if not isinstance(config, ConfigDict | dict):
         raise InputError(f"get_config() of {name} must return a ConfigDict.")
     config = ConfigDict(config) if isinstance(config, dict) else config
@@ -70,24 +86,15 @@ def parse_value(text: str) -> Any:
         return text
 
 
-def _locate(name: str) -> Path:
-    if name.endswith(".py"):
-        if not Path(name).is_file():
-            raise InputError(f"There is no config file at {name}.")
-        return Path(name)
-    if name not in config_paths():
-        raise unknown("config", name, config_paths())
-    return config_paths()[name]
-
-
-def _run_file(path: Path) -> Any:
+def call_file(path: Path, function: str, *arguments: Any) -> Any:
+    """Runs a user's Python file, and then one of its functions."""
     try:
-        get_config = runpy.run_path(str(path)).get("get_config")
-        if get_config is not None:
-            return get_config()
+        found = runpy.run_path(str(path)).get(function)
+        if found is not None:
+            return found(*arguments)
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if frame.filename == str(path)]
         place = f" at line {lines[-1]}" if lines else ""
         raise InputError(f"{path} failed{place}: {type(error).__name__}: {error}") from error
-    raise InputError(f"{path} does not define get_config().")
+    raise InputError(f"{path} does not define {function}().")

@@ -9,9 +9,10 @@ from tabtree.errors import import_optional
 from tabtree.files import replacing
 from tabtree.runs.config import RunConfig
 from tabtree.runs.folder import RunFolder
+from tabtree.runs.hosts import from_first_host
 from tabtree.training.checkpoints import Checkpoints
 from tabtree.training.progress import ProgressTracker
-from tabtree.training.tracking import Record, State
+from tabtree.training.tracking import Record, State, Tracker
 
 
 class RunTracker(ProgressTracker):
@@ -31,7 +32,7 @@ class RunTracker(ProgressTracker):
         return time.monotonic() - self._started
 
     def begin(self, state: State, total: int, unit: str) -> State:
-        restored = self._checkpoints.restore((state, 0.0))
+        restored = from_first_host(lambda: self._checkpoints.restore((state, 0.0)))
         if restored is not None:
             (state, earlier_seconds), self.history = restored
             self._started -= earlier_seconds
@@ -66,6 +67,15 @@ class RunTracker(ProgressTracker):
         for resource in (self._events, self._checkpoints):
             if resource is not None:
                 resource.close()
+
+
+class FollowingTracker(Tracker):
+    """On every host but the first: it writes nothing, and resumes from the first host's state."""
+
+    def begin(self, state: State, total: int, unit: str) -> State:
+        if (restored := from_first_host(lambda: None)) is not None:
+            (state, _), self.history = restored
+        return state
 
 
 def _line(record: Record) -> str:

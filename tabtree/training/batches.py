@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from tabtree.training.config import TrainConfig
+from tabtree.training.devices import to_devices
 from tabtree.training.problem import Rows
 
 _STREAMED_BYTES = 64 * 2**20  # sent to the device at a time
@@ -43,7 +44,7 @@ class Batches:
         if row_bytes * self._n_rows <= config.device_data_mb * 2**20:
             # Padded to whole batches, so that folds of nearly one size share a compilation.
             places = np.arange(self.n_steps * self._size) % self._n_rows
-            self._resident = jax.device_put(gather(self._rows, places))
+            self._resident = to_devices(gather(self._rows, places))
 
     def epoch(self, epoch: int, rates: np.ndarray) -> Iterator[tuple[Rows, Steps]]:
         """Data, and the steps that index it. The order depends on the seed and epoch alone."""

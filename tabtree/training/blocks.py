@@ -44,5 +44,5 @@ def sum_over_blocks(
     (value, in_shared), in_own = jax.lax.scan(add_block, zeros, (blocks, fixed_own))
     # Adds zero to the value, and gives it the gradient found above.
     gradient = in_shared, in_own
-    slopes = jax.tree.map(lambda g, x, x0: jnp.vdot(g, x - x0), gradient, (shared, own), fixed)
+    slopes = jax.tree.map(lambda g, x, x0: jnp.sum(g * (x - x0)), gradient, (shared, own), fixed)
     return value + sum(jax.tree.leaves(slopes))

@@ -14,12 +14,19 @@ from tabtree.training.tracking import Record, State
 class Checkpoints:
     """Keeps the newest state, with the history up to it.
 
-    Leaves are stored as host arrays in a flat list, so a run resumes on any set of devices.
+    Leaves are stored as host arrays in a flat list, so a run resumes on any set of devices. Of
+    several hosts, only the first makes one of these.
     """
 
     def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        alone = ocp.options.MultiprocessingOptions(primary_host=0, active_processes={0})
         options = ocp.CheckpointManagerOptions(
-            max_to_keep=1, enable_async_checkpointing=False, cleanup_tmp_directories=True
+            max_to_keep=1,
+            enable_async_checkpointing=False,
+            cleanup_tmp_directories=True,
+            create=False,
+            multiprocessing_options=alone,
         )
         self._folder = folder
         self._manager = ocp.CheckpointManager(folder.resolve(), options=options)

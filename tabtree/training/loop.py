@@ -8,13 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from tabtree.errors import DivergenceError
+from tabtree.training import devices
 from tabtree.training.batches import Batches, Steps
 from tabtree.training.config import TrainConfig
 from tabtree.training.members import on_one_member
 from tabtree.training.metrics import score
 from tabtree.training.objective import Batch, Objective
 from tabtree.training.optimisers import Optimiser, learning_rates
-from tabtree.training.prediction import predict_outputs
 from tabtree.training.problem import Problem, Rows, Variables
 from tabtree.training.stopping import Best, require_validation, validation_record
 from tabtree.training.tracking import Tracker
@@ -49,11 +49,24 @@ def train(
     seed: int,
     tracker: Tracker,
 ) -> Variables:
-    """Trains `variables["params"]`, and returns the last or the best variables."""
+    """Trains `variables["params"]` on all devices, and returns the last or the best variables."""
     if config.keeps_best:
         require_validation(problem, "Keeping the best epoch ('patience' or 'restore_best')")
     if config.schedule == "plateau":
         require_validation(problem, "The 'plateau' schedule")
+    with devices.data_parallel():
+        state = _epochs(objective, jax.device_get(variables), problem, config, seed, tracker)
+    return jax.device_get(state.best_variables or state.learner.variables)
+
+
+def _epochs(
+    objective: Objective,
+    variables: Variables,
+    problem: Problem,
+    config: TrainConfig,
+    seed: int,
+    tracker: Tracker,
+) -> State:
     optimiser = Optimiser.of(config)
     batches = Batches(problem.train, config, seed)
     learner = Learner.start(optimiser, variables)
@@ -64,7 +77,7 @@ def train(
         epoch = state.epoch + 1
         rates = learning_rates(config, epoch, batches.n_steps, state.plateaus)
         variables = objective.before_epoch(state.learner.variables, problem.train, epoch)
-        learner = state.learner._replace(variables=variables)
+        learner = devices.to_devices(state.learner._replace(variables=variables))
         progress = np.float32(epoch / config.epochs)
         losses = []
         for rows, steps in batches.epoch(epoch, rates):
@@ -85,7 +98,7 @@ def train(
             "train_loss": float(np.concatenate(losses).mean(dtype=np.float64)),
         }
         if problem.validation is not None:
-            outputs = predict_outputs(objective, learner.variables, problem.validation.inputs)
+            outputs = objective.predict(learner.variables, problem.validation.inputs)
             if not np.isfinite(outputs).all():
                 raise DivergenceError(
                     f"Predictions stopped being finite in epoch {epoch}. Lower the learning rate."
@@ -94,8 +107,7 @@ def train(
             state = _after_validation(state, scores, config)
             record |= validation_record(scores)
         tracker.record(record, state, last=state.finished)
-
-    return state.learner.variables if state.best_variables is None else state.best_variables
+    return state
 
 
 def _after_validation(state: State, scores: dict[str, float], config: TrainConfig) -> State:
@@ -126,9 +138,10 @@ def run_steps(
     """The learner after the steps, each step's loss, and whether all is still finite."""
 
     def one_step(learner: Learner, step: Any) -> tuple[Learner, jax.Array]:
-        inputs, targets, weights = jax.tree.map(lambda array: array[step.rows], data)
-        weights = (weights.T * step.real / step.real.sum()).T
-        batch = Batch(inputs, targets, weights, step.real)
+        rows, real = devices.split_rows((step.rows, step.real))
+        inputs, targets, weights = jax.tree.map(lambda array: array[rows], data)
+        weights = (weights.T * real / step.real.sum()).T
+        batch = devices.split_rows(Batch(inputs, targets, weights, real))
         # `jax.random.key(seed)` is the pair (0, seed), so these differ from an initialiser's key.
         key = jax.random.wrap_key_data(jnp.stack([step.numbers + 1, seed]), impl="threefry2x32")
 
@@ -137,6 +150,7 @@ def run_steps(
 
         params = learner.variables["params"]
         (value, changed), gradients = jax.value_and_grad(loss, has_aux=True)(params)
+        gradients, changed = devices.replicate((gradients, changed))
         updates, state = optimiser.direction().update(gradients, learner.optimiser_state, params)
         params = jax.tree.map(lambda param, update: param - step.rates * update, params, updates)
         return Learner({**learner.variables, **changed, "params": params}, state), value
@@ -146,4 +160,5 @@ def run_steps(
         step_function = on_one_member(one_step, *objective.one_at_a_time, seed)
     learner, losses = jax.lax.scan(step_function, learner, steps)
     checked = [losses, *jax.tree.leaves(learner.variables["params"])]
-    return learner, losses, jnp.stack([jnp.isfinite(array).all() for array in checked]).all()
+    finite = jnp.stack([jnp.isfinite(array).all() for array in checked]).all()
+    return devices.replicate((learner, losses, finite))

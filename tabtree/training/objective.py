@@ -2,10 +2,14 @@
 
 import abc
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 
+from tabtree.training import devices
+from tabtree.training.prediction import map_chunks
 from tabtree.training.problem import Rows, Variables
 
 
@@ -34,6 +38,11 @@ class Objective(abc.ABC):
     def outputs(self, variables: Variables, inputs: Any) -> jax.Array:
         """[rows, outputs]: probabilities, or standardised regression values."""
 
+    def predict(self, variables: Variables, inputs: Any) -> np.ndarray:
+        """`outputs` for any number of rows."""
+        on_chunk = partial(_outputs, self, devices.to_devices(variables))
+        return map_chunks(on_chunk, inputs, self.chunk_rows)
+
     def before_epoch(self, variables: Variables, train: Rows, epoch: int) -> Variables:
         """A step that is not gradient descent, run before each epoch, counting from 1."""
         return variables
@@ -51,3 +60,8 @@ class Objective(abc.ABC):
     def chunk_rows(self) -> int:
         """How many rows are predicted at a time."""
         return 256
+
+
+@partial(jax.jit, static_argnums=0)
+def _outputs(objective: Objective, variables: Variables, inputs: Any) -> jax.Array:
+    return devices.replicate(objective.outputs(variables, devices.split_rows(inputs)))

@@ -1,15 +1,12 @@
 """Predicting in chunks of one size: bounded memory, one compilation, the same value per row."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 
 from tabtree.training.batches import gather
-from tabtree.training.objective import Objective
-from tabtree.training.problem import Variables
 
 
 def chunks(arrays: Any, size: int) -> Iterator[tuple[Any, int]]:
@@ -33,13 +30,3 @@ def map_chunks(function: Callable[[Any], jax.Array], inputs: Any, size: int) -> 
     if previous is not None:
         results.append(np.array(previous[0])[: previous[1]])
     return np.concatenate(results)
-
-
-@partial(jax.jit, static_argnums=0)
-def _outputs(objective: Objective, variables: Variables, inputs: Any) -> jax.Array:
-    return objective.outputs(variables, inputs)
-
-
-def predict_outputs(objective: Objective, variables: Variables, inputs: Any) -> np.ndarray:
-    on_device = jax.device_put(variables)
-    return map_chunks(partial(_outputs, objective, on_device), inputs, objective.chunk_rows)

@@ -1,4 +1,3 @@
-import json
 import os
 from pathlib import Path
 
@@ -81,30 +80,6 @@ def test_only_overrides_that_matter_change_the_default_folder():
 def test_list(what, line, capsys):
     assert main(["list", *what]) == 0
     assert line in capsys.readouterr().out.split()
-
-
-def test_a_model_from_outside_runs_with_results_on_standard_output(tmp_path):
-    Path("mylab").mkdir()
-    Path("mylab/mean.py").write_text("""
-import numpy as np
-from tabtree.training.config import ModelConfig as Config
-def fit(config, problem, seed, tracker):
-    return {"mean": problem.train.targets.mean(axis=0)}
-def predict(fitted, inputs):
-    return np.tile(fitted.variables["mean"], (len(inputs["numeric"]), 1))
-""")
-    settings = {"seed": 0, "model_name": "mylab.mean", "data": {"name": "sklearn/diabetes"}}
-    Path("mean.py").write_text(f"def get_config(): return {settings}")
-    done = tabtree("run", "mean.py")
-    assert done.returncode == 0, done.stderr
-    assert [line.split()[0] for line in done.stdout.splitlines()] == [
-        "r2",
-        "train",
-        "validation",
-        "test",
-    ]
-    report = json.loads(Path("runs/mean/report.json").read_text())
-    assert report["metrics"]["train"]["r2"] == pytest.approx(0, abs=1e-6)
 
 
 def test_compilations_are_kept_between_runs(tmp_path):

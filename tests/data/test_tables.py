@@ -18,7 +18,8 @@ def encode(train, later=None, scaling="standard"):
 def test_quantile_scaling_equals_scikit_learns(seed):
     generator = np.random.default_rng(seed)
     columns = [generator.lognormal(size=1500), generator.integers(0, 5, 1500)]
-    train, later = np.split(np.stack(columns, axis=1), [1200])
+    # With a row for each quantile, scikit-learn's versions agree on where the quantiles lie.
+    train, later = np.split(np.stack(columns, axis=1), [1000])
     expected = QuantileTransformer(output_distribution="normal").fit(train).transform(later)
     np.testing.assert_allclose(encode(train, later, "quantile")["numeric"], expected, atol=5e-3)
 

@@ -1,4 +1,4 @@
-"""What every model must do. A model joins these tests by having a config named `tiny`."""
+"""What every model must do. A model joins these tests by having a `tiny` config."""
 
 import dataclasses
 
@@ -8,10 +8,10 @@ import pytest
 import tabtree
 from tabtree.data.dataset import take_rows
 from tabtree.errors import InputError
-from tabtree.models.contract import find_model, model_names
+from tabtree.models.contract import baseline_names, find_model, model_names
 from tests.helpers import FIXTURES, assert_trees_equal, fit_tiny, tiny_data, trained_tiny
 
-every_model = pytest.mark.parametrize("name", model_names())
+every_model = pytest.mark.parametrize("name", model_names() + baseline_names())
 
 
 @every_model

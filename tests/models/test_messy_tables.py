@@ -77,9 +77,8 @@ def test_huge_and_constant_regression_targets(name):
     model = fit(name, frame, huge, "regression")
     scores = model.evaluate(frame, huge)
     assert scores["r2"] > 0.9
-    assert scores["rmse"] == pytest.approx(
-        np.sqrt(np.mean((model.predict(frame) - huge) ** 2)), 1e-2
-    )
+    rmse = np.sqrt(np.mean((model.predict(frame) - huge) ** 2))
+    assert scores["rmse"] == pytest.approx(rmse, rel=1e-2, abs=1e5)  # float32 resolves 1e-7 × 1e12
     assert (fit(name, frame, np.full(N, 7.0), "regression").predict(frame) == 7).all()
 
 

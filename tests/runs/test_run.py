@@ -14,8 +14,14 @@ from tabtree.models.contract import model_names
 from tabtree.runs.config import resolve
 from tabtree.runs.config_files import config_paths, read_config
 from tabtree.runs.run import run
-from tabtree.runs.tracker import RunTracker
-from tests.helpers import COMMAND, FIXTURES, assert_trees_equal, tiny_config, trained_tiny
+from tests.helpers import (
+    COMMAND,
+    FIXTURES,
+    assert_trees_equal,
+    interrupt_run,
+    tiny_config,
+    trained_tiny,
+)
 from tests.helpers import tabtree as command_line
 
 
@@ -89,18 +95,8 @@ def test_divergence_keeps_the_last_good_checkpoint(tmp_path):
 
 
 @pytest.mark.parametrize("name", model_names())
-def test_every_model_resumes_to_the_same_result(name, tmp_path, monkeypatch):
-    record = RunTracker.record
-
-    def interrupted(tracker, *arguments, **options):
-        record(tracker, *arguments, **options)
-        if len(tracker.history) == 3:  # two steps past the checkpoint
-            raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(RunTracker, "record", interrupted)
-        with pytest.raises(KeyboardInterrupt):
-            run(tiny_config(name), tmp_path)
+def test_every_model_resumes_to_the_same_result(name, tmp_path):
+    interrupt_run(tiny_config(name), tmp_path, n_steps=3)
     run(tiny_config(name), tmp_path)
     resumed = tabtree.load(tmp_path / "model.safetensors")
     assert_trees_equal(resumed.variables, trained_tiny(name).variables)

@@ -15,7 +15,6 @@ from tabtree.training.loop import train
 from tabtree.training.losses import weighted_loss
 from tabtree.training.objective import Objective
 from tabtree.training.optimisers import learning_rates
-from tabtree.training.prediction import predict_outputs
 from tabtree.training.problem import Problem, Rows
 from tabtree.training.tracking import Tracker
 from tests.helpers import assert_trees_equal
@@ -102,7 +101,7 @@ def test_early_stopping_restores_the_best_epoch(monitor):
     found = fit(ROWS, halfway, tracker, epochs=50, learning_rate=0.04, patience=3, monitor=monitor)
     losses = [record["validation_loss"] for record in tracker.history]
     assert 0 < np.argmin(losses) == len(losses) - 4
-    error = np.mean((predict_outputs(Linear(), found, ROWS.inputs) - Y / 2) ** 2)
+    error = np.mean((Linear().predict(found, ROWS.inputs) - Y / 2) ** 2)
     assert error == pytest.approx(min(losses), rel=1e-5)
 
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from tabtree.data.dataset import Dataset, Entry
-from tabtree.data.graphs import Graph, GraphSet
+from tabtree.data.graphs import Graph, GraphSet, Vertices
 from tabtree.data.splits import random_split
 
 N_GRAPHS = 1000
@@ -64,15 +64,24 @@ def walk_counts(walk_type: str) -> Dataset:
     return _dataset(graphs, ("red", "weight"), (counts > np.median(counts)).astype(int))
 
 
+def communities() -> Dataset:
+    """Which of three communities is a vertex in? Its features say little, its neighbours' more."""
+    generator, labels = np.random.default_rng(0), np.arange(600) % 3
+    chances = np.where(labels[:, None] == labels, 0.04, 0.003)
+    edges = np.argwhere(np.triu(generator.random(chances.shape) < chances, 1))
+    features = np.eye(3, 6)[labels] + generator.normal(size=(len(labels), 6))
+    protocols = {"random": partial(random_split, len(labels))}
+    return Dataset(Vertices.of(Graph(edges, features)), labels, "classification", protocols)
+
+
 def entries() -> list[Entry]:
     makers: dict[str, Callable[[], Dataset]] = {
         f"{t}_walks": partial(walk_counts, t)
         for t in ("source", "cycle", "target", "target_source")
     }
     makers["red_isolated_vertex"] = red_isolated_vertex
+    credit = "generated, after Bechler-Speicher et al."
     return [
-        Entry(
-            f"synthetic/{name}", "classification", "generated, after Bechler-Speicher et al.", make
-        )
-        for name, make in makers.items()
+        Entry("synthetic/communities", "classification", "generated", communities),
+        *(Entry(f"synthetic/{n}", "classification", credit, make) for n, make in makers.items()),
     ]

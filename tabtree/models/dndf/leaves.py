@@ -15,11 +15,12 @@ import numpy as np
 
 from tabtree.models.dndf import routing
 from tabtree.models.dndf.forest import LEAST_PROBABILITY, Trees, map_trees
+from tabtree.training import devices
 from tabtree.training.batches import gather, with_loss_weights
 from tabtree.training.problem import Rows
 
 _BLOCK_ROWS = 8
-_CHUNK_BLOCKS = 16
+_CHUNK_BLOCKS = 16  # for each device
 _KEPT_VALUES = 2**26  # of μ and of the features, between iterations: 256 MiB each
 
 
@@ -61,7 +62,8 @@ def _class_blocks(rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     order = np.argsort(rows.targets, kind="stable")
     groups = np.split(order, np.cumsum(np.bincount(rows.targets))[:-1])
     places = np.concatenate([_padded(group, _BLOCK_ROWS) for group in groups])
-    places = _padded(places, _CHUNK_BLOCKS * _BLOCK_ROWS).reshape(-1, _CHUNK_BLOCKS, _BLOCK_ROWS)
+    n_blocks = _CHUNK_BLOCKS * devices.n_shards()
+    places = _padded(places, n_blocks * _BLOCK_ROWS).reshape(-1, n_blocks, _BLOCK_ROWS)
     return places, rows.targets[places[..., 0]], np.asarray(rows.weights)[places] * (places >= 0)
 
 
@@ -71,9 +73,9 @@ def _padded(places: np.ndarray, multiple: int) -> np.ndarray:
 
 def _reach(tree: Trees, features: jax.Array) -> jax.Array:
     """μ: [blocks, block rows, leaves]."""
-    by_row = routing.leaf_probabilities(tree.levels(features)).T
+    by_row = routing.leaf_probabilities(tree.levels(devices.split_rows(features, axis=1))).T
     # On its own, the transpose gets XLA's blocked kernel.
-    return jax.lax.optimization_barrier(by_row).reshape(_CHUNK_BLOCKS, _BLOCK_ROWS, -1)
+    return jax.lax.optimization_barrier(by_row).reshape(-1, _BLOCK_ROWS, by_row.shape[1])
 
 
 def _add_ratios(sums: jax.Array, leaves: jax.Array, reach: jax.Array, chunk: _Chunk) -> jax.Array:
@@ -96,7 +98,7 @@ def _add_chunk(trees: Trees, chunk: _Chunk, sums: jax.Array) -> jax.Array:
         reach = _reach(tree, chunk.features)
         return _add_ratios(jnp.zeros_like(tree.leaves), tree.leaves, reach, chunk)
 
-    return sums + map_trees(one_tree, trees, chunk.features.shape[1])
+    return devices.replicate(sums + map_trees(one_tree, trees, _CHUNK_BLOCKS * _BLOCK_ROWS))
 
 
 @jax.jit
@@ -112,4 +114,4 @@ def _iterate_in_memory(trees: Trees, chunks: _Chunk, n_iterations: int) -> jax.A
 
         return jax.lax.fori_loop(0, n_iterations, iterate, tree.leaves)
 
-    return jax.lax.map(one_tree, trees)
+    return devices.replicate(jax.lax.map(one_tree, trees))

@@ -21,12 +21,13 @@ from tabtree.models.dndf.forest import Forest, Trees
 from tabtree.models.dndf.leaves import update_leaves
 from tabtree.models.dndf.network import DNDF, SoftmaxNetwork, accepted_options
 from tabtree.models.dndf.routing import leaf_probabilities
+from tabtree.training import devices
 from tabtree.training.features import dense_features
 from tabtree.training.initialisers import initialise
 from tabtree.training.limits import require_fits
 from tabtree.training.loop import train
 from tabtree.training.objective import Batch, Objective
-from tabtree.training.prediction import chunks, predict_outputs
+from tabtree.training.prediction import chunks
 from tabtree.training.problem import Problem, Rows, Variables
 from tabtree.training.tracking import Tracker
 
@@ -123,7 +124,7 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
 
 def predict(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
     objective = TreeLoss.of(fitted.config, fitted.task, fitted.layout)
-    return predict_outputs(objective, fitted.variables, inputs)
+    return objective.predict(fitted.variables, inputs)
 
 
 def _example(layout: Layout) -> np.ndarray:
@@ -138,8 +139,9 @@ def _trees(objective: TreeLoss, variables: Variables) -> Any:
 @partial(jax.jit, static_argnums=0)
 def _features(objective: TreeLoss, variables: Variables, inputs: Any) -> jax.Array:
     """[features, rows]."""
-    inputs = objective.network_inputs(inputs)
-    return jnp.asarray(objective.network.apply(variables, inputs, method="features")).T
+    inputs = objective.network_inputs(devices.split_rows(inputs))
+    features: Any = objective.network.apply(variables, inputs, method="features")
+    return devices.replicate(features.T)
 
 
 @jax.jit

@@ -19,7 +19,6 @@ from tabtree.training.limits import require_fits
 from tabtree.training.loop import train
 from tabtree.training.losses import to_outputs, weighted_loss
 from tabtree.training.objective import Batch, Objective
-from tabtree.training.prediction import predict_outputs
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tracking import Tracker
 
@@ -71,7 +70,7 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
 
 def predict(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
     objective = ForestLoss.of(fitted.config, fitted.task, fitted.layout)
-    return predict_outputs(objective, fitted.variables, inputs)
+    return objective.predict(fitted.variables, inputs)
 
 
 def _refuse_oversized(config: Config, problem: Problem) -> None:

@@ -181,17 +181,18 @@ def stability(
 
     Per feature: how often it is in the top 3 and the top 5, and its median rank where it has one.
     """
+    found = [explain(model, inputs, row) for model in models]
+    return [one.prediction for one in found], rank_stability([one.feature_scores for one in found])
+
+
+def rank_stability(scores: Sequence[pd.Series]) -> pd.DataFrame:
     import pandas as pd
 
-    found = [explain(model, inputs, row) for model in models]
-    ranks = pd.DataFrame(
-        [one.feature_scores.rank(method="first", ascending=False) for one in found]
-    )
+    ranks = pd.DataFrame([one.rank(method="first", ascending=False) for one in scores])
     table = pd.DataFrame(
         {"top_3": (ranks <= 3).sum(), "top_5": (ranks <= 5).sum(), "median_rank": ranks.median()}
     )
-    order = table.sort_values(["top_3", "top_5", "median_rank"], ascending=[False, False, True])
-    return [one.prediction for one in found], order
+    return table.sort_values(["top_3", "top_5", "median_rank"], ascending=[False, False, True])
 
 
 def _by_column(model: TrainedModel, values: np.ndarray) -> pd.Series:

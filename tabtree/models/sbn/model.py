@@ -21,7 +21,6 @@ from tabtree.training.limits import require_fits
 from tabtree.training.loop import train
 from tabtree.training.losses import to_outputs, weighted_loss
 from tabtree.training.objective import Batch, Objective
-from tabtree.training.prediction import predict_outputs
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tracking import Tracker
 
@@ -88,7 +87,7 @@ def fit(
 
 
 def predict(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
-    return predict_outputs(BranchLoss.of_fitted(fitted), network_variables(fitted), inputs)
+    return BranchLoss.of_fitted(fitted).predict(network_variables(fitted), inputs)
 
 
 def network_variables(fitted: Fitted[Config]) -> Variables:

@@ -12,6 +12,7 @@ import numpy as np
 from tabtree.data.graphs import GraphSet, Vertices
 from tabtree.models.treeg.config import Config
 from tabtree.models.treeg.walks import Matrix, closed_walks
+from tabtree.training.shapes import bucket
 
 CHUNK = 8
 
@@ -30,12 +31,6 @@ class Packed(NamedTuple):
     def n_rows(self) -> int:
         """With padding."""
         return len(self.vertex_starts) - 2 if self.rows is None else len(self.rows)
-
-
-def bucket(size: int) -> int:
-    """The size rounded up to 4, 5, 6 or 7 times a power of two, and to at least 16."""
-    unit = 2 ** max(int(size).bit_length() - 3, 4)
-    return max(-(-int(size) // unit), 1) * unit
 
 
 def pack(inputs: GraphSet | Vertices, config: Config) -> Packed:

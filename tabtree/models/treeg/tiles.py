@@ -10,8 +10,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tabtree.models.treeg.packing import CHUNK, Packed, bucket
+from tabtree.models.treeg.packing import CHUNK, Packed
 from tabtree.models.treeg.walks import Matrix
+from tabtree.training.shapes import bucket
 
 _CPU_TILE_CHUNKS, _ACCELERATOR_TILE_CHUNKS = 256, 2**15
 

@@ -15,15 +15,6 @@ from tests.helpers import fit_tiny, jittered, tiny_data, trained_tiny
 TEST = tiny_data("dndf")[-1]
 
 
-class Normalised(nn.Module):
-    width: int
-
-    @nn.compact
-    def __call__(self, inputs, train, mask):
-        mask = None if mask is None else mask[:, None]
-        return nn.BatchNorm(not train, momentum=0.5)(nn.Dense(self.width)(inputs), mask=mask)
-
-
 @pytest.mark.parametrize(
     "settings",
     [
@@ -45,7 +36,7 @@ def test_a_step_moves_one_tree_or_all():
 
 
 def test_a_backbone_of_ones_own_with_batch_norm(monkeypatch, tmp_path):
-    (tmp_path / "my_nets.py").write_text(f"from {__name__} import Normalised")
+    (tmp_path / "my_nets.py").write_text("from tests.models.dndf.nets import Normalised")
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(InputError, match="import my_nets"):
         find_backbone("my_nets.Normalised", {}, may_import=False)

@@ -1,0 +1,138 @@
+"""What each part of DOFEN adds, and which columns it leans on (Chen et al., 2024)."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tabtree.experiments import _dofen
+from tabtree.models import dofen
+from tabtree.models.dofen.pruning import keep_trees
+from tabtree.models.explanation import overall_importance
+from tabtree.runs.experiment import (
+    Budget,
+    Cell,
+    Experiment,
+    Run,
+    Section,
+    Table,
+    grid,
+    markdown_table,
+)
+
+SETS = {
+    "MagicTelescope, accuracy": "tabular_benchmark/clf_num/MagicTelescope",
+    "houses, R²": "tabular_benchmark/reg_num/houses",
+}
+WINES = {"Red": "wine_quality/red", "White": "wine_quality/white"}
+EPOCHS = {"quick": 30, "cpu": 30, "paper": None}
+FOREST_COUNTS = {"quick": (1, 100), "cpu": (1, 10, 100), "paper": (1, 10, 20, 50, 100, 400)}
+N_SEEDS = {"quick": 2, "cpu": 3, "paper": 15}
+RATIOS = (0.02, 0.1, 0.3, 0.5)
+VARIANTS: dict[str, dict[str, Any]] = {
+    "The default: m = 16, d = 4": {},
+    "One forest of all trees": {"model.single_forest": True},
+    "CatBoost's columns": {"model.column_choice": "catboost"},
+    **{f"m = {m}": {"model.m": m} for m in (32, 64)},
+    **{f"d = {depth}": {"model.depth": depth} for depth in (3, 6, 8)},
+}
+DEPARTURES = {
+    "quick": ["The data is scikit-learn's diabetes. Two seeds, and m and d are not varied."],
+    "cpu": ["Three forest counts with three seeds. The variants have one seed."],
+    "paper": [],
+}
+
+
+def pruned_scores(run: Run) -> dict[str, float]:
+    """Trees are ordered on the training rows, and removed from either end."""
+    order = np.argsort(dofen.tree_statistics(run.model, run.train.inputs)["deviation"].to_numpy())
+    metric, found = "r2" if run.model.target_encoder.kind == "regression" else "accuracy", {}
+    for ratio in RATIOS:
+        for end, trees in (("steadiest", order), ("liveliest", order[::-1])):
+            kept = np.sort(trees[int(ratio * len(trees)) :])
+            smaller = run.model.with_variables(keep_trees(run.model.variables, kept))
+            found[f"{end} {ratio:.0%}"] = smaller.evaluate(*run.test[:2])[metric]
+    return found
+
+
+def top_columns(run: Run) -> dict[str, Any]:
+    shares = {"column effects": overall_importance(run.model, run.train.inputs)}
+    if run.model.name == "dofen":
+        shares["the paper's"] = dofen.feature_importance(run.model, run.train.inputs).mean()
+    return {"top": {kind: own.nlargest(3).index.tolist() for kind, own in shares.items()}}
+
+
+def get_experiment(budget: Budget) -> Experiment:
+    training, seeds = (
+        _dofen.training(epochs := EPOCHS[budget]),
+        grid({"seed": range(N_SEEDS[budget])}),
+    )
+    sets, wines, variants = SETS, WINES, VARIANTS
+    if budget == "quick":
+        sets, wines = {"diabetes, R²": "sklearn/diabetes"}, {"Diabetes": "sklearn/diabetes"}
+        variants = {
+            name: own for name, own in VARIANTS.items() if not name.startswith(("m ", "d "))
+        }
+        training["model.batch_size"] = 64
+
+    counts, changes, pruning = [], [], []
+    for column, name in sets.items():
+        base, few = training | {"data.name": name}, seeds if budget == "paper" else seeds[:1]
+        for count in FOREST_COUNTS[budget]:
+            own = {"model.n_forests": count} | (
+                {"model.n_train_forests": None} if count < 8 else {}
+            )
+            counts.append(Cell(f"{count} forest{'s' * (count > 1)}", column, base | own, seeds))
+        changes += [Cell(row, column, base | own, few) for row, own in variants.items()]
+        pruning.append(Cell("None", column, base, few))
+        pruning += [
+            Cell(f"The {trees}", column, base, few, metric=trees, measure=pruned_scores)
+            for trees in (f"{end} {r:.0%}" for end in ("steadiest", "liveliest") for r in RATIOS)
+        ]
+
+    small_batches = {} if epochs is None else {"model.batch_size": 64}
+    explained = {
+        "DOFEN": training | small_batches,
+        "Random forest": {"model_name": "random_forest"},
+        "CatBoost": {"model_name": "catboost"},
+    }
+    fits = [
+        Cell(row, column, settings | {"data.name": name}, measure=top_columns)
+        for column, name in wines.items()
+        for row, settings in explained.items()
+    ]
+    return Experiment(
+        [
+            Table("Forest count and stability", counts, digits=4, figure=False),
+            Table("Variants", changes, digits=4),
+            Table("Trees removed by pruning", pruning, digits=4, figure=False),
+            Table("R² of the explained models", fits, figure=False),
+        ],
+        departures=[
+            *DEPARTURES[budget],
+            *([] if epochs is None else [_dofen.departure(epochs)]),
+            "The ablations run on sets of our choice, not on the whole benchmark. The paper's "
+            "mushroom set is left out of the top columns.",
+            "The authors released no code for pruning, importance or CatBoost's columns.",
+        ],
+        notes=[
+            "The paper's figures were not available to us. Reviews of it report a deviation of "
+            "0.01 to 0.1% beyond 10 forests, and the best common pruning at 2% for "
+            "classification and 10% for regression.",
+            "A steady tree is one whose weight varies little from row to row.",
+        ],
+        sections=top_three,
+    )
+
+
+def top_three(runs: pd.DataFrame) -> Iterator[Section]:
+    lines = [
+        [run.column, run.row, kind, ", ".join(names)]
+        for run in runs.itertuples()
+        for kind, names in run.measured.get("top", {}).items()
+    ]
+    if lines:
+        yield Section(
+            "Top columns", markdown_table([["", "Model", "Importance", "First to third"], *lines])
+        )

@@ -1,0 +1,111 @@
+"""LCN, ALCN, LLN and ELCN against trees on MoleculeNet (Lee and Jaakkola, 2020, Tables 1 and 2)."""
+
+from typing import Any
+
+from tabtree.runs.experiment import Budget, Cell, Experiment, Table, config, grid
+
+SETS = {"Bace": "bace", "HIV": "hiv", "SIDER": "sider", "Tox21": "tox21", "PDBbind": "pdbbind"}
+N_LABELS = {"SIDER": 27, "Tox21": 12}
+PUBLISHED = {  # in the order of SETS
+    "CART": [(0.652, 0.024), (0.544, 0.009), (0.570, 0.010), (0.651, 0.005), (1.573, 0.000)],
+    "LCN": [(0.839, 0.013), (0.728, 0.013), (0.624, 0.044), (0.781, 0.017), (1.508, 0.017)],
+    "LLN": [(0.818, 0.007), (0.737, 0.009), (0.677, 0.014), (0.813, 0.009), (1.627, 0.008)],
+    "ALCN": [(0.854, 0.007), (0.738, 0.009), (0.653, 0.044), (0.814, 0.009), (1.369, 0.007)],
+    "RF": [(0.869, 0.003), (0.796, 0.007), (0.685, 0.011), (0.839, 0.007), (1.256, 0.002)],
+    "GBDT": [(0.859, 0.005), (0.748, 0.001), (0.668, 0.014), (0.812, 0.011), (1.247, 0.002)],
+    "ELCN": [(0.874, 0.005), (0.757, 0.011), (0.685, 0.010), (0.822, 0.006), (1.219, 0.007)],
+}
+TREES: dict[str, dict[str, Any]] = {
+    "CART": {"model_name": "cart"},
+    "RF": {"model_name": "random_forest", "model.n_trees": 500},
+    "GBDT": {"model_name": "gbdt", "model.n_rounds": 1024, "model.restore_best": True},
+}
+SMALLER = {  # off the paper's budget, for every set but Bace
+    "RF": {"model.n_trees": 100},
+    "GBDT": {"model.n_rounds": 128},
+    "ELCN": {"model.n_members": 4},
+}
+DEPARTURES = {
+    "quick": [
+        "The data is scikit-learn's breast cancer set. Two seeds, no search, small ensembles."
+    ],
+    "cpu": [
+        "Ten seeds on Bace (five for the ensembles), two on HIV, and one on the other sets.",
+        "The networks are not searched. They take the authors' chosen settings; SIDER takes Bace's "
+        "and Tox21 takes HIV's. CART's depth is one of 4, 8 and 12, the same for all labels.",
+        "Except on Bace, RF has 100 trees, GBDT at most 128 and ELCN at most 4 members, where the "
+        "paper has 500, 1,024 and 64.",
+    ],
+    "paper": ["On PDBbind, ELCN has at most 128 members, not 512, which would not fit in memory."],
+}
+
+
+def get_experiment(budget: Budget) -> Experiment:
+    if budget == "quick":
+        data = {"data.name": "sklearn/breast_cancer"}
+        cells = [
+            Cell(
+                m,
+                "Breast cancer",
+                settings(m, "Bace") | data | SMALLER.get(m, {}),
+                seeds(2),
+                metric="auc",
+            )
+            for m in PUBLISHED
+        ]
+        return Experiment([Table("AUC", cells)], DEPARTURES[budget])
+
+    cells = [cell(method, name, budget) for name in SETS for method in PUBLISHED]
+    return Experiment(
+        [
+            Table("AUC", [one for one in cells if one.metric == "auc"]),
+            Table("RMSE", [one for one in cells if one.metric == "rmse"]),
+        ],
+        departures=[
+            *DEPARTURES[budget],
+            "Bace and SIDER have the authors' splits. HIV's scaffold split and Tox21's random one "
+            "are made here, and may differ from theirs.",
+            "Single networks are scored at their last epoch. The paper does not name its choice.",
+        ],
+    )
+
+
+def cell(method: str, name: str, budget: Budget) -> Cell:
+    chosen, repeats, search = settings(method, name), seeds(10), []
+    if budget == "paper":
+        search = candidates(method, name)
+        if name in N_LABELS:  # each label gets its own search
+            repeats = grid({"data.label": range(N_LABELS[name]), "seed": range(10)})
+    else:
+        if method == "CART":
+            search = grid({"model.max_depth": (4, 8, 12)})
+        if name != "Bace":
+            chosen, repeats = chosen | SMALLER.get(method, {}), seeds(2 if name == "HIV" else 1)
+        elif method in SMALLER:
+            repeats = seeds(5)
+    metric = "rmse" if name == "PDBbind" else "auc"
+    published = PUBLISHED[method][list(SETS).index(name)]
+    return Cell(method, name, chosen, repeats, search, metric=metric, published=published)
+
+
+def settings(method: str, name: str) -> dict[str, Any]:
+    if method not in TREES:
+        return config(f"lcn/{SETS[name]}" + f"_{method.lower()}" * (method != "LCN"))
+    monitor = {"model.monitor": "rmse" if name == "PDBbind" else "auc"} if method == "GBDT" else {}
+    return {"data.name": config(f"lcn/{SETS[name]}")["data.name"], **TREES[method], **monitor}
+
+
+def candidates(method: str, name: str) -> list[dict[str, Any]]:
+    """The ensembles choose their size as they train."""
+    if method == "CART":
+        return grid({"model.max_depth": range(2, 13)})
+    choices: dict[str, Any] = {}
+    if method in ("LCN", "ALCN", "LLN"):
+        choices = {"model.depth": range(2, 13), "model.dropconnect": (0.0, 0.25, 0.5, 0.75)}
+    if method in ("LCN", "ALCN") and name == "PDBbind":
+        choices["model.head_layers"] = range(5)
+    return grid(choices)
+
+
+def seeds(count: int) -> list[dict[str, Any]]:
+    return grid({"seed": range(count)})

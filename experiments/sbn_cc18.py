@@ -1,0 +1,98 @@
+"""SBN's four regimes against its teacher and XGBoost, on OpenML-CC18 (Neurocomputing, 2026)."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+from scipy.stats import wilcoxon
+from tabtree.experiments._sbn import teacher_of
+
+from tabtree.data.catalogue import entries
+from tabtree.runs.experiment import Budget, Cell, Experiment, Run, Section, Table, markdown_table
+
+REGIMES = {  # whether W1 and W2 train
+    "Both frozen": (False, False),
+    "W1 trained": (True, False),
+    "W2 trained": (False, True),
+    "Both trained": (True, True),
+}
+PUBLISHED = {"Teacher": 0.840, "Both frozen": 0.861, "W1 trained": 0.879, "XGBoost": 0.873}
+N_RUNS = {"quick": 1, "cpu": 1, "paper": 10}
+SHORTER = {"model.epochs": 150, "model.decay_epochs": 10, "model.patience": 30}
+MOST_ROWS = 4000
+SHORTENED = (
+    "One run, not ten, of at most 150 epochs, not 1,500. The rate halves after 10 epochs without "
+    "gain, not 35, and the patience is 30, not 100."
+)
+DEPARTURES = {
+    "quick": ["The data is scikit-learn's iris and wine.", SHORTENED],
+    "cpu": [SHORTENED, f"All methods train on at most {MOST_ROWS:,} rows. MNIST is left out."],
+    "paper": [],
+}
+
+
+def teacher_accuracy(run: Run) -> dict[str, float]:
+    teacher, as_features = teacher_of(run)
+    classes = run.model.target_encoder.encode(run.test.targets)
+    return {"teacher_accuracy": float(teacher.score(as_features(run.test.inputs), classes))}
+
+
+def get_experiment(budget: Budget) -> Experiment:
+    names = [name for name in entries() if name.startswith("cc18/")]
+    if budget != "paper":
+        names.remove("cc18/mnist_784")
+    repeats = [{"seed": n, "data.split": n} for n in range(10000, 10000 + N_RUNS[budget])]
+    cells = []
+    for name in ["sklearn/iris", "sklearn/wine"] if budget == "quick" else names:
+        data: dict[str, Any] = {"data.name": name}
+        sbn: dict[str, Any] = {"model_name": "sbn"}
+        if budget != "paper":
+            data, sbn = data | {"data.max_train_rows": MOST_ROWS}, sbn | SHORTER
+        row = name.partition("/")[2].partition("_2pcs")[0]
+        teacher: Any = {"metric": "teacher_accuracy", "measure": teacher_accuracy}
+        cells.append(Cell(row, "Teacher", data | sbn, repeats, **teacher))
+        for column, (w1, w2) in REGIMES.items():
+            regime = {"model.train_w1": w1, "model.train_w2": w2}
+            cells.append(Cell(row, column, data | sbn | regime, repeats))
+        cells.append(Cell(row, "XGBoost", data | {"model_name": "xgboost"}, repeats))
+    published = {} if budget == "quick" else PUBLISHED
+    return Experiment(
+        [Table("Accuracy", cells, mean=True, published_means=published, figure=False)],
+        departures=[
+            *DEPARTURES[budget],
+            "A run keeps its epoch of best validation accuracy. The authors' code keeps the last "
+            "one if it stops early.",
+            "XGBoost splits categorical columns itself, where the authors one-hot encode them.",
+        ],
+        notes=["The published means are over 29 sets."] * bool(published),
+        sections=comparisons,
+    )
+
+
+def comparisons(runs: pd.DataFrame) -> Iterator[Section]:
+    means = runs.pivot_table("score", "row", "column", sort=False).dropna()
+    seconds = runs.pivot_table("seconds", "row", "column", sort=False).dropna()
+    lines = [["Against", "Wins", "Ties", "Losses", "p"]]
+    for other in means.columns.drop("W1 trained"):
+        gains = (means["W1 trained"] - means[other]).round(9)
+        p = wilcoxon(gains, alternative="greater").pvalue if gains.any() else 1
+        counts = (gains > 0).sum(), (gains == 0).sum(), (gains < 0).sum()
+        lines.append([other, *counts, f"{p:.2g}"])
+    text = (
+        "SBN with W1 trained, set by set. The test is one-sided. The paper has 28 wins of 29 over "
+        "the teacher, with p < 0.001."
+    )
+    others = [name for name in ("Teacher", "XGBoost") if name in means]
+    figure = Figure(figsize=(3.6 * len(others), 3.5), layout="constrained")
+    for axes, other in zip(figure.subplots(1, len(others), squeeze=False)[0], others, strict=True):
+        axes.axline((1, 1), slope=1, color="0.7", lw=1)
+        axes.plot(means[other], means["W1 trained"], "o", ms=4)
+        axes.set(xlabel=other, ylabel="SBN, W1 trained", aspect="equal")
+    yield Section("Wilcoxon test", f"{text}\n\n{markdown_table(lines)}", figure)
+
+    lines = [["", "Median", "Longest"]]
+    for name, own in seconds.drop(columns="Teacher").items():
+        lines.append([name, f"{own.median():.1f}", f"{own.max():.1f}"])
+    text = "Over the sets. SBN's include its teacher and its compilation."
+    yield Section("Seconds of a fit", f"{text}\n\n{markdown_table(lines)}")

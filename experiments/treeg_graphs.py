@@ -1,0 +1,62 @@
+"""TREE-G and its ablations against GCN and GIN, on whole graphs (Bechler-Speicher et al., 2024)."""
+
+from tabtree.experiments import _treeg
+from tabtree.runs.experiment import Budget, Experiment, Table, config, grid
+
+TU_SETS = {  # the config, the published accuracy, and the folds that `cpu` runs
+    "MUTAG": ("mutag", 0.911, 10),
+    "PROTEINS": ("proteins", 0.756, 10),
+    "D&D": ("dd", 0.762, 2),
+    "NCI1": ("nci1", 0.759, 2),
+    "PTC": ("ptc", 0.591, 10),
+    "ENZYMES": ("enzymes", 0.596, 2),
+    "Mutagenicity": ("mutagenicity", 0.830, 2),
+    "IMDB-B": ("imdb_binary", 0.730, 5),
+    "IMDB-M": ("imdb_multi", 0.564, 5),
+}
+NETWORKS = {"model.n_layers": 3, "model.epochs": 50, "model.schedule": "cosine"}
+DEPARTURES = {
+    "quick": ["The graphs are generated. One split, no search, and short training."],
+    "cpu": [
+        "Of the ten folds, D&D, NCI1, ENZYMES and Mutagenicity run two, and the IMDB sets five. "
+        "molHIV has one seed.",
+        "No search: 50 rounds with d = a = 2, and networks of three layers of width 32, trained "
+        "for 50 epochs (15 on molHIV), not 1,000.",
+    ],
+    "paper": ["The inner search has three folds. The paper's count was not available to us."],
+}
+
+
+def get_experiment(budget: Budget) -> Experiment:
+    if budget == "quick":
+        short = NETWORKS | {"model.epochs": 20}
+        cells = _treeg.row_of_cells(
+            "Red isolated vertex", config("treeg/tiny"), short, [{}], budget, {}
+        )
+        return Experiment([Table("Accuracy", cells)], DEPARTURES[budget])
+
+    is_paper, cells = budget == "paper", []
+    for row, (name, published, n_folds) in TU_SETS.items():
+        folds = grid({"data.split": range(10 if is_paper else n_folds)})
+        arguments = config(f"treeg/{name}"), NETWORKS, folds, budget, {"TREE-G": published}
+        cells += _treeg.row_of_cells(row, *arguments, inner_folds=3)
+    molecules = _treeg.row_of_cells(
+        "molHIV",
+        config("treeg/molhiv"),
+        NETWORKS | {"model.epochs": 15, "model.batch_size": 256, "model.monitor": "auc"},
+        grid({"seed": range(10 if is_paper else 1)}),
+        budget,
+        {"TREE-G": 0.835, "GIN": 0.778},
+        metric="auc",
+    )
+    return Experiment(
+        [Table("Accuracy", cells, mean=True), Table("AUC", molecules, figure=False)],
+        departures=[
+            *DEPARTURES[budget],
+            "A model trains on eight of the ten folds, since one is for validation.",
+            "On D&D each tree draws a quarter of the features. PROTEINS has its one attribute, "
+            "where the authors' code loads the version with 29.",
+            *_treeg.DEPARTURES,
+        ],
+        notes=_treeg.NOTES,
+    )

@@ -1,0 +1,28 @@
+"""Baseline: one decision tree, from scikit-learn."""
+
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from tabtree.data.design_matrix import as_matrix
+from tabtree.data.encoding import Task
+from tabtree.models.baselines.shared.configs import SteplessConfig
+from tabtree.models.baselines.shared.outputs import Table, fit_outputs
+from tabtree.models.baselines.shared.tree_arrays import as_arrays, predict_mean
+from tabtree.settings import Count, settings
+from tabtree.training.problem import Problem, Variables
+from tabtree.training.tracking import Tracker
+
+
+@settings
+class Config(SteplessConfig):
+    max_depth: Count | None = None
+
+
+def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
+    def fit_one(task: Task, train: Table, validation: Table | None) -> Variables:
+        kind = DecisionTreeRegressor if task.kind == "regression" else DecisionTreeClassifier
+        return as_arrays([kind(max_depth=config.max_depth, random_state=seed).fit(*train)], 1)
+
+    return fit_outputs(fit_one, problem, as_matrix)
+
+
+predict = predict_mean

@@ -1,0 +1,89 @@
+"""Baseline: gradient-boosted trees with exact splits, from scikit-learn."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, softmax
+from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
+
+from tabtree.data.design_matrix import as_matrix
+from tabtree.data.encoding import Task
+from tabtree.models.baselines.shared.outputs import Table, fit_outputs, predict_outputs
+from tabtree.models.baselines.shared.tree_arrays import as_arrays, leaf_sums
+from tabtree.models.contract import Fitted
+from tabtree.settings import Count, Share, settings
+from tabtree.training.config import ModelConfig
+from tabtree.training.metrics import badness, score
+from tabtree.training.problem import Problem, Rows, Variables
+from tabtree.training.stopping import require_validation
+from tabtree.training.tracking import Tracker
+
+
+@settings
+class Config(ModelConfig):
+    # With `restore_best`, it keeps all rounds or a power of two from 8, as the LCN paper does.
+    n_rounds: Count = 100
+    learning_rate: Share = 0.1
+    max_depth: Count = 3
+
+    def __post_init__(self) -> None:
+        if self.patience is not None:
+            raise ValueError("This baseline has no 'patience'. Use 'restore_best'.")
+
+
+def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
+    if config.restore_best:
+        require_validation(problem, "Keeping the best round ('restore_best')")
+
+    def fit_one(task: Task, train: Table, validation: Table | None) -> Variables:
+        is_regression = task.kind == "regression"
+        booster = (GradientBoostingRegressor if is_regression else GradientBoostingClassifier)(
+            n_estimators=config.n_rounds,
+            learning_rate=config.learning_rate,
+            max_depth=config.max_depth,
+            random_state=seed,
+        ).fit(*train)
+        rounds, first_row = booster.estimators_, train.features[:1]  # rounds: [rounds, groups]
+
+        def arrays(n_rounds: int) -> Variables:
+            return as_arrays(rounds[:n_rounds].ravel(), config.learning_rate)
+
+        # The starting score is what the trees leave unexplained of any row's.
+        total = booster.predict if is_regression else booster.decision_function
+        base = total(first_row) - leaf_sums(arrays(len(rounds)), first_row, rounds.shape[1])
+        n_kept = len(rounds)
+        if config.restore_best and validation is not None:
+            n_kept = _best_size(booster, task, validation, config)
+        return {**arrays(n_kept), "base": base.ravel()}
+
+    return fit_outputs(fit_one, problem, as_matrix)
+
+
+def predict(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
+    features = as_matrix(inputs, fitted.layout)
+
+    def predict_one(trees: Variables) -> np.ndarray:
+        scores = trees["base"] + leaf_sums(trees, features, len(trees["base"]))
+        if fitted.task.kind == "regression":
+            return scores
+        return expit(scores) if scores.shape[1] == 1 else softmax(scores, axis=1)
+
+    return predict_outputs(predict_one, fitted)
+
+
+def _best_size(booster: Any, task: Task, validation: Table, config: Config) -> int:
+    features, targets, weights = validation
+    if task.kind == "regression":
+        stages = (values[:, None] for values in booster.staged_predict(features))
+        targets = targets[:, None]
+    else:
+        stages = booster.staged_predict_proba(features)
+    by_size = {
+        size: score(task, outputs, Rows(None, targets, weights))
+        for size, outputs in enumerate(stages, start=1)
+        if (size >= 8 and size.bit_count() == 1) or size == config.n_rounds
+    }
+    # One label of many may have a single class among the validation rows, and so no AUC.
+    is_undefined = config.monitor == "auc" and len(np.unique(targets)) == 1
+    monitor = "loss" if is_undefined else config.monitor
+    return min(by_size, key=lambda size: badness(by_size[size], monitor))

@@ -1,0 +1,34 @@
+"""Settings that several baselines have."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tabtree.settings import Count, NonNegative, Share, settings
+from tabtree.training.config import ModelConfig
+
+
+@settings
+class SteplessConfig(ModelConfig):
+    def __post_init__(self) -> None:
+        if self.keeps_best:
+            raise ValueError("This model has no steps, so no 'patience' or 'restore_best'.")
+
+
+@settings
+class BoosterConfig(ModelConfig):
+    """Of XGBoost, LightGBM and CatBoost. None stands for the library's own default."""
+
+    n_rounds: Count | None = None
+    learning_rate: Share | None = None
+    max_depth: Count | None = None
+    l2: NonNegative | None = None
+    feature_share: Share | None = None
+
+    def __post_init__(self) -> None:
+        if self.restore_best or self.monitor != "loss":
+            raise ValueError("The boosting libraries stop by 'patience' on the loss only.")
+
+    def options(self, names: Mapping[str, str]) -> dict[str, Any]:
+        """The settings that were given, under the library's `names` where those differ."""
+        given = {name: getattr(self, name) for name in BoosterConfig.__annotations__}
+        return {names.get(name, name): value for name, value in given.items() if value is not None}

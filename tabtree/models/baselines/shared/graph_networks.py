@@ -1,0 +1,171 @@
+"""Training and prediction for a graph neural network, on graphs or on vertices."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from tabtree.data.encoding import Scaling, Task, TaskKind
+from tabtree.data.graphs import GraphSet, Vertices
+from tabtree.models.baselines.shared.packs import Packs, pack
+from tabtree.models.contract import Fitted
+from tabtree.settings import Count, Positive, Rate, settings
+from tabtree.training.batches import with_loss_weights
+from tabtree.training.config import TrainConfig
+from tabtree.training.initialisers import initialise
+from tabtree.training.loop import train
+from tabtree.training.losses import to_outputs, weighted_loss
+from tabtree.training.noise import drop_mask
+from tabtree.training.objective import Batch, Objective
+from tabtree.training.problem import Problem, Rows, Variables
+from tabtree.training.tracking import Tracker
+
+_N_DEGREES = 64  # graphs without features get their vertices' degrees, one-hot up to this
+
+
+@settings
+class GraphNetworkConfig(TrainConfig):
+    tasks: ClassVar[tuple[TaskKind, ...]] = ("classification", "regression")
+    takes_graphs: ClassVar[bool] = True
+
+    n_layers: Count = 2
+    width: Count = 32
+    dropout: Rate = 0.5
+
+    batch_size: Count = 64  # about this many graphs; a vertex task takes all its rows at each step
+    learning_rate: Positive = 0.01
+    scaling: Scaling = "standard"  # of the features that are not all 0 or 1
+
+    def __post_init__(self) -> None:
+        if self.scaling == "quantile":
+            raise ValueError("A graph network's 'scaling' is 'standard' or 'raw'.")
+
+
+class GraphNetwork(nn.Module):
+    """A subclass's `__call__(packs, train)` gives logits [packs, slots, outputs]."""
+
+    n_outputs: int
+    n_layers: int
+    width: int
+    dropout: float
+    per_vertex: bool
+
+    def drop(self, values: jax.Array, train: bool) -> jax.Array:
+        if not (train and self.dropout):
+            return values
+        return values * drop_mask(self.make_rng("dropout"), values.shape, self.dropout)
+
+    def into_slots(self, packs: Packs, values: jax.Array) -> jax.Array:
+        """[packs, vertices, width] → [packs, slots, width]: a vertex's own, or a graph's sum."""
+        if self.per_vertex:
+            return jax.vmap(lambda own, slots: own[slots])(values, packs.slots)
+        return jax.vmap(lambda own, slots: jax.ops.segment_sum(own, slots, packs.rows.shape[1]))(
+            values, packs.slots
+        )
+
+
+def neighbour_sums(packs: Packs, values: jax.Array) -> jax.Array:
+    """A·values, for values [packs, vertices, width]."""
+
+    def of_pack(own: jax.Array, sources: jax.Array, targets: jax.Array, weights: jax.Array) -> Any:
+        return jax.ops.segment_sum(own[sources] * weights[:, None], targets, len(own))
+
+    return jax.vmap(of_pack)(values, packs.sources, packs.targets, packs.weights)
+
+
+def degrees(packs: Packs) -> jax.Array:
+    """[packs, vertices, 1]."""
+    return neighbour_sums(packs, jnp.ones((*packs.real.shape, 1)))
+
+
+@dataclass(frozen=True)
+class GraphLoss(Objective):
+    network: GraphNetwork
+    task: Task
+
+    def loss(
+        self, variables: Variables, batch: Batch, key: jax.Array, progress: jax.Array
+    ) -> tuple[jax.Array, Variables]:
+        packs, targets, weights = batch.inputs
+        packs = packs._replace(real=packs.real & batch.real[:, None])
+        logits, changed = self.network.apply(
+            variables, packs, True, rngs={"dropout": key}, mutable="batch_stats"
+        )
+        losses = jax.vmap(weighted_loss, (None, 0, 0, 0))(self.task, logits, targets, weights)
+        return losses @ batch.weights, dict(changed)
+
+    def outputs(self, variables: Variables, inputs: Any) -> jax.Array:
+        logits: Any = self.network.apply(variables, inputs, False)
+        return to_outputs(self.task, logits)
+
+    def predict(self, variables: Variables, inputs: Any) -> np.ndarray:
+        """From packs, to one line per row."""
+        return super().predict(variables, inputs)[inputs.rows >= 0]
+
+    @property
+    def chunk_rows(self) -> int:
+        return 1 if self.network.per_vertex else 4
+
+
+def fit_network(
+    kind: type[GraphNetwork],
+    config: GraphNetworkConfig,
+    problem: Problem,
+    seed: int,
+    tracker: Tracker,
+) -> Variables:
+    graphs, targets, weights = with_loss_weights(problem.train)
+    objective, scaling = _objective(kind, config, problem.task, graphs), _scaling(graphs, config)
+    packs = _packs(graphs, scaling, np.random.default_rng(seed).permutation(len(graphs)))
+
+    # The loop takes the mean over packs, so a pack's rows weigh one together on average.
+    n_packs, per_pack = len(packs.rows), len(graphs) / len(packs.rows)
+    in_slots = (np.asarray(weights)[packs.rows].T * (packs.rows >= 0).T).T / np.float32(per_pack)
+    validation = problem.validation
+    if validation is not None:
+        validation = validation._replace(inputs=_packs(validation.inputs, scaling))
+    rows = Rows((packs, targets[packs.rows], in_slots), np.zeros(n_packs, np.int32))
+    problem = dataclasses.replace(problem, train=rows, validation=validation)
+    config = dataclasses.replace(config, batch_size=max(1, round(config.batch_size / per_pack)))
+
+    variables = initialise(objective.network, seed, Packs(*(array[:1] for array in packs)))
+    return {**train(objective, variables, problem, config, seed, tracker), "scaling": scaling}
+
+
+def predict_network(kind: type[GraphNetwork], fitted: Fitted[Any], inputs: Any) -> np.ndarray:
+    objective = _objective(kind, fitted.config, fitted.task, inputs)
+    return objective.predict(fitted.variables, _packs(inputs, fitted.variables["scaling"]))
+
+
+def _objective(
+    kind: type[GraphNetwork], config: GraphNetworkConfig, task: Task, inputs: Any
+) -> GraphLoss:
+    sizes = task.n_outputs, config.n_layers, config.width
+    return GraphLoss(kind(*sizes, config.dropout, isinstance(inputs, Vertices)), task)
+
+
+def _scaling(inputs: GraphSet | Vertices, config: GraphNetworkConfig) -> Variables:
+    is_vertices = isinstance(inputs, Vertices)
+    features = inputs.graph.features[inputs.numbers] if is_vertices else inputs.features  # type: ignore[union-attr]
+    # Indicators and word counts stay as they are: scaling would blow up the rare ones.
+    is_scaled = ((features < 0) | (features > 1)).any(axis=0) & (config.scaling == "standard")
+    spread = features.std(axis=0, dtype=np.float64)
+    return {
+        "centre": np.where(is_scaled, features.mean(axis=0, dtype=np.float64), 0),
+        "spread": np.where(is_scaled & (spread > 0), spread, 1),
+    }
+
+
+def _packs(inputs: GraphSet | Vertices, scaling: Variables, order: Any = None) -> Packs:
+    graphs = inputs.graph if isinstance(inputs, Vertices) else inputs
+    features = ((graphs.features - scaling["centre"]) / scaling["spread"]).astype(np.float32)
+    if not features.shape[1]:
+        counts = (graphs.adjacency + graphs.adjacency.T).sum(axis=1)
+        features = np.eye(_N_DEGREES, dtype=np.float32)[np.minimum(counts, _N_DEGREES - 1)]
+    graphs = dataclasses.replace(graphs, features=features)
+    scaled = Vertices(graphs, inputs.numbers) if isinstance(inputs, Vertices) else graphs
+    return pack(scaled, np.arange(len(inputs)) if order is None else order)

@@ -1,0 +1,65 @@
+"""scikit-learn's fitted trees as plain arrays, since a model file holds no pickle."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from tabtree.data.design_matrix import as_matrix
+from tabtree.models.baselines.shared.outputs import predict_outputs
+from tabtree.models.contract import Fitted
+from tabtree.training.problem import Variables
+
+_VALUES_AT_A_TIME = 2**22
+
+
+def as_arrays(estimators: Sequence[Any], weight: float) -> Variables:
+    """All trees' nodes in a list. A leaf's feature is −1, and its left child its row of values."""
+    trees = [estimator.tree_ for estimator in estimators]
+    counts = [tree.node_count for tree in trees]
+    roots = np.cumsum(counts) - counts
+
+    def joined(name: str) -> np.ndarray:
+        return np.concatenate([getattr(tree, name) for tree in trees])
+
+    is_leaf, starts = joined("children_left") < 0, np.repeat(roots, counts)
+    left = np.where(is_leaf, np.cumsum(is_leaf) - 1, joined("children_left") + starts)
+    return {
+        "roots": roots.astype(np.int32),
+        "feature": np.where(is_leaf, -1, joined("feature")).astype(np.int32),
+        "threshold": joined("threshold"),
+        "children": np.column_stack([left, joined("children_right") + starts]).astype(np.int32),
+        "values": (weight * joined("value")[is_leaf, 0]).astype(np.float32),
+    }
+
+
+def leaf_sums(trees: Variables, features: Any, n_groups: int = 1) -> np.ndarray:
+    """[rows, groups × values]: the sum of a row's leaves, where tree t belongs to group t mod n."""
+    n_trees, width = len(trees["roots"]), trees["values"].shape[1]
+    size = max(1, _VALUES_AT_A_TIME // max(features.shape[1], n_trees * width))
+    sums = []
+    for start in range(0, features.shape[0], size):
+        rows = features[start : start + size]
+        leaves = _leaves(trees, rows.toarray() if scipy.sparse.issparse(rows) else rows)
+        values = trees["values"][leaves].reshape(len(leaves), -1, n_groups * width)
+        sums.append(values.sum(axis=1, dtype=np.float64))
+    return np.concatenate(sums)
+
+
+def predict_mean(fitted: Fitted[Any], inputs: Any) -> np.ndarray:
+    """For trees whose leaves hold class shares or means."""
+    features = as_matrix(inputs, fitted.layout)
+    return predict_outputs(lambda trees: leaf_sums(trees, features), fitted)
+
+
+def _leaves(trees: Variables, rows: np.ndarray) -> np.ndarray:
+    """[rows, trees]. All pairs of a tree and a row descend together, until each is at a leaf."""
+    nodes = np.repeat(trees["roots"], len(rows))
+    moving = np.flatnonzero(trees["feature"][nodes] >= 0)
+    while len(moving):
+        at = nodes[moving]
+        goes_right = rows[moving % len(rows), trees["feature"][at]] > trees["threshold"][at]
+        nodes[moving] = at = trees["children"][at, goes_right.view(np.int8)]
+        moving = moving[trees["feature"][at] >= 0]
+    return trees["children"][nodes, 0].reshape(-1, len(rows)).T

@@ -1,0 +1,28 @@
+"""All that a model outside the package may rely on. `docs/extending.md` shows it in use."""
+
+from tabtree.models.contract import Fitted
+from tabtree.settings import settings
+from tabtree.training.config import ModelConfig, TrainConfig
+from tabtree.training.features import dense_features
+from tabtree.training.initialisers import initialise
+from tabtree.training.loop import train
+from tabtree.training.losses import to_outputs, weighted_loss
+from tabtree.training.objective import Batch, Objective
+from tabtree.training.problem import Problem
+from tabtree.training.tracking import Tracker
+
+__all__ = [
+    "Batch",
+    "Fitted",
+    "ModelConfig",
+    "Objective",
+    "Problem",
+    "Tracker",
+    "TrainConfig",
+    "dense_features",
+    "initialise",
+    "settings",
+    "to_outputs",
+    "train",
+    "weighted_loss",
+]

@@ -1,0 +1,143 @@
+"""What an experiment file describes: tables whose cells are sets of runs.
+
+Settings are dictionaries with the dotted keys of `--config.KEY`, so they combine with `|`.
+"""
+
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from tabtree.errors import InputError
+from tabtree.runs.config_files import read_config
+
+__all__ = [
+    "Budget",
+    "Cell",
+    "Experiment",
+    "Run",
+    "Section",
+    "Table",
+    "config",
+    "grid",
+    "markdown_table",
+    "random_search",
+]
+
+Budget = Literal["quick", "cpu", "paper"]
+Settings = Mapping[str, Any]
+_GROUPS = ("data", "model")
+
+
+class Run(NamedTuple):
+    """What a cell's `measure` gets. Each part has `inputs` and `targets`, or is None."""
+
+    model: Any  # a TrainedModel
+    seed: int
+    train: Any
+    validation: Any
+    test: Any
+
+
+@dataclass(frozen=True)
+class Cell:
+    """The mean and deviation of a test score over `repeats`, each laid over `settings`.
+
+    With a `search`, each split of the data chooses its own candidate, on its validation rows and
+    with the first of its repeats. With `inner_folds`, it chooses by cross-validation instead.
+    """
+
+    row: str
+    column: str
+    settings: Settings
+    repeats: Sequence[Settings] = ({},)
+    search: Sequence[Settings] = ()
+    inner_folds: int = 0
+    # A test score (by default accuracy or R²), another part's as in "train_auc", "error" (in %),
+    # "seconds" (of the fit), or a key of what `measure` returns.
+    metric: str | None = None
+    published: float | tuple[float, float] | None = None  # a mean, and perhaps its deviation
+    # Gives a dictionary of JSON. It runs where the run does, and its result is kept.
+    measure: Callable[[Run], dict[str, Any]] | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    cells: Sequence[Cell]
+    mean: bool = False  # adds each column's mean over the rows that all columns have
+    published_means: Mapping[str, float] = field(default_factory=dict)  # by column
+    digits: int = 3
+    figure: bool = True
+
+
+class Section(NamedTuple):
+    title: str
+    text: str  # Markdown
+    figure: Any = None  # from matplotlib
+
+
+@dataclass(frozen=True)
+class Experiment:
+    tables: Sequence[Table]
+    departures: Sequence[str] = ()  # from the paper's protocol
+    notes: Sequence[str] = ()
+    # Gets a frame with the columns of runs.csv, and `measured`.
+    sections: Callable[[Any], Iterable[Section]] | None = None
+
+
+def config(name: str) -> dict[str, Any]:
+    """The settings of a packaged config, or of a .py file."""
+    return dotted(read_config(name, {}))
+
+
+def grid(choices: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:
+    """Every combination, as in `grid({"model.depth": [3, 4], "seed": range(5)})`."""
+    if texts := [key for key, values in choices.items() if isinstance(values, str)]:
+        raise InputError(f"Give {texts[0]!r} a list of values, not one text.")
+    combinations = itertools.product(*choices.values())
+    return [dict(zip(choices, values, strict=True)) for values in combinations]
+
+
+def random_search(space: Mapping[str, Any], n: int, seed: int = 0) -> list[dict[str, Any]]:
+    """`n` draws. Each value is a list to choose from, or a distribution of `scipy.stats`."""
+    from sklearn.model_selection import ParameterSampler
+
+    return [
+        {
+            key: value.item() if isinstance(value, np.generic) else value
+            for key, value in one.items()
+        }
+        for one in ParameterSampler(dict(space), n, random_state=seed)
+    ]
+
+
+def markdown_table(rows: Sequence[Sequence[object]]) -> str:
+    """The first row is the header."""
+    texts = [[str(cell).replace("|", r"\|") for cell in row] for row in rows]
+    widths = [max(3, *map(len, column)) for column in zip(*texts, strict=True)]
+    texts.insert(1, ["-" * width for width in widths])
+    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in texts)
+
+
+def dotted(settings: Settings) -> dict[str, Any]:
+    """{"model": {"depth": 3}} → {"model.depth": 3}. Keys that are dotted already stay."""
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        is_group = key in _GROUPS and isinstance(value, Mapping)
+        flat |= {f"{key}.{name}": v for name, v in value.items()} if is_group else {key: value}
+    return flat
+
+
+def nested(*layers: Settings) -> dict[str, Any]:
+    """As a config file would give them, with each layer over those before it. The seed is 0."""
+    values: dict[str, Any] = {"seed": 0, "data": {}, "model": {}}
+    for key, value in (item for layer in layers for item in dotted(layer).items()):
+        group, _, name = key.partition(".")
+        if name and group in _GROUPS:
+            values[group][name] = value
+        else:
+            values[key] = value
+    return values

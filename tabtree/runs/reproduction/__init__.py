@@ -1,0 +1,1 @@
+"""`tabtree reproduce`: planning an experiment's runs, spreading them, and tabulating them."""

@@ -1,0 +1,104 @@
+"""Running an experiment file from start to table."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from tabtree.data import catalogue, storage
+from tabtree.errors import InputError, unknown
+from tabtree.runs.config_files import call_file, experiment_paths, locate, summary
+from tabtree.runs.experiment import Budget, Experiment, dotted
+from tabtree.runs.reproduction.jobs import Executor, Job
+from tabtree.runs.reproduction.page import Troubles, write_page
+from tabtree.runs.reproduction.plan import SplitPlan, distinct, in_batches, plan
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    folder: Path
+    heading: str
+    experiment: Experiment
+    plans: list[SplitPlan]
+
+    @classmethod
+    def of(cls, name: str, budget: Budget, folder: Path) -> Self:
+        path = locate("experiment", name, experiment_paths())
+        experiment = call_file(path, "get_experiment", budget)
+        if not isinstance(experiment, Experiment):
+            raise InputError(f"get_experiment() of {name} must return an Experiment.")
+        titles = [table.title for table in experiment.tables if table.cells]
+        if not titles or len(set(titles)) < len(experiment.tables):
+            raise InputError(f"{name} needs tables, each with cells and with its own title.")
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"The folder {folder} is a file.")
+        blocks = f"# {path.stem}", summary(path), f"    tabtree reproduce {name} --budget {budget}"
+        folder = folder.resolve()
+        plans = plan(experiment, folder / "runs")
+        return cls(folder, "\n\n".join(filter(None, blocks)), experiment, plans)
+
+    def run(self, executor: Executor) -> tuple[str, int]:
+        """Returns the table, and the count of failures."""
+        troubles = Troubles(self._absent_sets(download=True))
+        plans = [one for one in self.plans if one.data_name not in troubles.absent]
+        _execute(_trials(plans), executor, troubles)
+        choices = [(one, one.choice()) for one in plans]
+        finals = [job for one, c in choices if c is not None for job in one.final_jobs(c)]
+        _execute(finals, executor, troubles)
+        text = write_page(self.folder, self.heading, self.experiment, self.plans, troubles)
+        return text, len(troubles.failures)
+
+    def listing(self) -> Iterator[list[str]]:
+        """For each run: its state, its folder and its settings. It changes nothing."""
+        absent, trials = self._absent_sets(download=False), _trials(self.plans)
+        finals, undecided = [], []
+        for one in self.plans:
+            if all(job.is_finished() for job in _trials([one])):
+                finals += one.final_jobs(one.choice() or {})
+            else:  # a run that is also a trial is listed as that
+                tried = {job.folder for job in _trials([one])}
+                undecided += [
+                    j for j in one.final_jobs(one.cell.search[0]) if j.folder not in tried
+                ]
+        known = [(job, job.folder.name) for job in distinct(trials + finals)]
+        for job, name in known + [(job, "(after its search)") for job in distinct(undecided)]:
+            state = "absent" if job.config.data.name in absent else "to run"
+            is_known = name == job.folder.name
+            shown = {k: v for k, v in dotted(job.values).items() if is_known or "model." not in k}
+            words = [f"{key}={json.dumps(v, separators=(',', ':'))}" for key, v in shown.items()]
+            yield ["finished" if is_known and job.is_finished() else state, name, " ".join(words)]
+
+    def _absent_sets(self, download: bool) -> set[str]:
+        """Downloads happen here, once, since a cluster's workers may have no network."""
+        absent = set()
+        for name in dict.fromkeys(one.data_name for one in self.plans):
+            if name.startswith(catalogue.TFDS_PREFIX):
+                continue
+            if (entry := catalogue.entries().get(name)) is None:
+                raise unknown("data set", name, catalogue.entries())
+            if download and not storage.is_offline():
+                try:
+                    storage.obtain(entry.files)
+                except InputError as error:
+                    print(f"warning: {error}", file=sys.stderr)
+            if not catalogue.is_available(entry) and (download or storage.is_offline()):
+                absent.add(name)
+        return absent
+
+
+def _trials(plans: Iterable[SplitPlan]) -> list[Job]:
+    return [job for one in plans for candidate in one.trials for job in candidate]
+
+
+def _execute(jobs: list[Job], executor: Executor, troubles: Troubles) -> None:
+    """What failed earlier in this command is not tried twice."""
+    wanted = [j for j in distinct(jobs) if not (j.is_finished() or j.folder in troubles.outcomes)]
+    if not wanted:
+        return
+    for number, outcome in enumerate(executor(in_batches(wanted)), start=1):
+        if outcome.error:
+            troubles.outcomes[outcome.folder] = outcome
+        state = outcome.error or "finished"
+        print(f"[{number}/{len(wanted)}] {outcome.folder.name}: {state}", file=sys.stderr)

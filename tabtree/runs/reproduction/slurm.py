@@ -1,0 +1,75 @@
+"""Spreading jobs over a Slurm cluster, through submitit. Each batch is one task of a job array."""
+
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from tabtree.errors import InputError, import_optional
+from tabtree.runs.reproduction.jobs import Job, Outcome, execute
+
+_DEFAULTS = {"job_name": "tabtree", "time": 240, "array_parallelism": 64}
+_MOST_TASKS = 1000  # in one array, by Slurm's default
+_MOST_REQUEUES = 20  # of a task that runs out of time
+_POLL_SECONDS = 2
+
+
+class _Task:
+    """When Slurm warns of a timeout or a preemption, submitit queues what `checkpoint` returns."""
+
+    def __call__(self, batch: list[Job], prepare: Callable[[], None]) -> list[Outcome]:
+        prepare()
+        return [execute(job) for job in batch]
+
+    def checkpoint(self, *arguments: Any) -> Any:
+        # The same work again: finished runs are skipped, and the current one resumes.
+        return _submitit().helpers.DelayedSubmission(self, *arguments)
+
+
+def connect(logs: Path, options: Mapping[str, Any]) -> Any:
+    """`options` are submitit's names for the flags of sbatch, such as `partition` and `gres`."""
+    submitit = _submitit()
+    if shutil.which("sbatch") is None:
+        raise InputError("There is no `sbatch` here. Run this on a cluster's login node.")
+    executor = submitit.SlurmExecutor(logs, max_num_timeout=_MOST_REQUEUES)
+    try:
+        executor.update_parameters(**{**_DEFAULTS, **options})
+    except ValueError as error:
+        raise InputError(f"A --slurm option is wrong. {error}") from error
+    return executor
+
+
+def on_slurm(
+    batches: list[list[Job]], executor: Any, prepare: Callable[[], None]
+) -> Iterator[Outcome]:
+    waiting: dict[Any, list[Job]] = {}
+    try:
+        for start in range(0, len(batches), _MOST_TASKS):
+            group = batches[start : start + _MOST_TASKS]
+            try:
+                tasks = executor.map_array(_Task(), group, [prepare] * len(group))
+            except _submitit().core.utils.FailedJobError as error:
+                raise InputError(f"Slurm refused the jobs: {error}") from error
+            print(f"Submitted {len(tasks)} tasks, from {tasks[0].job_id}.", file=sys.stderr)
+            waiting |= zip(tasks, group, strict=True)
+        while waiting:
+            time.sleep(_POLL_SECONDS)
+            for task in [task for task in waiting if task.done()]:
+                yield from _outcomes(task, waiting.pop(task))
+    finally:
+        for task in waiting:
+            task.cancel(check=False)
+
+
+def _outcomes(task: Any, batch: list[Job]) -> list[Outcome]:
+    try:
+        return task.result()
+    except _submitit().core.utils.UncompletedJobError:
+        error = f"The Slurm task {task.job_id} ended as {task.state}; see {task.paths.stderr.name}."
+        return [Outcome(job.folder, "" if job.is_finished() else error) for job in batch]
+
+
+def _submitit() -> Any:
+    return import_optional("submitit", "slurm", "Running on Slurm")

@@ -1,0 +1,218 @@
+import json
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import loguniform
+
+from tabtree.data.catalogue import entries, is_available, load_dataset
+from tabtree.errors import InputError
+from tabtree.runs.config_files import experiment_paths
+from tabtree.runs.experiment import grid, random_search
+from tabtree.runs.reproduction.jobs import execute
+from tabtree.runs.reproduction.local import Seat, share_out
+from tabtree.runs.reproduction.reproduce import Reproduction
+from tests.helpers import tabtree
+
+HEAD = """
+import os
+from tabtree.runs.experiment import *
+CART = {"model_name": "cart", "data.name": "sklearn/breast_cancer"}
+SPLITS = grid({"data.split": range(3)})
+def broken(run): return 1 / 0
+def fatal(run): os._exit(7)
+def n_rows(run): return {"n_rows": len(run.train.targets)}
+"""
+
+
+@pytest.fixture(autouse=True)
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def in_this_process(batches):
+    return (execute(job) for batch in batches for job in batch)
+
+
+def write(cells, options=""):
+    body = f"return Experiment([Table('Scores', [{cells}], {options})], ['Fewer rows.'])"
+    Path("mine.py").write_text(f"{HEAD}\ndef get_experiment(budget): {body}")
+
+
+def reproduction(cells, options=""):
+    write(cells, options)
+    return Reproduction.of("mine.py", "quick", Path("out"))
+
+
+def reports():
+    """By split, inner fold, depth and seed."""
+    found = {}
+    for folder in Path("out/runs").iterdir():
+        own = json.loads((folder / "config.json").read_text())
+        key = (
+            own["data"]["split"],
+            own["data"]["inner_fold"],
+            own["model"]["max_depth"],
+            own["seed"],
+        )
+        found[key] = json.loads((folder / "report.json").read_text())["metrics"]
+    return found
+
+
+def test_a_table_holds_the_mean_and_deviation_beside_the_published_figure():
+    table, n_failures = reproduction(
+        "Cell('a', 'x', CART, SPLITS, published=(0.9, 0.01)), "
+        "Cell('a', 'y', CART, SPLITS, metric='error'), "
+        "Cell('a', 'z', CART, SPLITS, metric='n_rows', measure=n_rows)"
+    ).run(in_this_process)
+    scores = [metrics["test"]["accuracy"] for metrics in reports().values()]
+    assert (len(scores), n_failures) == (3, 0)
+    assert f"{np.mean(scores):.3f} ± {np.std(scores, ddof=1):.3f} (0.900 ± 0.010)" in table
+    assert "--budget quick" in table
+    assert "- Fewer rows." in table
+    assert table == Path("out/table.md").read_text()
+    means = pd.read_csv("out/table.csv")["mean"]
+    np.testing.assert_allclose(means, [np.mean(scores), 100 - 100 * np.mean(scores), 398])
+    assert Path("out/scores.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("inner_folds", [0, 2])
+def test_each_split_chooses_on_its_own_validation_rows(inner_folds):
+    search = f"grid({{'model.max_depth': [1, 2, 4]}}), {inner_folds}"
+    repeats = "grid({'data.split': range(3), 'seed': [5, 6]})"
+    reproduction(f"Cell('a', 'x', CART, {repeats}, {search})").run(in_this_process)
+    found, inner = reports(), list(range(inner_folds)) or [None]
+
+    def validation(split, depth):
+        own = pd.DataFrame([found[split, fold, depth, 5]["validation"] for fold in inner]).mean()
+        return round(own["accuracy"], 9), -own["loss"]
+
+    runs = pd.read_csv("out/runs.csv")
+    assert len(runs) == 6
+    assert runs["chosen"].nunique() > 1
+    for run in runs.itertuples():
+        best = max((1, 2, 4), key=partial(validation, run.split))
+        assert json.loads(run.chosen) == {"model.max_depth": best}
+        assert run.score == pytest.approx(
+            found[run.split, None, best, run.seed]["test"]["accuracy"]
+        )
+    # Without inner folds, the best trial is itself the first seed's run.
+    assert len(found) == (3 * (3 * 2 + 2) if inner_folds else 3 * (3 + 1))
+
+
+def test_finished_runs_are_never_repeated_and_a_dry_run_changes_nothing():
+    first = reproduction("Cell('a', 'x', CART, SPLITS[:2])")
+    assert [line[0] for line in first.listing()] == ["to run"] * 2
+    assert not Path("out").exists()
+    first.run(in_this_process)
+
+    same = "{'model_name': 'cart', 'data': {'name': CART['data.name']}, 'model.max_depth': None}"
+    longer, started = reproduction(f"Cell('a', 'x', {same}, SPLITS)"), []
+    assert [line[0] for line in longer.listing()] == ["finished", "finished", "to run"]
+    longer.run(lambda batches: started.extend(*batches) or in_this_process(batches))
+    assert [job.config.data.split for job in started] == [2]
+
+
+def test_failures_and_absences_are_listed_and_stop_nothing(monkeypatch):
+    monkeypatch.setitem(sys.modules, "xgboost", None)
+    table, n_failures = reproduction(
+        "Cell('a', 'bug', CART | {'seed': 1}, measure=broken), "
+        "Cell('a', 'label', CART, [{}, {'data.label': 0}]), "
+        "Cell('a', 'library', CART | {'model_name': 'xgboost'}), "
+        "Cell('b', 'label', CART | {'data.name': 'cc18/car'}, published=0.5)",
+        "mean=True",
+    ).run(in_this_process)
+    assert n_failures == 2
+    for text in (
+        "| failed ",
+        "[1 of 2 runs]",
+        "| not installed ",
+        "absent (0.500)",
+        "**Mean of 1**",
+        "Data sets: `cc18/car`.",
+        "ZeroDivisionError",
+        "has no label 0",
+    ):
+        assert text in table
+    assert "in broken" in next(Path("out/runs").glob("*.error.txt")).read_text()
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ("Cell('a', 'x', CART, search=[{}, {'model.max_dept': 1}])", "at 'a', 'x'.*max_depth"),
+        ("Cell('a', 'x', CART), Cell('a', 'x', CART)", "more than one cell"),
+        ("Cell('a', 'x', CART, [])", "'repeats' is empty"),
+        ("Cell('a', 'x', CART, [{}, {}])", "the same run"),
+        ("Cell('a', 'x', CART, search=grid({'data.split': [0, 1]}))", "only 'model"),
+        ("Cell('a', 'x', CART, search=grid({'seed': [0, 1]}))", "only 'model"),
+        ("Cell('a', 'x', CART | {'data.name': 'sklearn/win'})", "sklearn/wine"),
+        ("Cell('a', 'x', CART, metric='acuracy')", "accuracy"),
+        ("Cell('a', 'x', CART, grid({'seed': '12'}))", "line .*a list of values"),
+        ("", "needs tables"),
+    ],
+)
+def test_mistakes_are_named(cells, message):
+    with pytest.raises(InputError, match=message):
+        reproduction(cells).run(in_this_process)
+
+
+def test_searches():
+    assert grid({"a": [1, 2], "b": [3]}) == [{"a": 1, "b": 3}, {"a": 2, "b": 3}]
+    space = {"a": loguniform(0.01, 1), "b": [(1, 2), (3,)]}
+    draws = random_search(space, 20)
+    assert draws == random_search(space, 20) != random_search(space, 20, seed=1)
+    assert all(0.01 <= draw["a"] <= 1 and draw["b"] in space["b"] for draw in draws)
+    json.dumps(draws)
+
+
+def test_seats():
+    cores = [0, 1, 2, 3]
+    assert share_out("gpu", ["2", "5"], cores, None) == [Seat("2", (0, 2)), Seat("5", (1, 3))]
+    assert share_out("gpu", list("0123"), [], 2) == [Seat("0,2"), Seat("1,3")]
+    assert share_out("gpu", ["0"], cores, 3) == share_out("tpu", list("01"), cores, 2) == [Seat()]
+    assert share_out("cpu", ["0"], cores, None) == [Seat(None, (core,)) for core in cores]
+    assert share_out("cpu", ["0"], [0], 2) == [Seat(), Seat()]
+
+
+def test_the_command_outlives_a_worker_that_dies():
+    write("Cell('a', 'y', CART | {'seed': 1}, measure=fatal), Cell('a', 'x', CART, SPLITS)")
+    done = tabtree("reproduce", "mine.py", "--workers", "1")
+    assert done.returncode == 1, done.stderr
+    assert "Traceback" not in done.stderr
+    assert "ended with the code 7" in done.stdout
+    assert done.stdout == Path("runs/mine/cpu/table.md").read_text()
+    assert pd.read_csv("runs/mine/cpu/table.csv")["runs"].tolist() == [0, 3]
+
+
+@pytest.mark.parametrize("name", experiment_paths())
+@pytest.mark.parametrize("budget", ["quick", "cpu", pytest.param("paper", marks=pytest.mark.slow)])
+def test_every_experiment_has_a_valid_plan(name, budget):
+    found = Reproduction.of(name, budget, Path("out"))
+    sets = [entries()[plan.data_name] for plan in found.plans]
+    assert found.experiment.departures
+    if budget == "quick":
+        assert not any(entry.files for entry in sets)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", experiment_paths())
+def test_every_experiment_runs_quickly(name):
+    done = tabtree("reproduce", name, "--budget", "quick", "--workdir", "out")
+    assert done.returncode == 0, done.stderr
+    cells = pd.read_csv("out/table.csv")
+    assert (cells["runs"] == cells["planned"]).all()
+    assert list(Path("out").glob("*.png"))
+
+
+def test_the_benchmarks_repeats_follow_its_test_sizes(real_data):
+    from tabtree.experiments.dofen_tabular import n_repeats
+
+    for name, entry in entries().items():
+        if name.startswith("tabular_benchmark/") and is_available(entry):
+            n_test = len(load_dataset(name).split(0).test)
+            expected = 1 if n_test > 6000 else 2 if n_test > 3000 else 3 if n_test > 1000 else 5
+            assert n_repeats(*name.split("/")[1:]) == expected, name

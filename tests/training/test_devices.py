@@ -1,0 +1,100 @@
+"""Four devices in one process, and two processes on loopback, against one device."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+import tabtree
+from tabtree.errors import InputError
+from tabtree.runs import hosts
+from tests.helpers import (
+    COMMAND,
+    ROOT,
+    assert_trees_close,
+    fit_tiny,
+    interrupt_run,
+    tiny_config,
+    tiny_data,
+)
+from tests.training.on_devices import CASES, fit_case
+
+
+def with_devices(count):
+    return {**os.environ, "JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(count)}
+
+
+def test_four_devices_share_the_work_and_give_one_devices_result(tmp_path):
+    command = [sys.executable, "-m", "tests.training.on_devices", tmp_path]
+    subprocess.run(command, cwd=ROOT, env=with_devices(4), check=True)
+    for name in CASES:
+        (alone, flops), shared = fit_case(name), tabtree.load(tmp_path / name)
+        assert_trees_close(shared.variables, alone.variables, rtol=1e-3, atol=1e-4)
+        test = tiny_data(name).test.inputs
+        assert_trees_close(shared.predict_proba(test), alone.predict_proba(test), atol=1e-4)
+        # Each device repeats the work that does not depend on rows, and these models are tiny.
+        assert json.loads((tmp_path / f"{name}.json").read_text()) < 0.7 * flops, name
+
+
+def on_two_hosts(name, folder, **settings):
+    with socket.socket() as spare:
+        spare.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{spare.getsockname()[1]}"
+    words = ["run", f"{name}/tiny", "--coordinator", address, "--processes", "2"]
+    words += [f"--config.model.{key}={value!r}" for key, value in settings.items()]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    processes = [
+        subprocess.Popen(
+            [*COMMAND, *words, "--process", str(number), "--workdir", folder / str(number)],
+            cwd=ROOT,
+            env=with_devices(1),
+            **pipes,
+        )
+        for number in range(2)
+    ]
+    try:
+        return [(*process.communicate(timeout=400), process.returncode) for process in processes]
+    finally:
+        for process in processes:
+            process.kill()
+
+
+@pytest.mark.parametrize(
+    "name", ["dndf", *(pytest.param(n, marks=pytest.mark.slow) for n in ("sbn", "dofen", "lcn"))]
+)
+def test_two_hosts_resume_one_devices_run_to_its_result(name, tmp_path):
+    interrupt_run(tiny_config(name, **CASES[name]), tmp_path / "0", n_steps=1)
+    (scores, errors, code), (their_scores, their_errors, their_code) = on_two_hosts(
+        name, tmp_path, **CASES[name]
+    )
+    assert code == their_code == 0, errors + their_errors
+    assert "Resuming after epoch 1" in errors
+    assert scores.splitlines()[-1] == their_scores.splitlines()[-1]
+    assert not (tmp_path / "1").exists()
+    assert json.loads((tmp_path / "0/report.json").read_text())["n_devices"] == 2
+    shared, alone = tabtree.load(tmp_path / "0/model.safetensors"), fit_tiny(name, **CASES[name])
+    assert_trees_close(shared.variables, alone.variables, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.slow
+def test_the_first_hosts_refusal_stops_every_host(tmp_path):
+    (tmp_path / "0").write_text("not a folder")
+    for _, errors, code in on_two_hosts("lcn", tmp_path):
+        assert code == 2
+        assert "is a file" in errors
+
+
+@pytest.mark.parametrize(
+    ("cluster", "message"),
+    [
+        (("127.0.0.1:1", None, 0), "Give all of"),
+        (("127.0.0.1:1", 2, 2), "from 0 to 1"),
+        (("127.0.0.1", 2, 0), "HOST:PORT"),
+    ],
+)
+def test_a_cluster_described_wrongly(cluster, message):
+    with pytest.raises(InputError, match=message):
+        hosts.connect(*cluster)
