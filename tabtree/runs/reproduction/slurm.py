@@ -1,6 +1,8 @@
 """Spreading jobs over a Slurm cluster, through submitit. Each batch is one task of a job array."""
 
+import contextlib
 import shutil
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -13,7 +15,8 @@ from tabtree.runs.reproduction.jobs import Job, Outcome, execute
 _DEFAULTS = {"job_name": "tabtree", "time": 240, "array_parallelism": 64}
 _MOST_TASKS = 1000  # in one array, by Slurm's default
 _MOST_REQUEUES = 20  # of a task that runs out of time
-_POLL_SECONDS = 2
+_POLL_SECONDS = 2  # for result files
+_QUEUE_SECONDS = 30  # between calls of squeue, which load the controller
 
 
 class _Task:
@@ -54,21 +57,45 @@ def on_slurm(
                 raise InputError(f"Slurm refused the jobs: {error}") from error
             print(f"Submitted {len(tasks)} tasks, from {tasks[0].job_id}.", file=sys.stderr)
             waiting |= zip(tasks, group, strict=True)
-        while waiting:
-            time.sleep(_POLL_SECONDS)
-            for task in [task for task in waiting if task.done()]:
-                yield from _outcomes(task, waiting.pop(task))
+        for task in _as_they_end(list(waiting)):
+            yield from _outcomes(task, waiting.pop(task))
     finally:
         for task in waiting:
             task.cancel(check=False)
 
 
+def _as_they_end(tasks: list[Any]) -> Iterator[Any]:
+    """A task has ended when it has a result, or when two looks at the queue have missed it.
+
+    The second look gives a shared disk time to show the result. submitit's own `done` would wait
+    for a killed task forever on a cluster without accounting, since it asks `sacct`.
+    """
+    missed: set[str] = set()
+    lost: set[str] = set()
+    next_look = 0.0
+    while tasks:
+        time.sleep(_POLL_SECONDS)
+        if time.monotonic() >= next_look:
+            next_look = time.monotonic() + _QUEUE_SECONDS
+            absent = _not_queued({task.job_id for task in tasks})
+            missed, lost = absent, absent & missed
+        ended = [t for t in tasks if t.job_id in lost or t.paths.result_pickle.exists()]
+        tasks = [task for task in tasks if task not in ended]
+        yield from ended
+
+
+def _not_queued(ids: set[str]) -> set[str]:
+    command = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"]
+    queue = subprocess.run(command, capture_output=True, text=True)
+    return ids - set(queue.stdout.split()) if queue.returncode == 0 else set()
+
+
 def _outcomes(task: Any, batch: list[Job]) -> list[Outcome]:
-    try:
-        return task.result()
-    except _submitit().core.utils.UncompletedJobError:
-        error = f"The Slurm task {task.job_id} ended as {task.state}; see {task.paths.stderr.name}."
-        return [Outcome(job.folder, "" if job.is_finished() else error) for job in batch]
+    if task.paths.result_pickle.exists():
+        with contextlib.suppress(_submitit().core.utils.UncompletedJobError):
+            return task.result()
+    error = f"The Slurm task {task.job_id} ended early; see slurm/{task.paths.stderr.name}."
+    return [Outcome(job.folder, "" if job.is_finished() else error) for job in batch]
 
 
 def _submitit() -> Any:
