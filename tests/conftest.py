@@ -8,7 +8,13 @@ import pytest
 DATA_FOLDER = os.environ.get("TABTREE_DATA_DIR", "")
 os.environ["TABTREE_OFFLINE"] = "1"
 # The tests' programs are tiny, so compiling them is what takes the time.
-os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --xla_backend_optimization_level=0"
+QUICK_COMPILATION = [
+    "--xla_backend_optimization_level=0",
+    "--xla_llvm_disable_expensive_passes=true",
+    "--xla_cpu_use_fusion_emitters=false",
+    "--xla_cpu_parallel_codegen_split_count=1",
+]
+os.environ["XLA_FLAGS"] = " ".join([os.environ.get("XLA_FLAGS", ""), *QUICK_COMPILATION]).strip()
 jax.config.update("jax_default_matmul_precision", "highest")
 
 

@@ -1,4 +1,4 @@
-"""The flags that say how to read a user's files, which `fit`, `predict` and `explain` share."""
+"""The flags that say how to read a user's files, which several commands share."""
 
 import argparse
 from pathlib import Path
@@ -35,12 +35,12 @@ def source_of(options: argparse.Namespace) -> Source:
     return Source(options.file, reading, options.smiles, *graphs)
 
 
-def require_writable(out: Path, *inputs: Path | None) -> None:
+def require_writable(out: Path, *inputs: Path | None, flag: str = "--out") -> None:
     """Checked before the work, so that none is lost and no input is overwritten."""
     if out.is_dir():
-        raise InputError(f"{out} is a folder. Give --out the name of a file.")
+        raise InputError(f"{out} is a folder. Give {flag} the name of a file.")
     if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
-        raise InputError(f"{out} is also an input. Choose another --out.")
+        raise InputError(f"{out} is also an input. Choose another {flag}.")
     if not (parent := next(path for path in out.absolute().parents if path.exists())).is_dir():
         raise InputError(f"Cannot write {out}, since {parent} is not a folder.")
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib import metadata
 
 from tabtree.cli import (
+    compare_command,
     explain_command,
     fit_command,
     list_command,
@@ -21,6 +22,7 @@ _COMMANDS = (
     fit_command,
     predict_command,
     explain_command,
+    compare_command,
     run_command,
     reproduce_command,
     list_command,

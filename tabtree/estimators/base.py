@@ -29,6 +29,11 @@ from tabtree.training.progress import ProgressTracker
 MIN_VALIDATION_ROWS = 20  # with fewer, stopping would follow noise, so it watches the training rows
 
 
+def automatic_batch_size(n_rows: int) -> int:
+    """About a 32nd of the rows, from 16 to 256."""
+    return 2 ** min(max(round(math.log2(n_rows / 32)), 4), 8)
+
+
 class Estimator(BaseEstimator):
     """A subclass names its model and its own defaults. Each setting is a parameter."""
 
@@ -93,8 +98,8 @@ class Estimator(BaseEstimator):
         return build(config, values)
 
     def _automatic(self, train: Examples) -> dict[str, Any]:
-        """What "auto" stands for. A batch is about a 32nd of the rows, from 16 to 256."""
-        return {"batch_size": 2 ** min(max(round(math.log2(len(train.targets) / 32)), 4), 8)}
+        """What "auto" stands for."""
+        return {"batch_size": automatic_batch_size(len(train.targets))}
 
     def _weighted(self, examples: Examples, like: Any = None) -> Examples:
         """Checked, with class weights folded in, and without the rows of weight zero."""

@@ -28,15 +28,18 @@ _FAMILIES = {
 }
 
 
+def is_graphs(loaded: Loaded) -> bool:
+    return isinstance(loaded.inputs, GraphSet | Vertices)
+
+
 def choose_estimator(
     loaded: Loaded, name: str | None, settings: Mapping[str, Any], seed: int
 ) -> Estimator:
-    is_graphs = isinstance(loaded.inputs, GraphSet | Vertices)
     is_sparse = scipy.sparse.issparse(loaded.inputs)
-    name = (name or ("treeg" if is_graphs else "elcn" if is_sparse else "dofen")).lower()
+    name = (name or ("treeg" if is_graphs(loaded) else "elcn" if is_sparse else "dofen")).lower()
     if name not in _FAMILIES:
         raise unknown("model", name, _FAMILIES)
-    if is_graphs != (name == "treeg"):
+    if is_graphs(loaded) != (name == "treeg"):
         raise InputError(
             "Graphs need the model 'treeg', and it takes nothing else. Graphs come as a TU folder "
             "or zip, or as a table of vertices with --edges."
@@ -54,6 +57,16 @@ def choose_estimator(
     return estimator.set_params(**{"random_state": seed, "verbose": True, **settings})
 
 
+def fit_estimator(estimator: Estimator, loaded: Loaded, train: Examples) -> TrainedModel:
+    """Its model, with the notes that rebuild the estimator and read later files alike."""
+    if isinstance(train.inputs, Vertices):
+        estimator.fit(train.inputs.graph, train.targets, vertices=train.inputs.numbers)
+    else:
+        estimator.fit(train.inputs, train.targets)
+    estimator.model_ = dataclasses.replace(estimator.model_, notes={"source": loaded.notes})
+    return estimator._annotated()
+
+
 def fit_and_score(
     estimator: Estimator, loaded: Loaded, holdout: float, seed: int, out: Path
 ) -> tuple[dict[str, dict[str, float]], int]:
@@ -61,13 +74,8 @@ def fit_and_score(
     examples = Examples(loaded.inputs, loaded.targets)
     kept, held = hold_out(loaded.targets, holdout, loaded.task == "classification", seed)
     train, test = examples.take(kept), examples.take(held)
-    if isinstance(train.inputs, Vertices):
-        estimator.fit(train.inputs.graph, train.targets, vertices=train.inputs.numbers)
-    else:
-        estimator.fit(train.inputs, train.targets)
-    model = estimator.model_
-    estimator.model_ = dataclasses.replace(model, notes={"source": loaded.notes})
-    estimator.save(out)
+    model = fit_estimator(estimator, loaded, train)
+    model.save(out)
     if not len(held):
         return {}, 0
     found = model.evaluate(test.inputs, test.targets)

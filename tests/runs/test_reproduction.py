@@ -13,8 +13,9 @@ from tabtree.errors import InputError
 from tabtree.runs.config_files import experiment_paths
 from tabtree.runs.experiment import grid, random_search
 from tabtree.runs.reproduction.jobs import execute
-from tabtree.runs.reproduction.local import Seat, share_out
+from tabtree.runs.reproduction.local import share_out
 from tabtree.runs.reproduction.reproduce import Reproduction
+from tabtree.runs.workers import Seat
 from tests.helpers import tabtree
 
 HEAD = """

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tabtree.data.dataset import take_rows
+from tabtree.data.encoding import TaskKind
 from tabtree.data.graphs import Vertices
 from tabtree.data.molecules import fingerprints
 from tabtree.data.reading import schema
@@ -27,7 +28,7 @@ class Choices:
     """What the user said about the columns."""
 
     target: str | None = None
-    task: str | None = None
+    task: TaskKind | None = None
     categorical: Sequence[str] = ()
     numeric: Sequence[str] = ()
     ignored: Sequence[str] = ()
@@ -37,7 +38,7 @@ class Choices:
 class Loaded:
     inputs: Any
     targets: np.ndarray
-    task: str
+    task: TaskKind
     inferred: dict[str, str]  # for the user to check
     notes: dict[str, Any]  # for the model file: how to read later files alike
 

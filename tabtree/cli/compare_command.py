@@ -1,0 +1,89 @@
+"""`tabtree compare`."""
+
+import argparse
+import collections
+import contextlib
+import math
+import sys
+from pathlib import Path
+from typing import Any
+
+from tabtree.cli import process
+from tabtree.cli.file_options import add_file_options, require_writable
+from tabtree.cli.printing import print_table
+from tabtree.cli.training_file import add_training_file, read_training_file
+from tabtree.errors import InputError
+from tabtree.files import replacing
+
+_METRICS = {"classification": ("accuracy", "auc", "loss"), "regression": ("r2", "rmse")}
+
+
+def register(commands: Any) -> None:
+    parser = commands.add_parser(
+        "compare",
+        help="cross-validate every model that suits your data",
+        description="Scores our models and the installed baselines on the same folds.",
+        allow_abbrev=False,
+    )
+    add_training_file(parser)
+    add = parser.add_argument
+    add("--time", metavar="SECONDS", type=float, default=math.inf, help="for all fits together")
+    add("--folds", metavar="N", type=int, default=5, help="default 5")
+    add("--models", metavar="NAME", nargs="+", default=[], help="default: all that suit the data")
+    add("--metric", choices=sum(_METRICS.values(), ()), help="to rank by; default accuracy or r2")
+    add("--figure", metavar="PNG", type=Path, default="comparison.png", help="default %(default)s")
+    add("--out", metavar="MODEL", type=Path, help="fit the best on all rows, and save it here")
+    add_file_options(parser)
+    parser.set_defaults(execute=execute)
+
+
+def execute(options: argparse.Namespace) -> None:
+    if options.folds < 2 or not options.time > 0:
+        raise InputError("--folds must be at least 2, and --time above 0.")
+    if options.figure.suffix.lower() != ".png":
+        raise InputError("--figure must name a .png file.")
+    require_writable(options.figure, options.file, options.edges, flag="--figure")
+    if options.out is not None:
+        require_writable(options.out, options.file, options.edges)
+    loaded = read_training_file(options)
+    metric = _choose_metric(options.metric, loaded, options.folds)
+
+    from tabtree.runs.comparison import summary
+    from tabtree.runs.comparison.contenders import contenders
+    from tabtree.runs.comparison.referee import Referee
+    from tabtree.runs.comparison.rounds import make_folds, run_rounds
+
+    names, absent = contenders(loaded, options.models)
+    folds = make_folds(loaded.targets, options.folds, loaded.task == "classification", options.seed)
+    with contextlib.closing(Referee(loaded, options.seed, process.prepare_worker)) as referee:
+        referee.warm_up()
+        standings = run_rounds(names, folds, referee.attempt, options.time)
+        left_out = standings.dropped | dict.fromkeys(absent, "not installed (the baselines extra)")
+        reasons = "".join(f"\n{name}: {reason}" for name, reason in left_out.items())
+        if not standings.trials:
+            raise InputError(f"No model finished.{reasons}")
+
+        table = summary.summarise(standings.trials, metric)
+        best = table.index[0]
+        n_done = len(standings.trials[best])
+        in_time = f"the first {n_done} of " * (n_done < len(folds))
+        print(f"\nMean ± deviation over {in_time}{len(folds)} folds:")
+        print_table(summary.as_rows(table, metric))
+        print(reasons, end="\n" * bool(reasons), flush=True)
+        with replacing(options.figure) as temporary:
+            summary.draw(table, metric).savefig(temporary, format="png", dpi=120)
+        print(f"Drew {options.figure}", file=sys.stderr)
+        if options.out is not None:
+            referee.save(best, options.out)
+            print(f"Saved {best}, fitted on all rows, as {options.out}", file=sys.stderr)
+
+
+def _choose_metric(metric: str | None, loaded: Any, n_folds: int) -> str:
+    known = _METRICS[loaded.task]
+    if metric not in (None, *known):
+        raise InputError(f"For {loaded.task}, --metric is one of: {', '.join(known)}.")
+    if metric == "auc":
+        counts = collections.Counter(loaded.targets.tolist())
+        if len(counts) != 2 or min(counts.values()) < n_folds:
+            raise InputError(f"--metric auc needs two classes, each with {n_folds} rows or more.")
+    return metric or known[0]

@@ -1,0 +1,40 @@
+import re
+from pathlib import Path
+
+import pytest
+from sklearn.datasets import load_iris
+
+
+@pytest.fixture(autouse=True)
+def table(in_a_scratch_folder):
+    load_iris(as_frame=True).frame.to_csv("t.csv", index=False)
+
+
+def test_it_ranks_draws_and_saves_a_model_that_predicts(command):
+    printed = command("compare t.csv --target target --folds 2 --models cart MLP --out m")
+    lines = re.findall(r"^(\w+) +(\S+) ± \S+ +\S+ s +\S+ ms +\S+ kB$", printed.out, re.MULTILINE)
+    names, scores = zip(*lines, strict=True)
+    assert set(names) == {"cart", "mlp"}
+    assert float(scores[0]) >= float(scores[1]) > 0.85
+    assert f"Saved {names[0]}" in printed.err
+    assert Path("comparison.png").read_bytes().startswith(b"\x89PNG")
+    assert len(command("predict m t.csv").out.splitlines()) == 151
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--folds 1", "at least 2"),
+        ("--time nan", "above 0"),
+        ("--models dofn", "Did you mean 'dofen'"),
+        ("--models treeg", "does not suit"),
+        ("--task regression --models sbn", "does not suit"),
+        ("--metric r2", "one of: accuracy"),
+        ("--metric auc", "two classes"),
+        ("--figure t.csv", ".png"),
+        ("--out t.csv", "also an input"),
+        pytest.param("--time 1e-4 --models cart", "cart: out of time", marks=pytest.mark.slow),
+    ],
+)
+def test_mistakes_are_named(command, flags, cause):
+    assert cause in command(f"compare t.csv --target target {flags}", code=2).err
