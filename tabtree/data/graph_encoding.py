@@ -1,14 +1,18 @@
-"""Encoding graphs: checking their features and filling the gaps."""
+"""Encoding graphs: checking their features, filling the gaps, and keeping what is used of edges."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from tabtree.data.edge_values import NO_LABEL, EdgeInput, EdgeValues
 from tabtree.data.encoding import Arrays, Json, Layout
 from tabtree.data.graphs import GraphSet, Vertices
 from tabtree.data.scaling import LARGEST_SCALED_VALUE, refuse_extremes
 from tabtree.errors import InputError, listing
+
+MAX_EDGE_LABELS = 16  # each one multiplies the candidate splits
 
 
 @dataclass(frozen=True)
@@ -23,15 +27,26 @@ class GraphEncoder:
     per_vertex: bool
     names: tuple[str, ...]  # empty if training gave none
     medians: np.ndarray
+    weighted: bool = False
+    edge_labels: tuple[str, ...] = ()
 
     @classmethod
-    def fit(cls, inputs: Any) -> Self:
+    def fit(cls, inputs: Any, edge_inputs: Collection[EdgeInput] = ()) -> Self:
         per_vertex = isinstance(inputs, Vertices)
         graphs = inputs.graph if per_vertex else GraphSet.of(inputs)
         features = graphs.features[inputs.numbers] if per_vertex else graphs.features
         present = (column[np.isfinite(column)] for column in features.T)
         medians = np.array([np.median(column) if column.size else 0 for column in present], float)
-        return cls(per_vertex, graphs.feature_names, medians)
+        weights, labels = graphs.edge_values
+        seen = set(labels.tolist()) if "labels" in edge_inputs and labels is not None else set()
+        if len(seen) > MAX_EDGE_LABELS:
+            raise InputError(
+                f"The edges have {len(seen)} labels, and the limit is {MAX_EDGE_LABELS}. Merge "
+                "some, or leave 'labels' out of the setting 'edge_inputs'."
+            )
+        kept = tuple(sorted(seen - {NO_LABEL})) if len(seen) > 1 else ()
+        weighted = "weights" in edge_inputs and weights is not None
+        return cls(per_vertex, graphs.feature_names, medians, weighted, kept)
 
     @property
     def layout(self) -> Layout:
@@ -63,12 +78,36 @@ class GraphEncoder:
         refuse_extremes(features, LARGEST_SCALED_VALUE, self.feature_names)
         features = features.astype(np.float32)
         np.copyto(features, self.medians.astype(np.float32), where=np.isnan(features))
-        filled = replace(graphs, features=features, feature_names=self.names)
+        filled = replace(
+            graphs,
+            features=features,
+            feature_names=self.names,
+            edge_values=self._edge_values(graphs),
+            edge_label_names=self.edge_labels,
+        )
         return replace(rows, graph=filled) if isinstance(rows, Vertices) else filled
 
+    def _edge_values(self, graphs: GraphSet) -> EdgeValues:
+        """Edges without weights weigh 1. One with a new label counts only among all edges."""
+        weights, labels = graphs.edge_values
+        if self.edge_labels and labels is None:
+            if graphs.adjacency.nnz:
+                raise InputError(
+                    "The model was fitted on labelled edges, but these have no labels."
+                )
+            labels = np.zeros(0, str)
+        if self.weighted and weights is not None:
+            refuse_extremes(weights[:, None], LARGEST_SCALED_VALUE, ["the edges' weight"])
+        return EdgeValues(weights if self.weighted else None, labels if self.edge_labels else None)
+
     def state(self) -> tuple[Json, Arrays]:
-        return {"per_vertex": self.per_vertex, "names": list(self.names)}, {"medians": self.medians}
+        description = {"per_vertex": self.per_vertex, "names": list(self.names)}
+        description |= {"weighted": self.weighted, "edge_labels": list(self.edge_labels)}
+        return description, {"medians": self.medians}
 
     @classmethod
     def from_state(cls, description: Json, arrays: Arrays) -> Self:
-        return cls(description["per_vertex"], tuple(description["names"]), arrays["medians"])
+        edges = description.get("weighted", False), tuple(description.get("edge_labels", ()))
+        return cls(
+            description["per_vertex"], tuple(description["names"]), arrays["medians"], *edges
+        )

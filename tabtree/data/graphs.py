@@ -9,7 +9,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from tabtree.data.edge_values import EdgeValues, in_matrix_order
 from tabtree.errors import InputError
+
+_PLAIN_EDGES = EdgeValues()
 
 
 class Graph:
@@ -17,6 +20,7 @@ class Graph:
 
     Repeated edges count once, and an undirected edge may be listed in either or both directions.
     With no features, give `n_vertices` if the last vertices have no edge. NaN marks a gap.
+    `edge_weights` and `edge_labels` have one value for each row of `edges`.
     """
 
     def __init__(
@@ -26,8 +30,13 @@ class Graph:
         directed: bool = False,
         *,
         n_vertices: int | None = None,
+        edge_weights: Any = None,
+        edge_labels: Any = None,
     ) -> None:
         self.edges, self.directed = _edge_array(edges), bool(directed)
+        self.edge_weights, self.edge_labels = EdgeValues.of(
+            len(self.edges), edge_weights, edge_labels
+        )
         self.feature_names = tuple(map(str, getattr(features, "columns", ())))
         if features is None:
             count = self.edges.max(initial=-1) + 1 if n_vertices is None else n_vertices
@@ -50,24 +59,30 @@ class Graph:
     def from_adjacency(
         cls, adjacency: Any, features: Any = None, directed: bool | None = None
     ) -> Graph:
-        """From a dense or sparse matrix, whose non-zero (i, j) is an edge from i to j.
+        """From a dense or sparse matrix, whose non-zero (i, j) weighs an edge from i to j.
 
-        By default it is directed if it is not symmetric. Weights are not used.
+        By default it is directed if it is not symmetric.
         """
-        matrix = scipy.sparse.csr_array(adjacency) != 0
+        matrix = scipy.sparse.csr_array(adjacency)
         if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
             raise InputError(
                 f"An adjacency matrix must be square, but its shape is {matrix.shape}."
             )
         directed = bool((matrix != matrix.T).nnz) if directed is None else directed
+        *ends, weights = scipy.sparse.find(matrix)
         return cls(
-            np.column_stack(matrix.nonzero()), features, directed, n_vertices=matrix.shape[0]
+            np.column_stack(ends),
+            features,
+            directed,
+            n_vertices=matrix.shape[0],
+            edge_weights=None if (weights == 1).all() else weights,
         )
 
     @classmethod
     def from_networkx(cls, graph: Any, attributes: Sequence[str] | None = None) -> Graph:
         """Vertices are numbered in `graph.nodes` order. Their `attributes`, by default all of them
-        sorted by name, are the features: numbers, or vectors of numbers."""
+        sorted by name, are the features: numbers, or vectors of numbers. The edges' attributes
+        "weight" and "label" are read too."""
         number = {vertex: place for place, vertex in enumerate(graph.nodes)}
         records = [record for _, record in graph.nodes(data=True)]
         present = {key for record in records for key in record}
@@ -85,7 +100,15 @@ class Graph:
                 ) from None
             names += [str(key)] if len(gap) == 1 else [f"{key}[{i}]" for i in range(len(gap))]
         edges = [(number[source], number[target]) for source, target in graph.edges()]
-        converted = cls(edges, np.hstack(columns), graph.is_directed())
+        weights, labels = (
+            [record.get(key, default) for *_, record in graph.edges(data=True)]
+            if any(key in record for *_, record in graph.edges(data=True))
+            else None
+            for key, default in (("weight", 1), ("label", None))
+        )
+        converted = cls(
+            edges, np.hstack(columns), graph.is_directed(), edge_weights=weights, edge_labels=labels
+        )
         converted.feature_names = tuple(names)
         return converted
 
@@ -93,13 +116,22 @@ class Graph:
     def from_edge_index(cls, data: Any) -> Graph:
         """From an object with `edge_index` [2, n_edges] and `x`, as in PyTorch Geometric.
 
-        It is directed unless every edge is listed both ways.
+        It may have `edge_weight` and `edge_type`. It is directed unless every edge is listed both
+        ways, with the same of those.
         """
-        edges = _edge_array(np.asarray(data.edge_index).T)
-        directed = not np.array_equal(np.unique(edges, axis=0), np.unique(edges[:, ::-1], axis=0))
-        return cls(
-            edges, getattr(data, "x", None), directed, n_vertices=getattr(data, "num_nodes", None)
+        graph = cls(
+            np.asarray(data.edge_index).T,
+            getattr(data, "x", None),
+            directed=True,
+            n_vertices=getattr(data, "num_nodes", None),
+            edge_weights=getattr(data, "edge_weight", None),
+            edge_labels=getattr(data, "edge_type", None),
         )
+        given = [own for own in (graph.edge_weights, graph.edge_labels) if own is not None]
+        codes = [np.unique(own, return_inverse=True)[1] for own in given]
+        there, back = (np.column_stack([e, *codes]) for e in (graph.edges, graph.edges[:, ::-1]))
+        graph.directed = not np.array_equal(np.unique(there, axis=0), np.unique(back, axis=0))
+        return graph
 
 
 def as_graph(value: Any) -> Graph:
@@ -154,6 +186,8 @@ class GraphSet:
     features: np.ndarray  # [vertices, features]
     sizes: np.ndarray  # [graphs]: each graph's vertices are consecutive
     feature_names: tuple[str, ...] = ()
+    edge_values: EdgeValues = _PLAIN_EDGES  # in the order in which `adjacency` stores the edges
+    edge_label_names: tuple[str, ...] = ()  # once encoded: the labels that training saw
 
     @classmethod
     def from_edges(
@@ -163,20 +197,20 @@ class GraphSet:
         sizes: Any,
         directed: bool = False,
         feature_names: Iterable[str] = (),
+        edge_values: EdgeValues = _PLAIN_EDGES,
     ) -> GraphSet:
         """`edges` [n_edges, 2] number the vertices across the whole set."""
         sizes, n_vertices = np.asarray(sizes, np.int64), len(features)
+        if not directed:
+            edges, edge_values = _both_ways(edges, edge_values)
         cells = np.ones(len(edges), bool), tuple(edges.T)
         adjacency = scipy.sparse.csr_array(cells, shape=(n_vertices, n_vertices))
         owners = np.repeat(np.arange(len(sizes)), sizes)
         if len(owners) != n_vertices or (owners[edges[:, 0]] != owners[edges[:, 1]]).any():
             raise InputError("The graphs' sizes, vertices and edges do not agree.")
-        return cls(
-            adjacency if directed else adjacency + adjacency.T,
-            features,
-            sizes,
-            tuple(feature_names),
-        )
+        if not edge_values.is_empty:
+            edge_values = in_matrix_order(edges, edge_values, sizes)
+        return cls(adjacency, features, sizes, tuple(feature_names), edge_values)
 
     @classmethod
     def of(cls, graphs: Any) -> GraphSet:
@@ -192,14 +226,16 @@ class GraphSet:
             except InputError as error:
                 raise InputError(f"Graph {place}: {error}") from None
         sizes = np.array([graph.n_vertices for graph in members])
-        edges = [
-            start
-            + (graph.edges if graph.directed else np.vstack([graph.edges, graph.edges[:, ::-1]]))
-            for graph, start in zip(members, np.cumsum(sizes) - sizes, strict=True)
-        ]
+        edges, values = [], []
+        for graph, start in zip(members, np.cumsum(sizes) - sizes, strict=True):
+            own = graph.edges, EdgeValues(graph.edge_weights, graph.edge_labels)
+            own = own if graph.directed else _both_ways(*own)
+            edges.append(start + own[0])
+            values.append(own[1])
         features = np.concatenate([graph.features for graph in members])
+        joined = EdgeValues.joined(values, list(map(len, edges)))
         return cls.from_edges(
-            np.concatenate(edges), features, sizes, True, members[0].feature_names
+            np.concatenate(edges), features, sizes, True, members[0].feature_names, joined
         )
 
     @property
@@ -208,7 +244,12 @@ class GraphSet:
 
     @property
     def directed(self) -> bool:
-        return bool((self.adjacency != self.adjacency.T).nnz)
+        if (self.adjacency != self.adjacency.T).nnz:
+            return True
+        if self.edge_values.is_empty:
+            return False
+        mirrors = np.argsort(self.adjacency.indices, kind="stable")
+        return bool(self.edge_values.take(mirrors).differs(self.edge_values).any())
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -217,16 +258,33 @@ class GraphSet:
         """A `Graph` for one number, and a `GraphSet` for a slice or an array."""
         if isinstance(rows, int | np.integer):
             one = self[np.array([range(len(self))[rows]])]
-            graph = Graph.from_adjacency(one.adjacency, one.features)
+            graph = Graph(np.column_stack(one.adjacency.nonzero()), one.features, one.directed)
+            graph.edge_weights, graph.edge_labels = one.edge_values
             graph.feature_names = self.feature_names
             return graph
         sizes = self.sizes[rows]
-        moves = np.repeat(self.starts[rows] - (np.cumsum(sizes) - sizes), sizes)  # old less new
-        vertices = np.arange(len(moves)) + moves
-        lines = self.adjacency[vertices]
-        cells = lines.data, lines.indices - np.repeat(moves, np.diff(lines.indptr)), lines.indptr
-        adjacency = scipy.sparse.csr_array(cells, shape=(len(vertices), len(vertices)))
-        return GraphSet(adjacency, self.features[vertices], sizes, self.feature_names)
+        vertices = _ranges(self.starts[rows], sizes)
+        lines, moves = self.adjacency[vertices], vertices - np.arange(len(vertices))
+        degrees, values = np.diff(lines.indptr), self.edge_values
+        cells = lines.data, lines.indices - np.repeat(moves, degrees), lines.indptr
+        if not values.is_empty:
+            values = values.take(_ranges(self.adjacency.indptr[vertices], degrees))
+        return replace(
+            self,
+            adjacency=scipy.sparse.csr_array(cells, shape=(len(vertices), len(vertices))),
+            features=self.features[vertices],
+            sizes=sizes,
+            edge_values=values,
+        )
+
+
+def _ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """`count` consecutive numbers from each start."""
+    return np.arange(counts.sum()) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
+
+
+def _both_ways(edges: np.ndarray, values: EdgeValues) -> tuple[np.ndarray, EdgeValues]:
+    return np.vstack([edges, edges[:, ::-1]]), EdgeValues.joined([values] * 2, [len(edges)] * 2)
 
 
 def _checked(graph: Graph, first: Graph | None) -> Graph:

@@ -1,9 +1,11 @@
 """The one way in: choosing and fitting the encoder for a user's inputs."""
 
+from collections.abc import Collection
 from typing import Any
 
 import scipy.sparse
 
+from tabtree.data.edge_values import EdgeInput
 from tabtree.data.encoding import Encoder, Scaling
 from tabtree.data.graph_encoding import GraphEncoder
 from tabtree.data.graphs import Graph, GraphSet, Vertices
@@ -17,9 +19,11 @@ ENCODERS: dict[str, type[Encoder]] = {
 }
 
 
-def fit_encoder(inputs: Any, scaling: Scaling, for_graphs: bool = False) -> Encoder:
+def fit_encoder(
+    inputs: Any, scaling: Scaling, for_graphs: bool = False, edge_inputs: Collection[EdgeInput] = ()
+) -> Encoder:
     if for_graphs:
-        return GraphEncoder.fit(inputs)
+        return GraphEncoder.fit(inputs, edge_inputs)
     first = inputs[0] if isinstance(inputs, list) else inputs
     if isinstance(first, Graph | GraphSet | Vertices):
         raise InputError("This model takes tables, and these inputs are graphs.")

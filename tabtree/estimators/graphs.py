@@ -15,7 +15,12 @@ from tabtree.models.trained import Examples, TrainedModel
 
 
 class _TreeG(Estimator):
-    _defaults: ClassVar = {"n_rounds": 100, "patience": 20, "min_leaf_size": 5}
+    _defaults: ClassVar = {
+        "n_rounds": 100,
+        "patience": 20,
+        "min_leaf_size": 5,
+        "edge_inputs": ("weights", "labels"),
+    }
     _per_vertex: ClassVar[bool]
 
     def rules(self, tree: int = 0) -> str:

@@ -134,7 +134,8 @@ def fit_model(
         if examples is not None:
             _require_same_length(examples)
     target_encoder = TargetEncoder.fit(task, train.targets)
-    encoder = fit_encoder(train.inputs, config.scaling, config.takes_graphs)
+    edge_inputs = getattr(config, "edge_inputs", ())  # a setting of the models that can use them
+    encoder = fit_encoder(train.inputs, config.scaling, config.takes_graphs, edge_inputs)
 
     def encode(examples: Examples) -> Rows:
         targets = target_encoder.encode(examples.targets)

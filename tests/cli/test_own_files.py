@@ -162,6 +162,20 @@ def test_vertex_and_edge_tables(command):
         assert message in command("predict m v.csv --edges e.csv", code=2).err
 
 
+def test_edge_weights_come_from_their_column(command):
+    pd.DataFrame({"x": [1, 2] * 20, "y": ["light"] * 20 + ["heavy"] * 20}).to_csv(
+        "v.csv", index=False
+    )
+    lines = [f"{n};{n + 1};{'0,5' if n < 20 else '2,5'}" for n in range(0, 40, 2)]
+    Path("e.csv").write_text("\n".join(["a;b;Weight", *lines]))
+    assert "  weights, and no labels" in command("fit v.csv --edges e.csv --target y", TREES).out
+    found = predictions(command("predict m v.csv --edges e.csv"))
+    assert found["prediction"].tolist() == ["light"] * 20 + ["heavy"] * 20
+    for text, cause in (("a,b\n0,1", "the column 'weight'"), ("a,b,weight\n0,1,0", "above 0")):
+        Path("e.csv").write_text(text)
+        assert cause in command("predict m v.csv --edges e.csv", code=2).err
+
+
 def test_molecules(command):
     smiles = ["C" * n + end for n in range(1, 21) for end in ("O", "N")]
     pd.DataFrame({"SMILES": smiles, "y": ["alcohol", "amine"] * 20}).to_csv("t.csv", index=False)

@@ -133,3 +133,51 @@ def test_arxiv_is_read_by_its_documented_layout(tmp_path, monkeypatch):
     graph = dataset.inputs.graph[0]
     assert (graph.edges.tolist(), graph.features[0, 0]) == ([[0, 1], [2, 1]], 0.5)
     assert dataset.targets[dataset.split(0).test].tolist() == [8]
+
+
+def weighted_path():
+    source = networkx.Graph()
+    source.add_edges_from([(0, 1, {"weight": 2, "label": 7}), (1, 2, {"label": "x"})])
+    return source
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [
+        Graph([(2, 1), (0, 1), (1, 0)], edge_weights=[1, 2, 2], edge_labels=["x", 7.0, "7"]),
+        weighted_path(),
+        SimpleNamespace(
+            edge_index=np.array(PATH.nonzero()), edge_weight=[2, 2, 1, 1], edge_type=list("77xx")
+        ),
+    ],
+)
+def test_weights_and_labels_stay_with_their_edges(graph):
+    plain = Graph([(0, 1)], directed=True)
+    picked = GraphSet.of([plain, graph, plain])[np.array([1, 2])]
+    assert picked.edge_values.weights.tolist() == [2, 2, 1, 1, 1]
+    assert picked.edge_values.labels.tolist() == ["7", "7", "x", "x", ""]
+    assert not picked[0].directed
+    assert picked[0].edges.tolist() == [[0, 1], [1, 0], [1, 2], [2, 1]]
+
+
+def test_unequal_weights_make_a_graph_directed():
+    graphs = GraphSet.of([Graph.from_adjacency([[0, 2], [3, 0]])])
+    assert (graphs.directed, graphs.edge_values.weights.tolist()) == (True, [2, 3])
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"edge_weights": [1]}, "2 edges, but their weights"),
+        ({"edge_weights": [1, -1]}, "above 0, but one is -1"),
+        ({"edge_weights": ["a", "b"]}, "must be numbers"),
+        ({"edge_labels": ["a", "b"]}, "graph 1, the edge between the vertices 1 and 0"),
+    ],
+)
+def test_bad_edge_values_are_refused(values, message):
+    with pytest.raises(InputError, match=message):
+        GraphSet.of([Graph([(0, 1)]), Graph([(0, 1), (1, 0)], **values)])
+
+
+def test_real_bonds_have_their_labels(real_data):
+    assert set(load_dataset("tu/MUTAG").inputs.edge_values.labels) == set("0123")

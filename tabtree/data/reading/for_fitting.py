@@ -11,7 +11,7 @@ import pandas as pd
 
 from tabtree.data.dataset import take_rows
 from tabtree.data.encoding import TaskKind
-from tabtree.data.graphs import Vertices
+from tabtree.data.graphs import GraphSet, Vertices
 from tabtree.data.molecules import fingerprints
 from tabtree.data.reading import schema
 from tabtree.data.reading.graph_tables import ID_NAMES, join_graphs, one_hot_features
@@ -134,6 +134,7 @@ def _graphs(
         f"{len(graphs):,}, {'directed' if source.directed else 'undirected'}; edges name vertices "
         f"by {ids or 'their row, from 0'}; one prediction per {'graph' if owner else 'vertex'}"
     )
+    inferred["Edges"] = _describe_edges(graphs)
     if not owner:
         return Vertices.of(graphs), targets
     by_graph = targets.groupby(numbers)
@@ -158,8 +159,15 @@ def _from_tu(source: Source, choices: Choices) -> Loaded:
         "Read": f"{len(graphs):,} graphs with {len(graphs.features):,} vertices, as a TU set",
         "Target": "the first graph attribute" if from_attributes else "the graph labels",
         "Features": listing(graphs.feature_names, 40) or "none",
+        "Edges": _describe_edges(graphs),
     }
     return _labelled(Loaded(graphs, targets, task, inferred, {}))
+
+
+def _describe_edges(graphs: GraphSet) -> str:
+    weights, labels = graphs.edge_values
+    named = "no labels" if labels is None else f"the labels {listing(np.unique(labels).tolist())}"
+    return f"{'no ' * (weights is None)}weights, and {named}"
 
 
 def _labelled(loaded: Loaded) -> Loaded:

@@ -128,6 +128,8 @@ def _graphs(source: Source, encoder: GraphEncoder, notes: dict[str, Any]) -> Par
         source.options,
         notes.get("directed", source.directed),
     )
+    if encoder.weighted and graphs.edge_values.weights is None:
+        raise InputError(f"{source.edges} needs the column 'weight', as in training.")
     if encoder.per_vertex:
         return Part(Vertices.of(graphs))
     return Part(graphs, names=table[owner].groupby(numbers).first())

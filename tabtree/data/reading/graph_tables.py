@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from tabtree.data import values
+from tabtree.data.edge_values import EdgeValues
 from tabtree.data.graphs import GraphSet
+from tabtree.data.reading import schema
 from tabtree.data.reading.header import find_column
 from tabtree.data.reading.options import ReadOptions
 from tabtree.data.reading.table_file import TableFile
@@ -18,6 +20,7 @@ from tabtree.errors import InputError
 
 ID_NAMES = ("id", "vertex", "node", "vertex_id", "node_id")
 _END_NAMES = (("source", "target"), ("src", "dst"), ("from", "to"))
+_VALUE_NAMES = ("weight", "label")
 
 
 def one_hot_features(columns: Sequence[Column], table: pd.DataFrame) -> pd.DataFrame:
@@ -79,8 +82,18 @@ def join_graphs(
 
     order = np.argsort(graph_numbers, kind="stable")
     pairs, sizes = np.argsort(order)[np.column_stack(ends)], np.bincount(graph_numbers)
-    graphs = GraphSet.from_edges(pairs, features.to_numpy()[order], sizes, directed, features)
+    own = _edge_values(file, edges)
+    graphs = GraphSet.from_edges(pairs, features.to_numpy()[order], sizes, directed, features, own)
     return graphs, graph_numbers
+
+
+def _edge_values(file: TableFile, edges: pd.DataFrame) -> EdgeValues:
+    weight, label = (find_column(name, file.names) for name in _VALUE_NAMES)
+    weights = schema.infer_features(file, edges[[weight]], {weight: "number"}) if weight else {}
+    try:
+        return EdgeValues.of(len(edges), weights.get(weight), edges.get(label))
+    except InputError as error:
+        raise InputError(f"In {file.path}: {error}") from None
 
 
 def _end_columns(file: TableFile, graph_column: str | None) -> list[str]:
@@ -88,7 +101,8 @@ def _end_columns(file: TableFile, graph_column: str | None) -> list[str]:
         found = [own for name in pair if (own := find_column(name, file.names))]
         if len(found) == 2:
             return found
-    others = [name for name in file.names if name != graph_column]
+    taken = [graph_column, *(find_column(name, file.names) for name in _VALUE_NAMES)]
+    others = [name for name in file.names if name not in taken]
     if len(others) != 2:
         raise InputError(f"{file.path} needs two columns, or ones named 'source' and 'target'.")
     return others

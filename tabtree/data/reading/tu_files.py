@@ -1,6 +1,7 @@
 """Graphs in the TUDataset format, from a folder or a zip."""
 
 import contextlib
+import warnings
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tabtree.data.edge_values import EdgeValues
 from tabtree.data.graphs import GraphSet
 from tabtree.errors import InputError, listing
 
@@ -18,15 +20,16 @@ _PARTS = (
     "graph_attributes",
     "node_labels",
     "node_attributes",
+    "edge_labels",
 )
 
 
 def read_tu(path: Path) -> tuple[GraphSet, np.ndarray | None, np.ndarray | None]:
     """The graphs, and their labels and first attributes if there are any.
 
-    Vertex labels become one-hot features, followed by any attributes. Edge labels are unused.
+    Vertex labels become one-hot features, followed by any attributes. Edge attributes are unused.
     """
-    edges, owners, targets, quantities, labels, attributes = _read_parts(path)
+    edges, owners, targets, quantities, labels, attributes, edge_labels = _read_parts(path)
     if edges is None or owners is None:
         raise InputError(
             f"{path} is not a TU set: it needs NAME_A.txt and NAME_graph_indicator.txt."
@@ -41,6 +44,7 @@ def read_tu(path: Path) -> tuple[GraphSet, np.ndarray | None, np.ndarray | None]
         (quantities, len(sizes), "graph attributes"),
         (labels, len(owners), "node labels"),
         (attributes, len(owners), "node attributes"),
+        (edge_labels, len(edges), "edge labels"),
     ):
         if rows is not None and len(rows) != count:
             raise InputError(f"{path} has {len(rows)} {what}, but needs {count}.")
@@ -53,7 +57,13 @@ def read_tu(path: Path) -> tuple[GraphSet, np.ndarray | None, np.ndarray | None]
     if attributes is not None:
         columns.append(attributes.astype(np.float32))
         names += [f"attribute_{place}" for place in range(attributes.shape[1])]
-    graphs = GraphSet.from_edges(edges.astype(int) - 1, np.hstack(columns), sizes, False, names)
+    parts = edges.astype(int) - 1, np.hstack(columns), sizes, False, names
+    graphs = GraphSet.from_edges(*parts)
+    if edge_labels is not None:
+        try:
+            graphs = GraphSet.from_edges(*parts, EdgeValues.of(len(edges), None, edge_labels[:, 0]))
+        except InputError:
+            warnings.warn(f"{path} gives an edge two labels, so none are used.", stacklevel=2)
     targets, quantities = (None if rows is None else rows[:, 0] for rows in (targets, quantities))
     return graphs, targets, quantities
 

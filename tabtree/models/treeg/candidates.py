@@ -18,13 +18,14 @@ from tabtree.models.treeg.config import Config
 from tabtree.models.treeg.packing import CHUNK, Packed
 from tabtree.models.treeg.splits import AGGREGATES, CYCLE, SOURCE, TARGET, WALK_TYPES
 from tabtree.models.treeg.tiles import Capacity, Tile, for_each_tile
-from tabtree.models.treeg.walks import Matrix, step
+from tabtree.models.treeg.walks import Matrices, step
 
 
 class Walk(NamedTuple):
     walk_type: int
     walk_length: int
     reverse: int
+    edge_label: int
 
 
 class Plan(NamedTuple):
@@ -41,13 +42,18 @@ class Plan(NamedTuple):
             types = [walk_type for walk_type in types if walk_type in (SOURCE, CYCLE)]
         if not types:
             raise InputError("A vertex task needs the walk type 'source' or 'cycle'.")
-        has_cycles = [counts.any() for counts in np.asarray(packed.cycles)]
+        has_cycles = np.asarray(packed.cycles).any(axis=2)
         # At length 0 the walk types coincide, but for the source's wider aggregate.
         stays = [t for t in types if t == SOURCE] + [t for t in types if t != SOURCE][:1]
-        walks = [Walk(walk_type, 0, 0) for walk_type in stays[: 1 if per_vertex else 2]]
-        for length, walk_type in itertools.product(range(1, config.max_walk_length + 1), types):
-            n_directions = int(has_cycles[length]) if walk_type == CYCLE else len(packed.matrices)
-            walks += [Walk(walk_type, length, reverse) for reverse in range(n_directions)]
+        n_stays = 0 if config.min_walk_length else 1 if per_vertex else 2
+        walks = [Walk(walk_type, 0, 0, 0) for walk_type in stays[:n_stays]]
+        lengths = range(max(config.min_walk_length, 1), config.max_walk_length + 1)
+        for label, ways in enumerate(packed.matrices):
+            for length, walk_type in itertools.product(lengths, types):
+                n_ways = int(has_cycles[label, length]) if walk_type == CYCLE else len(ways)
+                walks += [Walk(walk_type, length, reverse, label) for reverse in range(n_ways)]
+        if not walks:
+            raise InputError("The graphs have no cycles of these lengths. Add other 'walk_types'.")
         return cls(tuple(walks), None if per_vertex else Capacity.of(packed))
 
     @property
@@ -90,9 +96,9 @@ def fill_table(
 
     def visit(tile: Tile, table: jax.Array) -> jax.Array:
         def in_tile(values: jax.Array) -> jax.Array:
-            return values.reshape(len(values), -1, CHUNK)[:, tile.chunks]
+            return values.reshape(*values.shape[:-1], -1, CHUNK)[..., tile.chunks, :]
 
-        masks, (real,), cycles = map(in_tile, (pair, packed.real[None], packed.cycles))
+        masks, real, cycles = map(in_tile, (pair, packed.real, packed.cycles))
         chunked = blocks.reshape(len(blocks), -1, CHUNK, blocks.shape[-1])
 
         def one_block(block: jax.Array, table: jax.Array) -> jax.Array:
@@ -110,13 +116,16 @@ def fill_table(
     return for_each_tile(packed, chosen, plan.capacity, visit, table)
 
 
-def _walked(plan: Plan, matrices: tuple[Matrix, ...], values: jax.Array) -> dict[tuple, jax.Array]:
-    """A^d·values by (length, reverse), for every walk of the plan that steps."""
-    found = {(0, reverse): values for reverse in range(len(matrices))}
-    for length, reverse in sorted({walk[1:] for walk in plan.walks if walk.walk_type != CYCLE}):
-        if length:
-            shorter = found[length - 1, reverse].reshape(-1, values.shape[-1])
-            found[length, reverse] = step(matrices[reverse], shorter).reshape(values.shape)
+def _walked(plan: Plan, matrices: Matrices, values: jax.Array) -> dict[tuple, jax.Array]:
+    """A^d·values by (length, reverse, edge label), for every walk of the plan that steps."""
+    found = {(0, 0, 0): values}
+    for length, reverse, label in sorted({w[1:] for w in plan.walks if w.walk_type != CYCLE}):
+        walked = values
+        for taken in range(1, length + 1):
+            if (taken, reverse, label) not in found:
+                stepped = step(matrices[label][reverse], walked.reshape(-1, values.shape[-1]))
+                found[taken, reverse, label] = stepped.reshape(values.shape)
+            walked = found[taken, reverse, label]
     return found
 
 
@@ -124,10 +133,10 @@ def _vertex_values(plan: Plan, packed: Packed, features: jax.Array, subset: jax.
     """[rows, kinds × block]."""
     walked = _walked(plan, packed.matrices, jnp.where(subset[:, None], features, 0))
     columns = [
-        walked[0, 0][packed.rows] * packed.cycles[length, packed.rows, None]
+        walked[0, 0, 0][packed.rows] * packed.cycles[label, length, packed.rows, None]
         if walk_type == CYCLE
-        else walked[length, reverse][packed.rows]
-        for walk_type, length, reverse in plan.walks
+        else walked[length, reverse, label][packed.rows]
+        for walk_type, length, reverse, label in plan.walks
     ]
     return jnp.concatenate(columns, axis=1)
 
@@ -141,13 +150,13 @@ def _graph_values(
     cycles: jax.Array,
 ) -> jax.Array:
     """[graphs, kinds × block]. Values are [chunks, 8, block], and masks are [chunks, 8]."""
-    features, n_graphs = from_anywhere[0, 0], len(tile.graphs)
+    features, n_graphs = from_anywhere[0, 0, 0], len(tile.graphs)
     from_subset = _walked(plan, tile.matrices, jnp.where(subset[..., None], features, 0))
     values = [
-        features * cycles[length, ..., None]
+        features * cycles[label, length, ..., None]
         if walk_type == CYCLE
-        else (from_anywhere if walk_type == TARGET else from_subset)[length, reverse]
-        for walk_type, length, reverse in plan.walks
+        else (from_anywhere if walk_type == TARGET else from_subset)[length, reverse, label]
+        for walk_type, length, reverse, label in plan.walks
     ]
     counted = [real if walk.walk_type == SOURCE else subset for walk in plan.walks]
 

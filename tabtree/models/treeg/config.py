@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 import pydantic
 
+from tabtree.data.edge_values import EdgeInput
 from tabtree.data.encoding import Scaling, TaskKind
 from tabtree.settings import Count, Natural, NonNegative, Share, settings
 from tabtree.training.config import ModelConfig
@@ -22,6 +23,11 @@ class Config(ModelConfig):
     walk_types: tuple[WalkType, ...] = ("source", "cycle", "target", "target_source")
     constant_feature: bool = True  # a column of ones, so that splits can count plain walks
 
+    # Beyond the paper.
+    min_walk_length: Natural = 0
+    normalise: bool = False  # walks may stay put, and each step is scaled by its ends' degrees
+    edge_inputs: tuple[EdgeInput, ...] = ()  # what is used, of what the edges have
+
     # One tree.
     max_leaves: Annotated[int, pydantic.Field(ge=2, le=4096)] = 10
     max_depth: Count = 10
@@ -32,14 +38,24 @@ class Config(ModelConfig):
     feature_share: Share = 1.0  # of the features, drawn for each tree
 
     # The ensemble.
-    n_rounds: Count = 50
+    # The two forests are beyond the paper. A bagged tree gets a bootstrap sample of the rows; a
+    # randomised one gets them all, and one random threshold for each candidate.
+    ensemble: Literal["boosting", "bagged", "randomised"] = "boosting"
+    n_rounds: Count = 50  # in a forest, of one tree each
     learning_rate: Share = 0.1
     l2: NonNegative = 1.0  # λ, added to each leaf's Hessian
     single_tree: bool = False  # no boosting: one tree whose leaves hold means or class shares
 
     scaling: Scaling = "raw"
 
+    @property
+    def averages(self) -> bool:
+        """Whether leaves hold means or class shares, and not Newton steps."""
+        return self.single_tree or self.ensemble != "boosting"
+
     def __post_init__(self) -> None:
+        if self.min_walk_length > self.max_walk_length:
+            raise ValueError("'min_walk_length' must not exceed 'max_walk_length'.")
         if not self.walk_types:
             raise ValueError("'walk_types' must name at least one type.")
         if self.scaling != "raw":

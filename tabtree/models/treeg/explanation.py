@@ -10,9 +10,10 @@ import scipy.sparse
 
 from tabtree.data.graphs import Graph, Vertices
 from tabtree.errors import InputError
-from tabtree.models.treeg.boosting import trees_of
+from tabtree.models.treeg.ensembles import trees_of
 from tabtree.models.treeg.packing import has_constant, pack, unpack_vertices
 from tabtree.models.treeg.splits import AGGREGATES, CYCLE, SOURCE, SUM, TARGET, Split, route
+from tabtree.models.treeg.steps import steps_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,7 +54,8 @@ def explain(model: TrainedModel, graph: Graph | Any, vertex: int | None = None) 
     packed, adjacency = pack(rows, model.config), whole.adjacency.astype(np.float32)
 
     log_scores = np.full(len(whole.features), -np.inf)  # 2^(−rank) underflows in a large graph
-    uses = 0 * adjacency
+    uses, steps = 0 * adjacency, steps_of(whole, model.config.normalise)
+    walkable = [(steps.matrix(n) != 0).astype(np.float32) for n in range(len(steps.weights))]
     for tree in trees_of(model.variables):
         leaves, subsets = map(np.asarray, route(packed, tree.splits))
         subsets, counts, node = (
@@ -65,7 +67,9 @@ def explain(model: TrainedModel, graph: Graph | Any, vertex: int | None = None) 
         while node:
             split = _split_at(tree.splits, (node - 1) // 2)
             counts += subsets[split.subset]
-            uses = uses + _walked_edges(adjacency, split, subsets[split.subset], vertex)
+            own = walkable[split.edge_label]
+            walked = _walked_edges(own, split, subsets[split.subset], vertex)
+            uses = uses + (walked if whole.directed else (walked + walked.T != 0))
             node = split.node
         if size:
             log_scores = np.logaddexp(log_scores, np.log(size) - np.log(2) * rankdata(-counts))
@@ -106,8 +110,6 @@ def _walked_edges(adjacency: Any, split: Split, subset: np.ndarray, vertex: int 
         )
         used |= pairs.sum(axis=0) > 0
     found = scipy.sparse.csr_array((used, (sources, targets)), shape=forward.shape)
-    if not (adjacency != adjacency.T).nnz:
-        found = found + found.T
     return (found.T if split.reverse else found).astype(np.float32)
 
 
@@ -126,14 +128,14 @@ def rules(model: TrainedModel, tree: int = 0) -> str:
     if tree not in range(len(trees)):
         raise InputError(f"The model has {len(trees)} trees, so there is no tree {tree}.")
     splits, values = trees[tree]
-    names, per_vertex = _feature_names(model), _encoder(model).per_vertex
+    per_vertex = _encoder(model).per_vertex
 
     def lines(node: int) -> list[str]:
         if node not in splits.node:
             return [_describe_leaf(model, values, node)]
         number = int(np.flatnonzero(splits.node == node)[0])
         split = _split_at(splits, number)
-        test = f"if {_describe_value(split, names, per_vertex)} > {split.threshold:.4g}:"
+        test = f"if {_describe_value(model, split)} > {split.threshold:.4g}:"
         if {2 * number + 1, 2 * number + 2} & set(splits.subset):
             source = _subset_name(split.subset)
             scaled = f" / |{source}|" if split.aggregate == SUM and not per_vertex else ""
@@ -145,8 +147,9 @@ def rules(model: TrainedModel, tree: int = 0) -> str:
     return "\n".join(lines(0))
 
 
-def _describe_value(split: Split, names: list[str], per_vertex: bool) -> str:
-    subset, feature = _subset_name(split.subset), names[split.feature]
+def _describe_value(model: TrainedModel, split: Split) -> str:
+    subset, feature = _subset_name(split.subset), _feature_names(model)[split.feature]
+    per_vertex, edge_labels = _encoder(model).per_vertex, _encoder(model).edge_labels
     aggregate = "" if per_vertex else f"{AGGREGATES[split.aggregate]} of "
     if not split.walk_length:
         if split.subset == 0:
@@ -154,17 +157,22 @@ def _describe_value(split: Split, names: list[str], per_vertex: bool) -> str:
         is_wide = per_vertex or split.walk_type == SOURCE
         return f"{aggregate}{feature}" + (f" (0 outside {subset})" if is_wide else f" in {subset}")
     ends = (f"from {subset}", f"closed in {subset}", f"into {subset}", f"from and into {subset}")
-    walks = f"{'reversed ' if split.reverse else ''}{split.walk_length}-step walks"
+    walks = "normalised " * model.config.normalise + "reversed " * int(split.reverse)
+    walks += f"{split.walk_length}-step walks"
+    if split.edge_label:
+        walks += f" on edges labelled {edge_labels[split.edge_label - 1]}"
     return f"{aggregate}{feature} over {walks} {ends[split.walk_type]}"
 
 
 def _describe_leaf(model: TrainedModel, values: np.ndarray, node: int) -> str:
     targets, base = model.target_encoder, model.variables["base"]
+    if model.config.averages:  # the tree's own vote
+        values = values * len(model.variables["values"])
     if targets.kind == "regression":
-        if model.config.single_tree:
+        if model.config.averages:
             return f"predict {targets.decode((base + values[node])[None])[0]:.4g}"
         return f"add {values[node, 0] * targets.spread:.4g}"
-    if model.config.single_tree:
+    if model.config.averages:
         shares = np.clip(base + values[node], 0, 1)
         return ", ".join(
             f"P({label}) = {share:.3f}" for label, share in zip(targets.labels, shares, strict=True)

@@ -117,11 +117,11 @@ class Grower:
         """`ancestors` are the splits above the node, from the root down."""
         n_slots = 1 + 2 * min(len(ancestors), self._reach)
         allowed = np.repeat(self._draw_kinds(generator), self._block)
-        found = jax.device_get(
-            best_split(
-                self._config.n_bins, self._table, allowed, n_slots, nodes, node, statistics, limits
-            )
-        )
+        draws = None
+        if self._config.ensemble == "randomised":
+            draws = generator.random((2, len(allowed)), np.float32)
+        arguments = self._table, allowed, n_slots, nodes, node, statistics, limits, draws
+        found = jax.device_get(best_split(self._config.n_bins, *arguments))
         slot, block = divmod(int(found.part), len(self._features))
         kind, place = divmod(int(found.column), self._block)
         subset = 0
@@ -173,7 +173,7 @@ def _drawn_table(whole: jax.Array, features: jax.Array, n_slots: int) -> jax.Arr
 
 
 def stack_splits(splits: list[Split], length: int) -> Split:
-    unused = Split(-1, 0, 0, 0, 0, 0, 0, 0.0, 0.0)
+    unused = Split(-1, 0, 0, 0, 0, 0, 0, 0, 0.0, 0.0)
     fields = zip(*splits, *[unused] * (length - len(splits)), strict=True)
     dtypes = (np.float32 if isinstance(example, float) else np.int32 for example in unused)
     return Split(*map(np.array, fields, dtypes))

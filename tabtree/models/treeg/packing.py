@@ -4,14 +4,15 @@ Each graph's vertices, and its edges, are padded to whole chunks of eight. A red
 graph is then mostly dense, and picking some graphs copies chunks and not single numbers.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
 
 from tabtree.data.graphs import GraphSet, Vertices
 from tabtree.models.treeg.config import Config
-from tabtree.models.treeg.walks import Matrix, closed_walks
+from tabtree.models.treeg.steps import steps_of
+from tabtree.models.treeg.walks import Matrices, Matrix, closed_walks
 from tabtree.training.shapes import bucket
 
 CHUNK = 8
@@ -20,8 +21,8 @@ CHUNK = 8
 class Packed(NamedTuple):
     features: jax.Array  # [features, vertices]
     real: jax.Array  # bool [vertices]; False for padding
-    matrices: tuple[Matrix, ...]  # stepping along the edges and, if directed, against them
-    cycles: jax.Array  # diag(A^d): [lengths, vertices]
+    matrices: Matrices
+    cycles: jax.Array  # diag(A^d): [1 + edge labels, lengths, vertices]
     vertex_starts: jax.Array  # [graphs + 2], in chunks; the last graph is an empty one, for padding
     edge_starts: jax.Array  # [graphs + 2], in chunks
     owners: jax.Array  # [vertex chunks]: the graph of each
@@ -36,7 +37,8 @@ class Packed(NamedTuple):
 def pack(inputs: GraphSet | Vertices, config: Config) -> Packed:
     graphs = inputs.graph if isinstance(inputs, Vertices) else inputs
     owners = np.repeat(np.arange(len(graphs)), graphs.sizes)
-    edge_counts = np.bincount(owners, np.diff(graphs.adjacency.indptr), len(graphs)).astype(int)
+    steps = steps_of(graphs, config.normalise)
+    edge_counts = np.bincount(owners[steps.sources], minlength=len(graphs))
     vertex_starts, edge_starts = _chunk_starts(graphs.sizes), _chunk_starts(edge_counts)
     n_places, n_edge_places = (CHUNK * bucket(s[-1]) for s in (vertex_starts, edge_starts))
     places = _places(graphs.sizes, vertex_starts)
@@ -48,18 +50,21 @@ def pack(inputs: GraphSet | Vertices, config: Config) -> Packed:
         result[..., places] = values
         return result
 
-    def padded_matrix(matrix: Any) -> Matrix:
+    def padded_matrices(ends: np.ndarray, starts: np.ndarray) -> list[Matrix]:
+        """One for each edge label."""
         # A graph's padding edges have the weight 0, and are loops on its last vertex.
-        degrees = padded(np.diff(matrix.indptr))
+        degrees = padded(np.bincount(ends, minlength=len(places)))
         degrees[last_rows] += -edge_counts % CHUNK
         rows = np.repeat(np.arange(n_places, dtype=np.int32), degrees)
         rows = np.pad(rows, (0, n_edge_places - len(rows)))
-        data, columns = np.zeros(n_edge_places, np.float32), rows.copy()
-        data[edge_places], columns[edge_places] = 1, places[matrix.indices]
-        indptr = np.pad(np.cumsum(degrees, dtype=np.int32), (1, 0))
-        return Matrix(*jax.device_put((data, rows, columns, indptr)))
+        order, columns = np.argsort(ends, kind="stable"), rows.copy()
+        data = np.zeros((len(steps.weights), n_edge_places), np.float32)
+        data[:, edge_places], columns[edge_places] = steps.weights[:, order], places[starts[order]]
+        cells = jax.device_put((rows, columns, np.pad(np.cumsum(degrees, dtype=np.int32), (1, 0))))
+        return [Matrix(own, *cells) for own in data]
 
-    matrices = [graphs.adjacency.T.tocsr(), graphs.adjacency][: 1 + graphs.directed]
+    ways = [(steps.targets, steps.sources), (steps.sources, steps.targets)][: 1 + graphs.directed]
+    matrices = tuple(zip(*(padded_matrices(*way) for way in ways), strict=True))
 
     columns = graphs.features.T
     if has_constant(config, len(columns)):
@@ -72,8 +77,8 @@ def pack(inputs: GraphSet | Vertices, config: Config) -> Packed:
     packed = (
         padded(columns),
         padded(np.ones(len(places), bool)),
-        tuple(map(padded_matrix, matrices)),
-        padded(closed_walks(graphs.adjacency, n_cycles)),
+        matrices,
+        padded(np.stack([closed_walks(steps.matrix(n), n_cycles) for n in range(len(matrices))])),
         vertex_starts,
         edge_starts,
         chunk_owners.astype(np.int32),

@@ -4,8 +4,9 @@
 A set of rows is worth  Σ_k G_k² / (H + λ),  and a split gains its two sides' worth less the node's.
 """
 
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -39,22 +40,32 @@ def best_split(
     node: jax.Array,
     statistics: jax.Array,
     limits: Limits,
+    draws: jax.Array | None = None,
 ) -> Found:
-    """The best among the first `n_slots` slots. `allowed` is bool [columns]."""
+    """The best among the first `n_slots` slots. `allowed` is bool [columns].
+
+    With `draws`, uniform [2, columns], each column offers one cut, placed within its range by the
+    first. The second breaks the ties that small nodes have, which would all go to short walks.
+    """
     inside = nodes == node
     parts = table.reshape(-1, *table.shape[2:])
     total = jnp.where(inside[:, None], statistics, 0).sum(axis=0)
     (members,) = jnp.nonzero(inside, size=len(inside))
 
     def try_part(part: jax.Array, best: Found) -> Found:
-        if n_bins is None:
+        rows = _NodeRows(parts, part, members, inside.sum(), statistics)
+        if draws is not None:
+            left, cuts = _random_cut(rows, draws[0])
+        elif n_bins is None:
             left, cuts = _exact(parts[part], inside, statistics)
         else:
-            left, cuts = _histogram(n_bins, parts, part, members, inside.sum(), statistics)
+            left, cuts = _histogram(rows, n_bins)
         right = total - left
         fit = (jnp.minimum(left[..., -1], right[..., -1]) >= limits.min_leaf_size) & allowed
         gains = _worth(left, limits.l2) + _worth(right, limits.l2) - _worth(total, limits.l2)
         gains = jnp.where(fit & jnp.isfinite(cuts), gains, -jnp.inf)  # [cuts, columns]
+        if draws is not None:
+            gains *= 1 + _RESOLUTION * draws[1]
         column = gains.max(axis=0).argmax()
         cut = gains[:, column].argmax()
         found = Found(gains[cut, column], part, column, cuts[cut, column])
@@ -62,6 +73,8 @@ def best_split(
 
     nothing = Found(jnp.float32(-jnp.inf), jnp.int32(0), jnp.int32(0), jnp.float32(0))
     best = jax.lax.fori_loop(0, n_slots * table.shape[1], try_part, nothing)
+    if draws is not None:
+        return best
 
     # Moves the cut to the middle of the gap between the rows on either side of it.
     values = parts[best.part, :, best.column]
@@ -92,50 +105,73 @@ def _exact(
     return left[:-1], jnp.where(_differ(keys[:-1], keys[1:]), keys[:-1], jnp.nan)
 
 
-def _histogram(
-    n_bins: int,
-    parts: jax.Array,
-    part: jax.Array,
-    members: jax.Array,
-    count: jax.Array,
-    statistics: jax.Array,
-) -> tuple[jax.Array, jax.Array]:
-    """As `_exact`, for cuts between bins. Only the node's own rows are read, a tile at a time.
+class _NodeRows(NamedTuple):
+    """One part of the table, of which only the node's own rows are read, a tile at a time."""
+
+    parts: jax.Array
+    part: jax.Array
+    members: jax.Array
+    n_members: jax.Array
+    statistics: jax.Array
+
+    def fold(self, visit: Callable[[Any, jax.Array, jax.Array], Any], start: Any) -> Any:
+        """`visit` gets the result so far, and a tile's values and statistics."""
+        n_rows, n_columns = self.parts.shape[1:]
+        lines = self.parts.reshape(-1, n_columns)
+        size = min(max(16, n_rows // 16), 128 if jax.default_backend() == "cpu" else 8192)
+
+        def one_tile(index: jax.Array, so_far: Any) -> Any:
+            places = index * size + jnp.arange(size)
+            # The last row repeats, with no weight.
+            rows = self.members[jnp.minimum(places, self.n_members - 1)]
+            values = lines.at[self.part * n_rows + rows].get(mode="promise_in_bounds")
+            weights = jnp.where((places < self.n_members)[:, None], self.statistics[rows], 0)
+            return visit(so_far, values, weights)
+
+        return jax.lax.fori_loop(0, -(-self.n_members // size), one_tile, start)
+
+    def ranges(self) -> tuple[jax.Array, jax.Array]:
+        """Each column's lowest value and span. A constant one has the span ∞, and so no cut."""
+
+        def widen(bounds: tuple, values: jax.Array, _: jax.Array) -> tuple[jax.Array, jax.Array]:
+            low, high = bounds
+            return jnp.minimum(low, values.min(axis=0)), jnp.maximum(high, values.max(axis=0))
+
+        infinite = jnp.full(self.parts.shape[2], jnp.inf)
+        low, high = self.fold(widen, (infinite, -infinite))
+        return low, jnp.where(_differ(low, high), high - low, jnp.inf)
+
+
+def _random_cut(rows: _NodeRows, places: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """As `_exact`, for one cut in each column."""
+    low, span = rows.ranges()
+    cuts = low + span * places
+
+    def add(sums: jax.Array, values: jax.Array, weights: jax.Array) -> jax.Array:
+        return sums + jnp.matmul((values <= cuts).T, weights, precision="highest")
+
+    return rows.fold(add, jnp.zeros((len(cuts), rows.statistics.shape[1])))[None], cuts[None]
+
+
+def _histogram(rows: _NodeRows, n_bins: int) -> tuple[jax.Array, jax.Array]:
+    """As `_exact`, for cuts between bins.
 
     Bins span the node's range of each column, so they get finer as the tree deepens. Their edges
     are spaced as squares, because walk counts crowd at the low end.
     """
-    n_rows, n_columns = parts.shape[1:]
-    lines = parts.reshape(-1, n_columns)
-    size = min(max(16, n_rows // 16), 128 if jax.default_backend() == "cpu" else 8192)
-
-    def tile(index: jax.Array) -> tuple[jax.Array, jax.Array]:
-        places = index * size + jnp.arange(size)
-        rows = members[jnp.minimum(places, count - 1)]  # the last row repeats, with no weight
-        values = lines.at[part * n_rows + rows].get(mode="promise_in_bounds")
-        return values, jnp.where((places < count)[:, None], statistics[rows], 0)
-
-    def widen(index: jax.Array, bounds: tuple) -> tuple[jax.Array, jax.Array]:
-        values, _ = tile(index)
-        return jnp.minimum(bounds[0], values.min(axis=0)), jnp.maximum(
-            bounds[1], values.max(axis=0)
-        )
-
-    n_tiles, infinite = -(-count // size), jnp.full(n_columns, jnp.inf)
-    low, high = jax.lax.fori_loop(0, n_tiles, widen, (infinite, -infinite))
-    span = jnp.where(_differ(low, high), high - low, jnp.inf)
+    low, span = rows.ranges()
+    n_columns = len(low)
     # Not a whole number, so that no edge falls on a round value.
     scale = n_bins - 0.0137
 
-    def add(index: jax.Array, sums: jax.Array) -> jax.Array:
-        values, weights = tile(index)
+    def add(sums: jax.Array, values: jax.Array, weights: jax.Array) -> jax.Array:
         bins = (scale * jnp.sqrt((values - low) / span)).astype(jnp.int32)
         cells = bins * n_columns + jnp.arange(n_columns)
         return sums.at[cells].add(
             weights[:, None], mode="promise_in_bounds", wrap_negative_indices=False
         )
 
-    sums = jax.lax.fori_loop(0, n_tiles, add, jnp.zeros((n_bins * n_columns, statistics.shape[1])))
+    sums = rows.fold(add, jnp.zeros((n_bins * n_columns, rows.statistics.shape[1])))
     running = jnp.matmul(jnp.tri(n_bins - 1, n_bins), sums.reshape(n_bins, -1), precision="highest")
     cuts = low + span * jnp.square(jnp.arange(1, n_bins) / scale)[:, None]
     return running.reshape(n_bins - 1, n_columns, -1), cuts

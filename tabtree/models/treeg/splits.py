@@ -9,7 +9,7 @@
 | target        | 1_S ∘ (A^d · f)      | S           |
 | target_source | 1_S ∘ A^d·(1_S ∘ f)  | S           |
 
-An aggregate over no vertices is 0.
+An aggregate over no vertices is 0. A is one of the matrices of `steps.py`.
 """
 
 from functools import partial
@@ -42,6 +42,7 @@ class Split(NamedTuple):
     walk_type: Any
     walk_length: Any
     reverse: Any  # 1 to walk against the edges
+    edge_label: Any  # 0 to walk on all edges, or from 1 on those of one label
     aggregate: Any
     threshold: Any
     gain: Any
@@ -51,14 +52,18 @@ def split_values(packed: Packed, split: Split, subset: jax.Array) -> tuple[jax.A
     """φ for each row, and the two subsets that the split makes: bool [2, vertices]."""
     feature = packed.features[split.feature]
     starts_inside = split.walk_type != TARGET
-    steps = [partial(step, matrix) for matrix in packed.matrices]
+    # Undirected graphs have one matrix for both ways.
+    steps = [partial(step, matrix) for pair in packed.matrices for matrix in pair]
+    n_ways = len(packed.matrices[0])
+    which = split.edge_label * n_ways + jnp.minimum(split.reverse, n_ways - 1)
     walked = jax.lax.fori_loop(
         0,
         jnp.where(split.walk_type == CYCLE, 0, split.walk_length),
-        lambda _, values: jax.lax.switch(split.reverse, steps, values),  # clamps if undirected
+        lambda _, values: jax.lax.switch(which, steps, values),
         jnp.where(subset | ~starts_inside, feature, 0),
     )
-    walked *= jnp.where(split.walk_type == CYCLE, packed.cycles[split.walk_length], 1)
+    cycles = packed.cycles[split.edge_label, split.walk_length]
+    walked *= jnp.where(split.walk_type == CYCLE, cycles, 1)
 
     if packed.rows is not None:
         values, above = walked[packed.rows], walked > split.threshold

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from tabtree.models.treeg.packing import CHUNK, Packed
-from tabtree.models.treeg.walks import Matrix
+from tabtree.models.treeg.walks import Matrices, Matrix
 from tabtree.training.shapes import bucket
 
 _CPU_TILE_CHUNKS, _ACCELERATOR_TILE_CHUNKS = 256, 2**15
@@ -37,7 +37,7 @@ class Tile(NamedTuple):
     graphs: jax.Array  # [capacity]: their numbers in the set; unused places name the empty graph
     chunks: jax.Array  # [vertex chunks]: where each lies in the set
     owners: jax.Array  # [vertex chunks]: places in `graphs`; out of range for an unused chunk
-    matrices: tuple[Matrix, ...]
+    matrices: Matrices
 
 
 def for_each_tile(
@@ -95,4 +95,5 @@ def _fill(packed: Packed, window: jax.Array, capacity: Capacity) -> tuple[Tile, 
 
     graphs = jnp.where(fits, window, packed.n_rows)
     owners = jnp.where(used[:, 0], owners, capacity.graphs)
-    return Tile(graphs, chunks, owners, tuple(map(in_tile, packed.matrices))), n_taken
+    matrices = tuple(tuple(map(in_tile, ways)) for ways in packed.matrices)
+    return Tile(graphs, chunks, owners, matrices), n_taken

@@ -15,10 +15,14 @@ _WALKS_AT_A_TIME = 2**23  # bounds the memory of counting closed walks
 class Matrix(NamedTuple):
     """A square matrix sorted by rows, whose row i lists the vertices that have a step to i."""
 
-    data: jax.Array  # 1 for an edge, 0 for padding
+    data: jax.Array  # the steps' weights; 0 for padding
     rows: jax.Array
     columns: jax.Array
     indptr: jax.Array  # where each row starts
+
+
+# By edge label; then along the edges and, if they are directed, against them.
+Matrices = tuple[tuple[Matrix, ...], ...]
 
 
 def step(matrix: Matrix, values: jax.Array) -> jax.Array:
@@ -43,7 +47,7 @@ def closed_walks(adjacency: scipy.sparse.csr_array, max_length: int) -> np.ndarr
     for matrix in (forward, backward):
         walks = np.ones(n_vertices)
         for _ in range(half):
-            walks = matrix @ walks
+            walks = (matrix != 0) @ walks
             reach += np.minimum(walks, n_vertices)
     blocks = np.flatnonzero(np.diff(np.cumsum(reach) // _WALKS_AT_A_TIME, prepend=-1))
 

@@ -20,17 +20,40 @@ def random_graphs(seed, count, directed, n_features=2, sizes=(1, 12)):
     ]
 
 
+def with_edge_values(graph):
+    """Weights and labels that follow from each edge's ends, so that repeats agree."""
+    first, second = (graph.edges if graph.directed else np.sort(graph.edges)).T
+    weights, labels = 0.5 + (first + 2 * second) % 3 / 2, (first + second // 2) % 2
+    return Graph(
+        graph.edges, graph.features, graph.directed, edge_weights=weights, edge_labels=labels
+    )
+
+
 def renumbered(graph, order):
     """Vertex i of the result is vertex order[i]."""
-    return Graph(np.argsort(order)[graph.edges], graph.features[order], graph.directed)
+    values = {"edge_weights": graph.edge_weights, "edge_labels": graph.edge_labels}
+    return Graph(np.argsort(order)[graph.edges], graph.features[order], graph.directed, **values)
 
 
-def vector(graph, subset, feature, walk_type, length, reverse):
-    """(A^d ∘ M_r(S))·f, where entry (i, j) of A^d counts the walks from j to i."""
+def matrix(graph, edge_label, normalise):
+    """Entry (i, j) is the step from j to i. The labels are "0" and "1"."""
     adjacency = np.zeros((graph.n_vertices,) * 2)
-    adjacency[graph.edges[:, 1], graph.edges[:, 0]] = 1
+    for edge, (source, target) in enumerate(graph.edges):
+        if not edge_label or graph.edge_labels[edge] == str(edge_label - 1):
+            adjacency[target, source] = (
+                1 if graph.edge_weights is None else graph.edge_weights[edge]
+            )
     if not graph.directed:
         adjacency = np.maximum(adjacency, adjacency.T)
+    if normalise:
+        adjacency += np.eye(graph.n_vertices)
+        adjacency /= np.sqrt(np.outer(adjacency.sum(axis=1), adjacency.sum(axis=0)))
+    return adjacency
+
+
+def vector(graph, subset, feature, walk_type, length, reverse, edge_label, normalise=False):
+    """(A^d ∘ M_r(S))·f, where entry (i, j) of A^d counts the walks from j to i."""
+    adjacency = matrix(graph, edge_label, normalise)
     power = np.linalg.matrix_power(adjacency.T if reverse else adjacency, length)
     mask = (subset[None, :], np.diag(subset), subset[:, None], np.outer(subset, subset))[walk_type]
     return (power * mask) @ np.column_stack([graph.features, np.ones(graph.n_vertices)])[:, feature]
@@ -41,16 +64,15 @@ def aggregate(values, subset, walk_type, which):
     return (np.sum, np.mean, np.min, np.max)[which](values) if len(values) else 0.0
 
 
-def descend(graph, splits, vertex=None):
+def descend(graph, splits, vertex=None, normalise=False):
     """The leaf, and each split on the way with the subset that it used."""
     node, subsets, path = 0, {0: np.ones(graph.n_vertices, bool)}, []
     while node in splits.node:
         number = list(splits.node).index(node)
         split = type(splits)(*(field[number] for field in splits))
         subset, limit = subsets[split.subset], split.threshold
-        values = vector(
-            graph, subset, split.feature, split.walk_type, split.walk_length, split.reverse
-        )
+        walk = split.walk_type, split.walk_length, split.reverse, split.edge_label
+        values = vector(graph, subset, split.feature, *walk, normalise)
         if vertex is None:
             value = aggregate(values, subset, split.walk_type, split.aggregate)
             limit = limit / max(subset.sum(), 1) if split.aggregate == 0 else limit

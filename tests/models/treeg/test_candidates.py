@@ -13,10 +13,10 @@ from tabtree.models.treeg.search import Limits, best_split
 from tests.models.treeg import plain
 
 
-def table_for(inputs, sizes, chosen):
+def table_for(inputs, sizes, chosen, **settings):
     """For two random subsets: the kinds, the subsets, and [side, rows, kinds, features]."""
-    config = treeg.Config(max_walk_length=3)
-    packed = pack(GraphEncoder.fit(inputs).encode(inputs), config)
+    config = treeg.Config(**{"max_walk_length": 3, **settings})
+    packed = pack(GraphEncoder.fit(inputs, config.edge_inputs).encode(inputs), config)
     plan, n_features = Plan.of(config, packed), len(packed.features)
     subsets = (np.random.default_rng(0).random((3, len(packed.real))) < 0.4) & packed.real
     nodes = np.pad(chosen.astype(np.int32), (0, packed.n_rows - len(chosen)))
@@ -27,12 +27,25 @@ def table_for(inputs, sizes, chosen):
     return plan.kinds, unpack_vertices(np.asarray(subsets[1:]), np.array(sizes)), table
 
 
-@pytest.mark.parametrize(("directed", "n_features"), [(True, 2), (False, 15)], ids=["coo", "csr"])
-def test_every_graph_candidate_equals_the_dense_formula(directed, n_features):
+BEYOND = {
+    "max_walk_length": 2,
+    "min_walk_length": 2,
+    "normalise": True,
+    "edge_inputs": ("weights", "labels"),
+}
+
+
+@pytest.mark.parametrize(
+    ("directed", "n_features", "settings", "n_walks"),
+    [(True, 2, {}, 2 + 3 * 7), (False, 15, {}, 2 + 3 * 4), (False, 2, BEYOND, 3 * 4)],
+    ids=["coo", "csr", "beyond the paper"],
+)
+def test_every_graph_candidate_equals_the_dense_formula(directed, n_features, settings, n_walks):
     graphs = plain.random_graphs(0, 30, directed, n_features)
+    graphs = list(map(plain.with_edge_values, graphs)) if settings else graphs
     sizes, chosen = [graph.n_vertices for graph in graphs], np.arange(30) % 4 > 0  # several tiles
-    kinds, subsets, table = table_for(graphs, sizes, chosen)
-    assert len(kinds) == 4 * (2 + 3 * (7 if directed else 4))
+    kinds, subsets, table = table_for(graphs, sizes, chosen, **settings)
+    assert len(kinds) == 4 * n_walks
     for side in (0, 1):
         own_subsets = np.split(subsets[side], np.cumsum(sizes))
         for row in np.flatnonzero(chosen):
@@ -40,7 +53,7 @@ def test_every_graph_candidate_equals_the_dense_formula(directed, n_features):
             expected = [
                 [
                     plain.aggregate(v, subset, walk[0], which)
-                    for v in plain.vector(graph, subset, slice(None), *walk).T
+                    for v in plain.vector(graph, subset, slice(None), *walk, bool(settings)).T
                 ]
                 for walk, which in kinds
             ]

@@ -12,9 +12,9 @@ from tabtree.data.graphs import Vertices
 from tabtree.errors import InputError
 from tabtree.models import treeg
 from tabtree.models.trained import Examples, fit_model
-from tabtree.models.treeg.boosting import trees_of
 from tabtree.models.treeg.candidates import fill_table
 from tabtree.models.treeg.config import WalkType
+from tabtree.models.treeg.ensembles import trees_of
 from tabtree.models.treeg.search import best_split
 from tabtree.training.tracking import Tracker
 from tests.helpers import fit_tiny, tiny_data, trained_tiny

@@ -1,7 +1,8 @@
-"""Gradient boosting of TREE-G trees, under the model contract.
+"""Boosted TREE-G trees and forests of them, under the model contract.
 
 The variables are `base` [outputs], `splits` (the fields of `Split`, each [trees, max_leaves − 1])
-and `values` [trees, nodes, outputs], already shrunk. A row's score is the base plus its leaves.
+and `values` [trees, nodes, outputs], already shrunk or divided by the number of trees. A row's
+score is the base plus its leaves.
 """
 
 from collections.abc import Iterator
@@ -59,16 +60,17 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
     while not state.finished:
         number, scores, trees = state.round + 1, [s.copy() for s in state.scores], state.trees
         generator = np.random.default_rng([seed, number])
-        outputs = _outputs(config, task, scores[0])
+        outputs = base[None] if config.averages else _outputs(config, task, scores[0])
         for tree, leaves in _grow_round(grower, config, task, outputs, targets, weights, generator):
             scores[0] += tree.values[leaves]
             if problem.validation is not None:
                 scores[1] += _leaf_values(packed[1], tree)[: len(scores[1])]
             trees = jax.tree.map(lambda old, new: np.concatenate([old, new[None]]), trees, tree)
 
+        so_far = [base + (total - base) / number for total in scores] if config.averages else scores
         found = [
             score(task, _outputs(config, task, total), rows, problem.target_spread)
-            for rows, total in zip(parts, scores, strict=True)
+            for rows, total in zip(parts, so_far, strict=True)
         ]
         record, best = {"round": number, "train_loss": found[0]["loss"]}, state.best
         if problem.validation is not None:
@@ -83,6 +85,8 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
         _output_groups(config, task)
     )
     splits, values = jax.tree.map(lambda array: array[:n_kept], state.trees)
+    if config.averages:
+        values = values / np.float32(n_kept)
     return {"base": base, "splits": splits._asdict(), "values": values}
 
 
@@ -95,10 +99,9 @@ def predict(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
 
 
 def trees_of(variables: Variables) -> Iterator[Tree]:
+    fields = {"edge_label": 0 * variables["splits"]["node"], **variables["splits"]}
     for place, values in enumerate(variables["values"]):
-        yield Tree(
-            Split(**{name: field[place] for name, field in variables["splits"].items()}), values
-        )
+        yield Tree(Split(**{name: field[place] for name, field in fields.items()}), values)
 
 
 def _grow_round(
@@ -111,9 +114,12 @@ def _grow_round(
     generator: np.random.Generator,
 ) -> Iterator[tuple[Tree, np.ndarray]]:
     """One Newton step: each of the round's trees, with the training rows' leaves."""
+    if config.ensemble == "bagged":
+        counts = np.bincount(generator.choice(np.flatnonzero(weights), np.count_nonzero(weights)))
+        weights = weights * np.pad(counts, (0, len(weights) - len(counts)))
     gradients = weights[:, None] * (outputs - targets)  # of cross-entropy and ½ squared error alike
     # Least squares on one-hot classes is the Gini criterion, and its leaves are class shares.
-    rate, l2 = (1.0, 0.0) if config.single_tree else (config.learning_rate, config.l2)
+    rate, l2 = (1.0, 0.0) if config.averages else (config.learning_rate, config.l2)
     for group in _output_groups(config, task):
         hessians = weights
         if _is_logistic(config, task):
@@ -132,7 +138,7 @@ def _output_groups(config: Config, task: Task) -> list[list[int]]:
 
 
 def _is_logistic(config: Config, task: Task) -> bool:
-    return task.kind == "classification" and not config.single_tree
+    return task.kind == "classification" and not config.averages
 
 
 def _outputs(config: Config, task: Task, scores: np.ndarray) -> np.ndarray:
