@@ -10,12 +10,12 @@ SHORT: dict[str, Any] = {
 }
 
 
-def training(epochs: int | None) -> dict[str, Any]:
+def training_for(epochs: int | None) -> dict[str, Any]:
     """With None, the paper's."""
     return {"model_name": "dofen"} | ({} if epochs is None else SHORT | {"model.epochs": epochs})
 
 
-def departure(epochs: int) -> str:
+def shortening(epochs: int) -> str:
     return (
         f"DOFEN trains for {epochs} epochs, not 500, on 8 forests a step, not 100, with a rate "
         "that falls from 0.01, not a constant 0.001."

@@ -8,12 +8,12 @@ from tabtree.runs.experiment import Budget, Cell, grid
 # The largest walk length d and ancestor distance a that each variant may use.
 VARIANTS = {"TREE-G": (2, 2), "a = 0": (2, 0), "d = a = 0": (0, 0)}
 NETWORKS = {"GCN": "gcn", "GIN": "gin"}
-DEPARTURES = [
+COMMON_DEPARTURES = [
     "Trees have at most 10 leaves, as in the authors' code, and split on histograms. Multiclass "
     "boosting uses a softmax.",
     "GCN and GIN are our own, and keep their best epoch on the validation rows.",
 ]
-NOTES = ["The published figures come from results indexes, and have no deviations."]
+COMMON_NOTES = ["The published figures come from results indexes, and have no deviations."]
 
 
 def row_of_cells(
@@ -29,7 +29,10 @@ def row_of_cells(
     data = {key: value for key, value in trees.items() if key.startswith("data.")}
     methods = {}
     for column, (length, distance) in VARIANTS.items():
-        own = {"model.max_walk_length": length, "model.max_ancestor_distance": distance}
+        own: dict[str, Any] = {
+            "model.max_walk_length": length,
+            "model.max_ancestor_distance": distance,
+        }
         choices = {key: range(most + 1) for key, most in own.items()} | {"model.n_rounds": (20, 50)}
         methods[column] = trees | own, grid(choices)
     for column, name in NETWORKS.items():

@@ -1,8 +1,10 @@
 """A neural decision forest against a softmax, on one LeNet (Kontschieder et al., 2015)."""
 
+from typing import Any
+
 from tabtree.runs.experiment import Budget, Cell, Experiment, Table, config, grid
 
-CHANGES = {
+CHANGES: dict[str, dict[str, Any]] = {
     "quick": {"data.name": "sklearn/digits", "data.protocol": None, "model.backbone": "mlp"},
     "cpu": {},
     "paper": {"model.epochs": 100},

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabtree.experiments import _dofen
+from tabtree.experiments._dofen import shortening, training_for
 from tabtree.models import dofen
 from tabtree.models.dofen.pruning import keep_trees
 from tabtree.models.explanation import overall_importance
@@ -65,7 +65,7 @@ def top_columns(run: Run) -> dict[str, Any]:
 
 def get_experiment(budget: Budget) -> Experiment:
     training, seeds = (
-        _dofen.training(epochs := EPOCHS[budget]),
+        training_for(epochs := EPOCHS[budget]),
         grid({"seed": range(N_SEEDS[budget])}),
     )
     sets, wines, variants = SETS, WINES, VARIANTS
@@ -111,7 +111,7 @@ def get_experiment(budget: Budget) -> Experiment:
         ],
         departures=[
             *DEPARTURES[budget],
-            *([] if epochs is None else [_dofen.departure(epochs)]),
+            *([] if epochs is None else [shortening(epochs)]),
             "The ablations run on sets of our choice, not on the whole benchmark. The paper's "
             "mushroom set is left out of the top columns.",
             "The authors released no code for pruning, importance or CatBoost's columns.",

@@ -5,7 +5,7 @@ from typing import Any
 from scipy.stats import loguniform, randint, uniform
 
 from tabtree.data.sources.tabular_benchmark import DATA_IDS
-from tabtree.experiments import _dofen
+from tabtree.experiments._dofen import shortening, training_for
 from tabtree.runs.experiment import Budget, Cell, Experiment, Table, grid, random_search
 
 GROUPS = {
@@ -28,10 +28,10 @@ REPEATS = {
 }
 N_DRAWS = 36  # as many as DOFEN's grid has
 DEPARTURES = {
-    "quick": ["The data is scikit-learn's wine and diabetes. No search.", _dofen.departure(40)],
+    "quick": ["The data is scikit-learn's wine and diabetes. No search.", shortening(40)],
     "cpu": [
         "One split of each set, where the paper has up to five. No search.",
-        _dofen.departure(40),
+        shortening(40),
     ],
     "paper": [
         f"The baselines' searches are ours, of {N_DRAWS} draws. Each split has its own search."
@@ -41,7 +41,7 @@ DEPARTURES = {
 
 def get_experiment(budget: Budget) -> Experiment:
     methods = {
-        "DOFEN": _dofen.training(EPOCHS[budget]),
+        "DOFEN": training_for(EPOCHS[budget]),
         **{column: {"model_name": name} for column, name in BOOSTERS.items()},
         "MLP": MLP,
     }

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -23,7 +24,7 @@ def get_experiment(budget: Budget) -> Experiment:
     if budget == "quick":
         base["data.name"] = "sklearn/breast_cancer"
     seeds = grid({"seed": range(N_SEEDS[budget])})
-    variants = {
+    variants: dict[str, dict[str, Any]] = {
         "Annealed, from softplus to ReLU": {},
         "ReLU from the start": {"model.anneal": False},
         **{f"DropConnect {rate}": {"model.dropconnect": rate} for rate in RATES[budget]},

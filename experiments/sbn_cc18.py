@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 from scipy.stats import wilcoxon
-from tabtree.experiments._sbn import teacher_of
 
 from tabtree.data.catalogue import entries
+from tabtree.experiments._sbn import teacher_of
 from tabtree.runs.experiment import Budget, Cell, Experiment, Run, Section, Table, markdown_table
 
 REGIMES = {  # whether W1 and W2 train

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from scipy.stats import spearmanr
-from tabtree.experiments._sbn import teacher_of
 
+from tabtree.experiments._sbn import teacher_of
 from tabtree.models import sbn
 from tabtree.models.sbn.explanation import rank_stability
 from tabtree.runs.experiment import (

@@ -1,6 +1,6 @@
 """TREE-G and its ablations against GCN and GIN, on whole graphs (Bechler-Speicher et al., 2024)."""
 
-from tabtree.experiments import _treeg
+from tabtree.experiments._treeg import COMMON_DEPARTURES, COMMON_NOTES, row_of_cells
 from tabtree.runs.experiment import Budget, Experiment, Table, config, grid
 
 TU_SETS = {  # the config, the published accuracy, and the folds that `cpu` runs
@@ -30,17 +30,15 @@ DEPARTURES = {
 def get_experiment(budget: Budget) -> Experiment:
     if budget == "quick":
         short = NETWORKS | {"model.epochs": 20}
-        cells = _treeg.row_of_cells(
-            "Red isolated vertex", config("treeg/tiny"), short, [{}], budget, {}
-        )
+        cells = row_of_cells("Red isolated vertex", config("treeg/tiny"), short, [{}], budget, {})
         return Experiment([Table("Accuracy", cells)], DEPARTURES[budget])
 
     is_paper, cells = budget == "paper", []
     for row, (name, published, n_folds) in TU_SETS.items():
         folds = grid({"data.split": range(10 if is_paper else n_folds)})
         arguments = config(f"treeg/{name}"), NETWORKS, folds, budget, {"TREE-G": published}
-        cells += _treeg.row_of_cells(row, *arguments, inner_folds=3)
-    molecules = _treeg.row_of_cells(
+        cells += row_of_cells(row, *arguments, inner_folds=3)
+    molecules = row_of_cells(
         "molHIV",
         config("treeg/molhiv"),
         NETWORKS | {"model.epochs": 15, "model.batch_size": 256, "model.monitor": "auc"},
@@ -56,7 +54,7 @@ def get_experiment(budget: Budget) -> Experiment:
             "A model trains on eight of the ten folds, since one is for validation.",
             "On D&D each tree draws a quarter of the features. PROTEINS has its one attribute, "
             "where the authors' code loads the version with 29.",
-            *_treeg.DEPARTURES,
+            *COMMON_DEPARTURES,
         ],
-        notes=_treeg.NOTES,
+        notes=COMMON_NOTES,
     )

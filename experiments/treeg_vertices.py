@@ -1,6 +1,6 @@
 """TREE-G and its ablations against GCN and GIN, on vertices (Bechler-Speicher et al., 2024)."""
 
-from tabtree.experiments import _treeg
+from tabtree.experiments._treeg import COMMON_DEPARTURES, COMMON_NOTES, row_of_cells
 from tabtree.runs.experiment import Budget, Experiment, Table, config, grid
 
 SETS = {  # the config, the published accuracies, and the splits that `cpu` and `paper` run
@@ -27,7 +27,7 @@ DEPARTURES = {
 def get_experiment(budget: Budget) -> Experiment:
     if budget == "quick":
         trees = config("treeg/tiny") | {"data.name": "synthetic/communities"}
-        cells = _treeg.row_of_cells("Communities", trees, {"model.epochs": 50}, [{}], budget, {})
+        cells = row_of_cells("Communities", trees, {"model.epochs": 50}, [{}], budget, {})
         return Experiment([Table("Accuracy", cells)], DEPARTURES[budget])
 
     cells = []
@@ -37,7 +37,7 @@ def get_experiment(budget: Budget) -> Experiment:
             repeats = grid({"data.split" if in_paper > 1 else "seed": range(10)})
         elif row in ("Actor", "Arxiv"):
             trees["model.feature_share"] = 0.1
-        cells += _treeg.row_of_cells(row, trees, NETWORKS, repeats, budget, published)
+        cells += row_of_cells(row, trees, NETWORKS, repeats, budget, published)
     return Experiment(
         [
             Table("Accuracy", [cell for cell in cells if cell.row != "County"]),
@@ -46,7 +46,7 @@ def get_experiment(budget: Budget) -> Experiment:
         departures=[
             *DEPARTURES[budget],
             "County has random splits of ours. Cornell is the version corrected in 2022.",
-            *_treeg.DEPARTURES,
+            *COMMON_DEPARTURES,
         ],
-        notes=_treeg.NOTES,
+        notes=COMMON_NOTES,
     )

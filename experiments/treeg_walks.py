@@ -10,6 +10,7 @@ def get_experiment(budget: Budget) -> Experiment:
     splits, cells = grid({"data.split": range(N_SPLITS[budget])}), []
     for task in WALK_TYPES:
         base = config("treeg/walks") | {"data.name": f"synthetic/{task}_walks"}
+        allowed: dict[str, tuple[str, ...]]
         allowed = {name: (name,) for name in WALK_TYPES if budget != "quick" or name == task}
         allowed["The other three"] = tuple(name for name in WALK_TYPES if name != task)
         if budget == "quick":

@@ -82,6 +82,7 @@ def test_list(what, line, capsys):
     assert line in capsys.readouterr().out.split()
 
 
+@pytest.mark.slow
 def test_compilations_are_kept_between_runs(tmp_path):
     environment = {**os.environ, "TABTREE_CACHE_DIR": str(tmp_path / "cache")}
     done = tabtree("run", "dofen/tiny", "--config.data.name=sklearn/diabetes", env=environment)

@@ -30,7 +30,8 @@ def test_the_seed_decides_the_result(name):
     *_, test = tiny_data(name)
     assert_trees_equal(fit_tiny(name).variables, trained_tiny(name).variables)
     other = fit_tiny(name, seed=1).predict_proba(test.inputs)
-    assert not np.array_equal(other, trained_tiny(name).predict_proba(test.inputs))
+    if name != "cart":  # whose seed only breaks ties
+        assert not np.array_equal(other, trained_tiny(name).predict_proba(test.inputs))
 
 
 @every_model

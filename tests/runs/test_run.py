@@ -102,6 +102,7 @@ def test_every_model_resumes_to_the_same_result(name, tmp_path):
     assert_trees_equal(resumed.variables, trained_tiny(name).variables)
 
 
+@pytest.mark.slow
 def test_a_run_killed_twice_ends_as_an_unbroken_one(tmp_path):
     arguments = [
         "run",

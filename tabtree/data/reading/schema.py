@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tabtree.data import values
+from tabtree.data.encoding import TaskKind
 from tabtree.data.reading import numbers
 from tabtree.data.reading.cells import guess_kind, is_text, tidy
 from tabtree.data.reading.header import find_column
@@ -65,7 +66,9 @@ def infer_features(file: TableFile, table: pd.DataFrame, chosen: Mapping[str, st
     return typed.drop(columns=counters)
 
 
-def infer_target(file: TableFile, column: pd.Series, task: str | None) -> tuple[str, pd.Series]:
+def infer_target(
+    file: TableFile, column: pd.Series, task: TaskKind | None
+) -> tuple[TaskKind, pd.Series]:
     """The task, and the targets with NaN for gaps."""
     name = str(column.name)
     kind = guess_kind(column) if is_text(column) else Column.infer(column).kind

@@ -42,7 +42,7 @@ class Plan(NamedTuple):
             types = [walk_type for walk_type in types if walk_type in (SOURCE, CYCLE)]
         if not types:
             raise InputError("A vertex task needs the walk type 'source' or 'cycle'.")
-        has_cycles = np.asarray(packed.cycles).any(axis=2)
+        has_cycles = np.asarray(packed.cycles).max(axis=2) > 0
         # At length 0 the walk types coincide, but for the source's wider aggregate.
         stays = [t for t in types if t == SOURCE] + [t for t in types if t != SOURCE][:1]
         n_stays = 0 if config.min_walk_length else 1 if per_vertex else 2

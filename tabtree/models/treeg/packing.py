@@ -61,7 +61,7 @@ def pack(inputs: GraphSet | Vertices, config: Config) -> Packed:
         data = np.zeros((len(steps.weights), n_edge_places), np.float32)
         data[:, edge_places], columns[edge_places] = steps.weights[:, order], places[starts[order]]
         cells = jax.device_put((rows, columns, np.pad(np.cumsum(degrees, dtype=np.int32), (1, 0))))
-        return [Matrix(own, *cells) for own in data]
+        return [Matrix(jax.device_put(own), *cells) for own in data]
 
     ways = [(steps.targets, steps.sources), (steps.sources, steps.targets)][: 1 + graphs.directed]
     matrices = tuple(zip(*(padded_matrices(*way) for way in ways), strict=True))

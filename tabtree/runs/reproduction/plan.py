@@ -49,9 +49,8 @@ class SplitPlan:
                 f"The search of {self.cell.row!r}, {self.cell.column!r} has no validation rows "
                 "to choose on. Give the cell `inner_folds`."
             )
-        return badness(
-            scores, self.cell.metric if self.cell.metric in scores else usual_metric(scores)
-        )
+        metric = self.cell.metric or ""
+        return badness(scores, metric if metric in scores else usual_metric(scores))
 
 
 def usual_metric(scores: dict[str, float]) -> str:
