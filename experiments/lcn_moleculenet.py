@@ -38,6 +38,11 @@ DEPARTURES = {
     ],
     "paper": ["On PDBbind, ELCN has at most 128 members, not 512, which would not fit in memory."],
 }
+SHORTFALLS = (
+    "On Tox21, scikit-learn's RF and GBDT miss by about 0.03, as much as the networks do. So the "
+    "likely cause is our random split, and not the networks, which match on the authors' SIDER "
+    "split. RF and GBDT also miss on HIV, where they have far fewer trees than the paper's."
+)
 
 
 def get_experiment(budget: Budget) -> Experiment:
@@ -66,6 +71,12 @@ def get_experiment(budget: Budget) -> Experiment:
             "Bace and SIDER have the authors' splits. HIV's scaffold split and Tox21's random one "
             "are made here, and may differ from theirs.",
             "Single networks are scored at their last epoch. The paper does not name its choice.",
+        ],
+        notes=[
+            "On Bace the authors' code falls short of the paper too. At the last epoch it gave "
+            "0.830 and 0.821 for LCN (two seeds), and a mean of 0.846 for ALCN (ten seeds; 0.848 "
+            "at the best validation epoch).",
+            *[SHORTFALLS] * (budget == "cpu"),
         ],
     )
 

@@ -23,7 +23,8 @@ def get_experiment(budget: Budget) -> Experiment:
     return Experiment(
         [Table("Accuracy, by the walk types allowed", cells)],
         departures=[
-            "The paper gives no generators, sizes or thresholds, so these are ours.",
+            "The paper gives no generators, sizes or thresholds, so these are ours, in "
+            "`data/sources/synthetic_graphs.py`.",
             *["15 rounds at the rate 0.3."] * (budget == "quick"),
         ],
         notes=[
