@@ -11,9 +11,10 @@ os.environ["TABTREE_OFFLINE"] = "1"
 QUICK_COMPILATION = [
     "--xla_backend_optimization_level=0",
     "--xla_llvm_disable_expensive_passes=true",
-    "--xla_cpu_use_fusion_emitters=false",
     "--xla_cpu_parallel_codegen_split_count=1",
 ]
+if jax.__version_info__ < (0, 11):  # later versions lack this flag, and abort on it
+    QUICK_COMPILATION.append("--xla_cpu_use_fusion_emitters=false")
 os.environ["XLA_FLAGS"] = " ".join([os.environ.get("XLA_FLAGS", ""), *QUICK_COMPILATION]).strip()
 jax.config.update("jax_default_matmul_precision", "highest")
 
