@@ -51,7 +51,7 @@ class Split(NamedTuple):
 def split_values(packed: Packed, split: Split, subset: jax.Array) -> tuple[jax.Array, jax.Array]:
     """φ for each row, and the two subsets that the split makes: bool [2, vertices]."""
     feature = packed.features[split.feature]
-    starts_inside = split.walk_type != TARGET
+    starts_anywhere = split.walk_type == TARGET
     # Undirected graphs have one matrix for both ways.
     steps = [partial(step, matrix) for pair in packed.matrices for matrix in pair]
     n_ways = len(packed.matrices[0])
@@ -60,7 +60,7 @@ def split_values(packed: Packed, split: Split, subset: jax.Array) -> tuple[jax.A
         0,
         jnp.where(split.walk_type == CYCLE, 0, split.walk_length),
         lambda _, values: jax.lax.switch(which, steps, values),
-        jnp.where(subset | ~starts_inside, feature, 0),
+        jnp.where(subset | starts_anywhere, feature, 0),
     )
     cycles = packed.cycles[split.edge_label, split.walk_length]
     walked *= jnp.where(split.walk_type == CYCLE, cycles, 1)
