@@ -22,6 +22,14 @@ DEPARTURES = {
     ],
     "paper": [],
 }
+SHORTFALLS = [
+    "The three citation sets fall short. Their public splits have 60 to 140 training vertices for "
+    "hundreds of sparse features. Ordinary boosted trees on the features X, AX and A²X score "
+    "0.721, 0.643 and 0.719, which points to the method and not to this code. We know of no "
+    "independent reproduction of the published figures.",
+    "On Cornell and Actor the features alone (d = a = 0) do better than with walks. The paper's "
+    "search may choose that; this budget has none.",
+]
 
 
 def get_experiment(budget: Budget) -> Experiment:
@@ -48,5 +56,5 @@ def get_experiment(budget: Budget) -> Experiment:
             "County has random splits of ours. Cornell is the version corrected in 2022.",
             *COMMON_DEPARTURES,
         ],
-        notes=COMMON_NOTES,
+        notes=COMMON_NOTES + SHORTFALLS * (budget == "cpu"),
     )

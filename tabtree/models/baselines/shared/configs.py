@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tabtree.data.encoding import Scaling
 from tabtree.settings import Count, NonNegative, Share, settings
 from tabtree.training.config import ModelConfig
 
@@ -24,11 +25,14 @@ class BoosterConfig(ModelConfig):
     l2: NonNegative | None = None
     feature_share: Share | None = None
 
+    scaling: Scaling = "raw"  # a shift would change the bins, since LightGBM keeps one for zero
+
     def __post_init__(self) -> None:
         if self.restore_best or self.monitor != "loss":
             raise ValueError("The boosting libraries stop by 'patience' on the loss only.")
 
     def options(self, names: Mapping[str, str]) -> dict[str, Any]:
         """The settings that were given, under the library's `names` where those differ."""
-        given = {name: getattr(self, name) for name in BoosterConfig.__annotations__}
+        own = (name for name in BoosterConfig.__annotations__ if name != "scaling")
+        given = {name: getattr(self, name) for name in own}
         return {names.get(name, name): value for name, value in given.items() if value is not None}
