@@ -42,6 +42,11 @@ DEPARTURES = {
     "cpu": ["Three forest counts with three seeds. The variants have one seed."],
     "paper": [],
 }
+SHORT_RUNS = (
+    "Against the paper, our deviations are larger, and one forest of all trees wins on houses. "
+    "These runs are far from converged, which may favour whatever learns fastest; we have not "
+    "checked that with longer ones."
+)
 
 
 def pruned_scores(run: Run) -> dict[str, float]:
@@ -121,6 +126,7 @@ def get_experiment(budget: Budget) -> Experiment:
             "0.01 to 0.1% beyond 10 forests, and the best common pruning at 2% for "
             "classification and 10% for regression.",
             "A steady tree is one whose weight varies little from row to row.",
+            *[SHORT_RUNS] * (budget == "cpu"),
         ],
         sections=top_three,
     )
