@@ -1,5 +1,7 @@
 """A comparison as a table, best first, and as a figure."""
 
+import itertools
+
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -37,14 +39,15 @@ def as_rows(summary: pd.DataFrame, metric: str) -> list[list[str]]:
 def draw(summary: pd.DataFrame, metric: str) -> Figure:
     figure = Figure(figsize=(7.5, 4.5), layout="constrained")
     axes = figure.subplots()
-    for place, line in enumerate(summary.itertuples()):
+    colours = {is_baseline: itertools.count() for is_baseline in (False, True)}
+    for line in summary.itertuples():
         is_baseline = line.Index in baseline_names()
         axes.errorbar(
             line.fit_seconds,
             line.score,
             yerr=line.deviation,
             fmt="s" if is_baseline else "o",
-            color=f"C{place % 10}",
+            color=f"C{next(colours[is_baseline])}",
             markerfacecolor="white" if is_baseline else None,
             elinewidth=0.8,
             label=line.Index,
