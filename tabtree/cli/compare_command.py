@@ -10,7 +10,7 @@ from typing import Any
 
 from tabtree.cli import process
 from tabtree.cli.file_options import add_file_options, require_writable
-from tabtree.cli.printing import print_table
+from tabtree.cli.printing import print_comparison
 from tabtree.cli.training_file import add_training_file, read_training_file
 from tabtree.errors import InputError
 from tabtree.files import replacing
@@ -68,7 +68,7 @@ def execute(options: argparse.Namespace) -> None:
         n_done = len(standings.trials[best])
         in_time = f"the first {n_done} of " * (n_done < len(folds))
         print(f"\nMean ± deviation over {in_time}{len(folds)} folds:")
-        print_table(summary.as_rows(table, metric))
+        print_comparison(table, metric)
         print(reasons, end="\n" * bool(reasons), flush=True)
         with replacing(options.figure) as temporary:
             summary.draw(table, metric).savefig(temporary, format="png", dpi=120)

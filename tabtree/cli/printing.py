@@ -1,6 +1,8 @@
 """Plain-text tables."""
 
+import math
 from collections.abc import Sequence
+from typing import Any
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
@@ -19,5 +21,21 @@ def print_scores(scores: dict[str, dict[str, float]]) -> None:
     print_table([["", *names], *rows])
 
 
+def print_comparison(summary: Any, metric: str) -> None:
+    """`summary` is the frame that `comparison.summary.summarise` gives."""
+    rows = [["", metric, "fit", "predict 1,000 rows", "size"]]
+    for line in summary.itertuples():
+        form = _form(line.score)
+        spread = "" if math.isnan(line.deviation) else f" ± {line.deviation:{form}}"
+        times = f"{line.fit_seconds:.2f} s", f"{1e6 * line.predict_seconds:,.0f} ms"
+        size = f"{line.n_bytes / 1000:,.0f} kB"
+        rows.append([str(line.Index), f"{line.score:{form}}{spread}", *times, size])
+    print_table(rows)
+
+
 def _number(value: float) -> str:
-    return f"{value:.4f}" if 1e-3 <= abs(value) < 1e6 or value == 0 else f"{value:.3e}"
+    return format(value, _form(value))
+
+
+def _form(value: float) -> str:
+    return ".4f" if 1e-3 <= abs(value) < 1e6 or value == 0 else ".3e"

@@ -263,12 +263,12 @@ class GraphSet:
             graph.feature_names = self.feature_names
             return graph
         sizes = self.sizes[rows]
-        vertices = _ranges(self.starts[rows], sizes)
+        vertices = joined_ranges(self.starts[rows], sizes)
         lines, moves = self.adjacency[vertices], vertices - np.arange(len(vertices))
         degrees, values = np.diff(lines.indptr), self.edge_values
         cells = lines.data, lines.indices - np.repeat(moves, degrees), lines.indptr
         if not values.is_empty:
-            values = values.take(_ranges(self.adjacency.indptr[vertices], degrees))
+            values = values.take(joined_ranges(self.adjacency.indptr[vertices], degrees))
         return replace(
             self,
             adjacency=scipy.sparse.csr_array(cells, shape=(len(vertices), len(vertices))),
@@ -278,7 +278,7 @@ class GraphSet:
         )
 
 
-def _ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def joined_ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """`count` consecutive numbers from each start."""
     return np.arange(counts.sum()) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
 

@@ -58,12 +58,12 @@ def read_tu(path: Path) -> tuple[GraphSet, np.ndarray | None, np.ndarray | None]
         columns.append(attributes.astype(np.float32))
         names += [f"attribute_{place}" for place in range(attributes.shape[1])]
     parts = edges.astype(int) - 1, np.hstack(columns), sizes, False, names
-    graphs = GraphSet.from_edges(*parts)
-    if edge_labels is not None:
-        try:
-            graphs = GraphSet.from_edges(*parts, EdgeValues.of(len(edges), None, edge_labels[:, 0]))
-        except InputError:
-            warnings.warn(f"{path} gives an edge two labels, so none are used.", stacklevel=2)
+    on_edges = EdgeValues.of(len(edges), labels=None if edge_labels is None else edge_labels[:, 0])
+    try:
+        graphs = GraphSet.from_edges(*parts, on_edges)
+    except InputError:
+        graphs = GraphSet.from_edges(*parts)  # raises again unless the labels were the cause
+        warnings.warn(f"{path} gives an edge two labels, so none are used.", stacklevel=2)
     targets, quantities = (None if rows is None else rows[:, 0] for rows in (targets, quantities))
     return graphs, targets, quantities
 

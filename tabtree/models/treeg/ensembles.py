@@ -115,8 +115,8 @@ def _grow_round(
 ) -> Iterator[tuple[Tree, np.ndarray]]:
     """One Newton step: each of the round's trees, with the training rows' leaves."""
     if config.ensemble == "bagged":
-        counts = np.bincount(generator.choice(np.flatnonzero(weights), np.count_nonzero(weights)))
-        weights = weights * np.pad(counts, (0, len(weights) - len(counts)))
+        drawn = generator.choice(np.flatnonzero(weights), np.count_nonzero(weights))
+        weights = weights * np.bincount(drawn, minlength=len(weights))
     gradients = weights[:, None] * (outputs - targets)  # of cross-entropy and ½ squared error alike
     # Least squares on one-hot classes is the Gini criterion, and its leaves are class shares.
     rate, l2 = (1.0, 0.0) if config.averages else (config.learning_rate, config.l2)

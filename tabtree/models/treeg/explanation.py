@@ -53,6 +53,7 @@ def explain(model: TrainedModel, graph: Graph | Any, vertex: int | None = None) 
     whole = rows.graph if per_vertex else rows
     packed, adjacency = pack(rows, model.config), whole.adjacency.astype(np.float32)
 
+    directed = whole.directed
     log_scores = np.full(len(whole.features), -np.inf)  # 2^(−rank) underflows in a large graph
     uses, steps = 0 * adjacency, steps_of(whole, model.config.normalise)
     walkable = [(steps.matrix(n) != 0).astype(np.float32) for n in range(len(steps.weights))]
@@ -69,12 +70,11 @@ def explain(model: TrainedModel, graph: Graph | Any, vertex: int | None = None) 
             counts += subsets[split.subset]
             own = walkable[split.edge_label]
             walked = _walked_edges(own, split, subsets[split.subset], vertex)
-            uses = uses + (walked if whole.directed else (walked + walked.T != 0))
+            uses = uses + (walked if directed else (walked + walked.T != 0))
             node = split.node
         if size:
             log_scores = np.logaddexp(log_scores, np.log(size) - np.log(2) * rankdata(-counts))
 
-    directed = whole.directed
     if not directed:
         adjacency = scipy.sparse.triu(adjacency)
     edges = np.column_stack(adjacency.nonzero())
@@ -128,14 +128,14 @@ def rules(model: TrainedModel, tree: int = 0) -> str:
     if tree not in range(len(trees)):
         raise InputError(f"The model has {len(trees)} trees, so there is no tree {tree}.")
     splits, values = trees[tree]
-    per_vertex = _encoder(model).per_vertex
+    names, per_vertex = _feature_names(model), _encoder(model).per_vertex
 
     def lines(node: int) -> list[str]:
         if node not in splits.node:
             return [_describe_leaf(model, values, node)]
         number = int(np.flatnonzero(splits.node == node)[0])
         split = _split_at(splits, number)
-        test = f"if {_describe_value(model, split)} > {split.threshold:.4g}:"
+        test = f"if {_describe_value(model, split, names[split.feature])} > {split.threshold:.4g}:"
         if {2 * number + 1, 2 * number + 2} & set(splits.subset):
             source = _subset_name(split.subset)
             scaled = f" / |{source}|" if split.aggregate == SUM and not per_vertex else ""
@@ -147,8 +147,8 @@ def rules(model: TrainedModel, tree: int = 0) -> str:
     return "\n".join(lines(0))
 
 
-def _describe_value(model: TrainedModel, split: Split) -> str:
-    subset, feature = _subset_name(split.subset), _feature_names(model)[split.feature]
+def _describe_value(model: TrainedModel, split: Split, feature: str) -> str:
+    subset = _subset_name(split.subset)
     per_vertex, edge_labels = _encoder(model).per_vertex, _encoder(model).edge_labels
     aggregate = "" if per_vertex else f"{AGGREGATES[split.aggregate]} of "
     if not split.walk_length:

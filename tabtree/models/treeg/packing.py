@@ -9,7 +9,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from tabtree.data.graphs import GraphSet, Vertices
+from tabtree.data.graphs import GraphSet, Vertices, joined_ranges
 from tabtree.models.treeg.config import Config
 from tabtree.models.treeg.steps import steps_of
 from tabtree.models.treeg.walks import Matrices, Matrix, closed_walks
@@ -104,5 +104,4 @@ def _chunk_starts(counts: np.ndarray) -> np.ndarray:
 
 def _places(counts: np.ndarray, chunk_starts: np.ndarray) -> np.ndarray:
     """Where each item lies once every graph's items start on a chunk."""
-    moves = CHUNK * chunk_starts[: len(counts)] - (np.cumsum(counts) - counts)
-    return np.arange(counts.sum()) + np.repeat(moves, counts)
+    return joined_ranges(CHUNK * chunk_starts[: len(counts)], counts)

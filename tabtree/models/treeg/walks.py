@@ -44,10 +44,10 @@ def closed_walks(adjacency: scipy.sparse.csr_array, max_length: int) -> np.ndarr
     backward, n_vertices = forward.T.tocsr(), forward.shape[0]
     half = -(-max_length // 2)
     reach = np.zeros(n_vertices)
-    for matrix in (forward, backward):
+    for pattern in (forward != 0, backward != 0):
         walks = np.ones(n_vertices)
         for _ in range(half):
-            walks = (matrix != 0) @ walks
+            walks = pattern @ walks
             reach += np.minimum(walks, n_vertices)
     blocks = np.flatnonzero(np.diff(np.cumsum(reach) // _WALKS_AT_A_TIME, prepend=-1))
 

@@ -25,17 +25,6 @@ def summarise(trials: dict[str, list[Trial]], metric: str) -> pd.DataFrame:
     return summary.sort_values(["score", "loss"], ascending=[metric not in HIGHER_IS_BETTER, True])
 
 
-def as_rows(summary: pd.DataFrame, metric: str) -> list[list[str]]:
-    rows = [["", metric, "fit", "predict 1,000 rows", "size"]]
-    for line in summary.itertuples():
-        form = ".4f" if 1e-3 <= abs(line.score) < 1e6 or line.score == 0 else ".3e"
-        spread = "" if pd.isna(line.deviation) else f" ± {line.deviation:{form}}"
-        times = f"{line.fit_seconds:.2f} s", f"{1e6 * line.predict_seconds:,.0f} ms"
-        size = f"{line.n_bytes / 1000:,.0f} kB"
-        rows.append([str(line.Index), f"{line.score:{form}}{spread}", *times, size])
-    return rows
-
-
 def draw(summary: pd.DataFrame, metric: str) -> Figure:
     figure = Figure(figsize=(7.5, 4.5), layout="constrained")
     axes = figure.subplots()
