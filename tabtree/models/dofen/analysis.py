@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from tabtree.errors import InputError
+from tabtree.models.dofen.forests import REMOVED
 from tabtree.models.dofen.model import ForestLoss
 from tabtree.training.prediction import chunks, map_chunks
 from tabtree.training.problem import Variables
@@ -26,8 +27,13 @@ def tree_weights(model: TrainedModel, inputs: Any) -> np.ndarray:
     return _over_rows(_weights, model, inputs)
 
 
+def tree_shares(model: TrainedModel, inputs: Any) -> np.ndarray:
+    """[rows, trees]: softmax(w) over the pool, or over each forest if they are disjoint."""
+    return _over_rows(_shares, model, inputs)
+
+
 def feature_importance(model: TrainedModel, inputs: Any) -> pd.DataFrame:
-    """Per row, each column's share of the trees' conditions, weighted by softmax(w) over the pool.
+    """Per row, each column's share of the trees' conditions, weighted by `tree_shares`.
 
     Each row sums to one. `.mean()` of the frame is the overall importance.
     """
@@ -87,7 +93,8 @@ def _over_rows(function: Any, model: TrainedModel, inputs: Any) -> np.ndarray:
 
 def _tree_columns(objective: ForestLoss, variables: Variables) -> Any:
     """int [trees, depth]."""
-    return variables["structure"]["trees"] // (objective.network.m * objective.network.depth)
+    network, trees = objective.network, variables["structure"]["trees"]
+    return trees if network.own_thresholds else trees // (network.m * network.depth)
 
 
 @partial(jax.jit, static_argnums=0)
@@ -99,8 +106,19 @@ def _weights(objective: ForestLoss, variables: Variables, inputs: Any) -> jax.Ar
 
 
 @partial(jax.jit, static_argnums=0)
+def _shares(objective: ForestLoss, variables: Variables, inputs: Any) -> jax.Array:
+    weights = _weights(objective, variables, inputs)
+    if not objective.network.disjoint_forests:
+        return jax.nn.softmax(weights, axis=1).mean(axis=2)
+    # Trees of different forests never compete, so their weights have no common scale.
+    forests = variables["structure"]["forests"]
+    within = jax.nn.softmax(weights[:, forests], axis=2, where=(forests != REMOVED)[..., None])
+    return jnp.zeros(weights.shape[:2]).at[:, forests].add(within.mean(axis=3)) / len(forests)
+
+
+@partial(jax.jit, static_argnums=0)
 def _importance(objective: ForestLoss, variables: Variables, inputs: Any) -> jax.Array:
-    shares = jax.nn.softmax(_weights(objective, variables, inputs), axis=1).mean(axis=2)
+    shares = _shares(objective, variables, inputs)
     columns = _tree_columns(objective, variables)
     usage = jax.nn.one_hot(columns, objective.layout.n_columns).mean(axis=1)  # [trees, columns]
     return jnp.matmul(shares, usage, precision="highest")

@@ -4,7 +4,7 @@ from typing import Literal
 
 from tabtree.data.encoding import Scaling
 from tabtree.models.dofen.network import DOFEN
-from tabtree.settings import Count, Rate, settings
+from tabtree.settings import Count, Natural, Rate, settings
 from tabtree.training.config import TrainConfig
 
 
@@ -19,12 +19,16 @@ class Config(TrainConfig):
     hidden_size: Count = DOFEN.hidden_size
     dropout: Rate = DOFEN.dropout
     condition_layers: Count = DOFEN.condition_layers
-    weight_layers: Count = DOFEN.weight_layers
+    weight_layers: Natural = DOFEN.weight_layers
     output_layers: Count = DOFEN.output_layers
     single_forest: bool = DOFEN.single_forest
+    own_thresholds: bool = DOFEN.own_thresholds
+    n_trees: Count | None = DOFEN.n_trees
+    disjoint_forests: bool = DOFEN.disjoint_forests
 
     # The paper's second ablation: each tree tests the columns of one tree of a fitted CatBoost.
-    column_choice: Literal["random", "catboost"] = "random"
+    # "boosted", beyond the paper, also starts `own_thresholds` at a quick boosted model's splits.
+    column_choice: Literal["random", "catboost", "boosted"] = "random"
 
     scaling: Scaling = "quantile"
     epochs: Count = 500
@@ -36,3 +40,16 @@ class Config(TrainConfig):
             )
         if self.depth < 2:
             raise ValueError("'depth' must be at least 2: Δ2 normalises over a tree's conditions.")
+        if not self.own_thresholds and (self.n_trees or self.column_choice == "boosted"):
+            raise ValueError("'n_trees' and column_choice='boosted' need 'own_thresholds'.")
+        if self.own_thresholds and (self.column_choice == "catboost" or self.condition_layers > 1):
+            raise ValueError(
+                "column_choice='catboost' and 'condition_layers' need own_thresholds=False."
+            )
+        if self.disjoint_forests and (self.single_forest or self.n_train_forests):
+            raise ValueError("'single_forest' and 'n_train_forests' need disjoint_forests=False.")
+        name, size = ("n_trees", self.n_trees) if self.n_trees else ("m", self.m)
+        if self.disjoint_forests and size % self.n_forests:
+            raise ValueError(
+                f"'n_forests' ({self.n_forests}) must divide {name!r} ({size}) to be disjoint."
+            )

@@ -61,6 +61,18 @@ class Forests(nn.Module):
 
         return sum_over_blocks(block_loss, shared, blocks)
 
+    def disjoint_logits(self, weights: jax.Array, n_forests: int) -> jax.Array:
+        """As `__call__`, for a pool cut into equal runs of trees, which needs no gather."""
+        prepared = prepare(self._pool(weights), fold=False)
+        by_forest = weights.reshape(len(weights), n_forests, -1, weights.shape[-1])
+
+        def one_forest(own: jax.Array, embeddings: jax.Array) -> jax.Array:
+            shares = jax.nn.softmax(own[0] if len(own) == 1 else own, axis=-2)
+            return _head(prepared, _mix(shares, embeddings), is_centred=len(own) == 1)
+
+        embeddings = prepared.embeddings.reshape(n_forests, -1, self.hidden_size)
+        return jax.vmap(one_forest, (1, 0))(by_forest, embeddings)
+
     def _plan(
         self, weights: jax.Array, forests: jax.Array, train: bool
     ) -> tuple[Any, Callable[..., jax.Array], tuple]:
@@ -136,17 +148,23 @@ def prepare(pool: Pool, fold: bool) -> Prepared:
 def fast_logits(prepared: Prepared, trees: jax.Array) -> jax.Array:
     """One forest's logits [rows, outputs]. Equal to `logits_with_dropout` at the rate 0."""
     shares = _shares(prepared.weights, trees)
-    (kernel, bias), *later_layers = zip(prepared.kernels, prepared.biases, strict=True)
     if prepared.folded is None:
-        hidden = _mix(shares, prepared.embeddings[trees])
-        hidden = _normed_linear(hidden, kernel, bias, is_centred=shares.ndim == 2)
-    else:
-        # f is never formed: f·W̄ = pᵀ(Ē·W̄), and its variance is the quadratic form pᵀ(ĒĒᵀ)p.
-        projected, gram = prepared.folded
-        variance = quadratic_form(gram[trees[:, None], trees], shares)
-        scaled = shares * jax.lax.rsqrt(jnp.maximum(variance, 0) + EPSILON)
-        hidden = matmul(projected[trees].T, scaled) + bias[:, None]
-    for kernel, bias in later_layers:
+        return _head(prepared, _mix(shares, prepared.embeddings[trees]), shares.ndim == 2)
+    # f is never formed: f·W̄ = pᵀ(Ē·W̄), and its variance is the quadratic form pᵀ(ĒĒᵀ)p.
+    projected, gram = prepared.folded
+    variance = quadratic_form(gram[trees[:, None], trees], shares)
+    scaled = shares * jax.lax.rsqrt(jnp.maximum(variance, 0) + EPSILON)
+    return _later_layers(prepared, matmul(projected[trees].T, scaled) + prepared.biases[0][:, None])
+
+
+def _head(prepared: Prepared, mixed: jax.Array, is_centred: bool) -> jax.Array:
+    """Δ3: f [hidden, rows] → logits [rows, outputs]."""
+    first = _normed_linear(mixed, prepared.kernels[0], prepared.biases[0], is_centred)
+    return _later_layers(prepared, first)
+
+
+def _later_layers(prepared: Prepared, hidden: jax.Array) -> jax.Array:
+    for kernel, bias in zip(prepared.kernels[1:], prepared.biases[1:], strict=True):
         hidden = _normed_linear(nn.relu(hidden), kernel, bias, is_centred=False)
     return hidden.T
 

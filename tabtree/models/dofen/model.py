@@ -13,6 +13,7 @@ from tabtree.models.contract import Fitted
 from tabtree.models.dofen.catboost_trees import catboost_trees
 from tabtree.models.dofen.config import Config
 from tabtree.models.dofen.network import DOFEN
+from tabtree.models.dofen.placement import place_thresholds
 from tabtree.training.features import numeric_features
 from tabtree.training.initialisers import initialise
 from tabtree.training.limits import require_fits
@@ -65,6 +66,9 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
     variables = initial_variables(objective.network, seed)
     if config.column_choice == "catboost":
         variables["structure"]["trees"] = catboost_trees(problem, config.m, config.depth, seed)
+    if config.own_thresholds:
+        boosted = config.column_choice == "boosted"
+        variables["structure"] = place_thresholds(variables["structure"], problem, boosted, seed)
     return train(objective, variables, problem, config, seed, tracker)
 
 
@@ -75,17 +79,21 @@ def predict(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
 
 def _refuse_oversized(config: Config, problem: Problem) -> None:
     layout, width = problem.layout, config.hidden_size
-    n_trees, per_column = config.m * layout.n_columns, config.m * config.depth
+    n_trees = config.n_trees or config.m * layout.n_columns
+    per_column = 0 if config.own_thresholds else config.m * config.depth
+    size = "'n_trees'" if config.n_trees else "'m'"
     n_square_layers = layout.n_columns * (config.condition_layers - 1) + len(layout.cardinalities)
     parameters = (
         n_trees * (width + config.weight_layers * config.depth**2)
         + per_column * (per_column * n_square_layers + sum(layout.cardinalities))
         + config.output_layers * width**2
     )
-    require_fits(parameters, "DOFEN's parameters", "Lower 'm', 'depth' or 'hidden_size'.")
+    require_fits(parameters, "DOFEN's parameters", f"Lower {size}, 'depth' or 'hidden_size'.")
     rows = max(min(config.batch_size, len(problem.train.targets)), 256)
     require_fits(
-        n_trees * config.depth * rows, "A batch's conditions", "Lower 'm', 'depth' or 'batch_size'."
+        n_trees * config.depth * rows,
+        "A batch's conditions",
+        f"Lower {size}, 'depth' or 'batch_size'.",
     )
     n_forests = max(config.n_forests, config.n_train_forests or 0)
     per_forest = max(n_trees, rows * problem.task.n_outputs)

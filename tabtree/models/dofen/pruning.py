@@ -35,16 +35,26 @@ def keep_trees(variables: Variables, kept: np.ndarray) -> Variables:
     survivors = (forests != REMOVED).sum(axis=1)
     if not survivors.any():
         raise InputError("Pruning this much leaves no tree in any forest. Lower the ratio.")
+
+    def of_kept_trees(collection: dict) -> dict:
+        """The arrays of these modules have a row per tree, but for the categories' positions."""
+        return {
+            module: {name: a if name == "positions" else a[kept] for name, a in arrays.items()}
+            for module, arrays in collection.items()
+            if module in ("weights", "thresholds")
+        }
+
     return {
         "params": {
             **params,
-            "weights": {name: array[kept] for name, array in params["weights"].items()},
+            **of_kept_trees(params),
             "ensemble": {
                 **params["ensemble"],
                 "embeddings": params["ensemble"]["embeddings"][kept],
             },
         },
         "structure": {
+            **of_kept_trees(structure),
             "trees": structure["trees"][kept],
             "forests": forests[survivors > 0, : survivors.max()],
         },

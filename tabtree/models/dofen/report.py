@@ -7,15 +7,14 @@ table. Explanations keep the default, which follows the predictions.
 from typing import Any
 
 import pandas as pd
-from scipy.special import softmax
 
-from tabtree.models.dofen.analysis import tree_statistics, tree_weights
+from tabtree.models.dofen.analysis import tree_shares, tree_statistics
 from tabtree.models.explanation import RowDetails, Section
 from tabtree.models.trained import TrainedModel
 
 
 def explain_row(model: TrainedModel, one_row: Any) -> RowDetails:
-    shares = pd.Series(softmax(tree_weights(model, one_row)[0], axis=0).mean(axis=1))
+    shares = pd.Series(tree_shares(model, one_row)[0])
     columns = tree_statistics(model, one_row)["columns"]
     lines = [
         f"Tree {tree} has {share:.1%} of the weight, and tests {', '.join(columns[tree])}."

@@ -5,6 +5,9 @@ import jax
 import jax.numpy as jnp
 
 from tabtree.models.dofen.layers import EPSILON, declare_layer, drop
+from tabtree.training.initialisers import fan_in_uniform
+
+_SUM_GAIN = 4.0  # so that from the first step a row attends to a few trees, not to all alike
 
 
 def shuffle_into_trees(key: jax.Array, n_conditions: int, depth: int) -> jax.Array:
@@ -12,8 +15,21 @@ def shuffle_into_trees(key: jax.Array, n_conditions: int, depth: int) -> jax.Arr
     return jax.random.permutation(key, n_conditions).reshape(-1, depth)
 
 
+def spread_columns(key: jax.Array, n_trees: int, depth: int, n_columns: int) -> jax.Array:
+    """int [trees, depth]: columns at random, all equally often."""
+    return (
+        jax.random.permutation(key, max(n_trees * depth, n_columns))[: n_trees * depth].reshape(
+            -1, depth
+        )
+        % n_columns
+    )
+
+
 class TreeWeights(nn.Module):
     """Per tree: (norm, dropout, linear, ReLU) × (layers − 1), then norm, dropout, linear.
+
+    With no layers, w is a weighted sum of the conditions. exp(w) is then a product of one factor
+    per condition: a soft "and", as in a leaf of a hard tree.
 
     A tree's layers are only `depth` wide, too small for a matmul to pay. So the depth axis is a
     Python list of [trees, rows] arrays, and the whole network fuses into elementwise loops.
@@ -27,6 +43,13 @@ class TreeWeights(nn.Module):
     def __call__(self, levels: list[jax.Array], train: bool) -> jax.Array:
         """`depth` arrays of [trees, rows] → w [heads, trees, rows]."""
         depth, n_trees = len(levels), len(levels[0])
+        if not self.n_layers:
+            start = fan_in_uniform(depth)
+            kernel = self.param(
+                "kernel", lambda *given: _SUM_GAIN * start(*given), (n_trees, depth, self.n_heads)
+            )
+            bias = self.param("bias", nn.initializers.zeros, (n_trees, self.n_heads))
+            levels = _linear(levels, kernel, bias)
         for index in range(self.n_layers):
             is_last = index == self.n_layers - 1
             layer = declare_layer(self, index, (n_trees, depth, self.n_heads if is_last else depth))

@@ -1,0 +1,149 @@
+"""The options beyond the paper: own thresholds, their placement, and disjoint forests."""
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import softmax
+
+import tabtree
+from tabtree.data.encoding import Layout, Task
+from tabtree.models import dofen
+from tabtree.models.dofen.placement import place_thresholds
+from tabtree.models.trained import Examples, fit_model
+from tabtree.training.problem import Problem, Rows
+from tests.helpers import assert_trees_equal
+from tests.models.dofen import plain
+
+SETTINGS = {
+    "own_thresholds": True,
+    "column_choice": "boosted",
+    "disjoint_forests": True,
+    "weight_layers": 0,
+    "n_trees": 24,
+    "n_forests": 3,
+    "depth": 2,
+    "n_heads": 2,
+    "hidden_size": 8,
+    "epochs": 10,
+    "batch_size": 32,
+    "learning_rate": 0.03,
+}
+GENERATOR = np.random.default_rng(0)
+FRAME = pd.DataFrame(GENERATOR.normal(size=(300, 3)), columns=list("abc"))
+FRAME["kind"] = GENERATOR.choice(list("xyz"), 300)
+LABELS = ((FRAME["b"] > 0.5) | (FRAME["kind"] == "y")).to_numpy()
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fit_model("dofen", dofen.Config(**SETTINGS), "classification", Examples(FRAME, LABELS))
+
+
+def plain_weights(model, rows):
+    encoded, counts = model.encoder.encode(rows), model.encoder.layout.cardinalities
+    pairs = zip(encoded["numeric"], encoded["categorical"], strict=True)
+    return [plain.summed_thresholds(model.variables, counts, *row) for row in pairs]
+
+
+def test_it_learns_and_predicts_as_the_plain_statement_does(model):
+    assert model.evaluate(FRAME, LABELS)["accuracy"] > 0.97
+    forests = np.arange(24).reshape(3, 8)
+    params = model.variables["params"]
+    logits = [plain.forest_logits(params, w, forests) for w in plain_weights(model, FRAME[:10])]
+    expected = softmax(np.mean(logits, axis=1), axis=1)
+    np.testing.assert_allclose(model.predict_proba(FRAME[:10]), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("n_heads", [1, 2])
+def test_training_disjoint_forests_needs_no_gather_for_the_same_gradient(n_heads):
+    options = {"m": 4, "depth": 3, "n_forests": 2, "hidden_size": 4, "weight_layers": 0}
+    network = dofen.DOFEN(2, 2, n_heads=n_heads, disjoint_forests=True, **options)
+    rows = np.random.default_rng(1).normal(size=(5, 2)).astype(np.float32)
+
+    @jax.jit
+    def both():
+        variables = network.init(jax.random.key(0), rows)
+
+        def loss(logits):
+            return ((logits - rows) ** 2).mean()
+
+        def quick(params):
+            return network.apply(
+                variables | {"params": params}, rows, None, loss, method="training_loss"
+            )
+
+        def gathered(params):
+            return loss(network.apply(variables | {"params": params}, rows, method="forest_logits"))
+
+        return [jax.value_and_grad(f)(variables["params"]) for f in (quick, gathered)]
+
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), *both())
+
+
+def test_importance_takes_the_softmax_within_each_surviving_forest(model, tmp_path):
+    dofen.prune(model, FRAME, 0.5).save(tmp_path / "pruned")
+    pruned = tabtree.load(tmp_path / "pruned")
+    kept = np.sort(np.argsort(dofen.tree_statistics(model, FRAME)["deviation"].to_numpy())[12:])
+    weights = np.array(plain_weights(model, FRAME[:5]))[:, kept]
+    np.testing.assert_allclose(dofen.tree_weights(pruned, FRAME[:5]), weights, atol=1e-3)
+
+    expected = np.zeros((5, 4))
+    for forest in (forests := set(kept // 8)):
+        members = kept // 8 == forest
+        shares = softmax(weights[:, members], axis=1).mean(axis=2)
+        usage = np.eye(4)[model.variables["structure"]["trees"][kept[members]]].mean(axis=1)
+        expected += shares @ usage / len(forests)
+    np.testing.assert_allclose(dofen.feature_importance(pruned, FRAME[:5]), expected, atol=1e-3)
+
+
+def placed(numeric, codes, count, targets, boosted=True, weights=None, task=None):
+    inputs = {"numeric": np.float32(numeric), "categorical": np.int32(codes)[:, None]}
+    task = task or Task("regression", 1)
+    targets = np.float32(targets)[:, None] if task.kind == "regression" else np.int32(targets)
+    problem = Problem(
+        task, Layout(numeric.shape[1], (count,)), Rows(inputs, targets, weights), None, np.ones(1)
+    )
+    start = {"trees": np.zeros((20, 2), np.int32), "thresholds": {"slopes": np.ones((20, 2))}}
+    return place_thresholds(start, problem, boosted, seed=0)
+
+
+def test_a_boosted_start_finds_the_step_and_a_random_one_takes_rows_values():
+    numeric, codes = np.random.default_rng(2).normal(size=(400, 2)) * [3, 1], np.ones(400)
+    boosted = placed(numeric, codes, 2, numeric[:, 1] > 0.7)
+    on_the_step = (boosted["trees"] == 1) & (abs(boosted["thresholds"]["centres"] - 0.7) < 0.1)
+    assert on_the_step.any(axis=1).mean() > 0.25  # each split sees only some columns
+    random = placed(numeric, codes, 2, numeric[:, 1] > 0.7, boosted=False)["thresholds"]
+    assert np.isin(random["centres"], np.float32(numeric[:, 0])).all()
+    np.testing.assert_allclose(random["slopes"], 1 / numeric[:, 0].std(), rtol=1e-4)
+
+
+@pytest.mark.parametrize("task", [None, Task("classification", 3)])
+def test_categories_line_up_by_target_and_rare_ones_count_as_unknown(task):
+    codes = np.repeat([1, 2, 3, 4, 5], [100, 100, 100, 1, 1])
+    targets = np.concatenate([[0] * 100, [2] * 100, [0, 2] * 50, [0, 1]])
+    found = placed(np.zeros((302, 1)), codes, 6, targets, task=task)["thresholds"]["positions"]
+    assert (found[1] - found[3]) * (found[3] - found[2]) > 0
+    assert found[4] == found[5] == found[0]
+
+
+def test_rows_of_weight_zero_place_nothing():
+    numeric, codes = np.random.default_rng(3).normal(size=(60, 2)), np.arange(60) % 3
+    weights = np.arange(60) < 40
+    other = np.where(weights[:, None], numeric, 9)
+    found = [placed(x, codes, 3, x[:, 0], weights=1.0 * weights) for x in (numeric, other)]
+    assert_trees_equal(*found)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"own_thresholds": False}, "need 'own_thresholds'"),
+        ({"column_choice": "catboost"}, "own_thresholds=False"),
+        ({"n_train_forests": 2}, "disjoint_forests=False"),
+        ({"n_forests": 5}, r"must divide 'n_trees' \(24\)"),
+    ],
+)
+def test_options_that_clash_are_refused(changes, message):
+    with pytest.raises(ValueError, match=message):
+        dofen.Config(**SETTINGS | changes)
