@@ -8,7 +8,7 @@ import numpy as np
 
 from tabtree.data.edge_values import NO_LABEL, EdgeInput, EdgeValues
 from tabtree.data.encoding import Arrays, Json, Layout
-from tabtree.data.graphs import GraphSet, Vertices
+from tabtree.data.graph_sets import GraphSet, Vertices
 from tabtree.data.scaling import LARGEST_SCALED_VALUE, refuse_extremes
 from tabtree.errors import InputError, listing
 
@@ -107,7 +107,7 @@ class GraphEncoder:
 
     @classmethod
     def from_state(cls, description: Json, arrays: Arrays) -> Self:
-        edges = description.get("weighted", False), tuple(description.get("edge_labels", ()))
+        edges = description["weighted"], tuple(description["edge_labels"])
         return cls(
             description["per_vertex"], tuple(description["names"]), arrays["medians"], *edges
         )

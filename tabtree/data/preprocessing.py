@@ -8,7 +8,8 @@ import scipy.sparse
 from tabtree.data.edge_values import EdgeInput
 from tabtree.data.encoding import Encoder, Scaling
 from tabtree.data.graph_encoding import GraphEncoder
-from tabtree.data.graphs import Graph, GraphSet, Vertices
+from tabtree.data.graph_sets import GraphSet, Vertices
+from tabtree.data.graphs import Graph
 from tabtree.data.images import ImageEncoder
 from tabtree.data.sparse_rows import SparseEncoder
 from tabtree.data.tables import TableEncoder

@@ -24,6 +24,7 @@ from tabtree.models import explanation, model_file
 from tabtree.models.contract import find_model
 from tabtree.models.trained import Examples, TrainedModel, checked, fit_model
 from tabtree.settings import build
+from tabtree.training.config import ModelConfig
 from tabtree.training.progress import ProgressTracker
 
 MIN_VALIDATION_ROWS = 20  # with fewer, stopping would follow noise, so it watches the training rows
@@ -32,6 +33,13 @@ MIN_VALIDATION_ROWS = 20  # with fewer, stopping would follow noise, so it watch
 def automatic_batch_size(n_rows: int) -> int:
     """About a 32nd of the rows, from 16 to 256."""
     return 2 ** min(max(round(math.log2(n_rows / 32)), 4), 8)
+
+
+def are_given(**pair: Any) -> bool:
+    """Whether there are validation rows. Their inputs and targets must come together."""
+    if len(given := {value is not None for value in pair.values()}) > 1:
+        raise InputError(f"Give both {' and '.join(pair)}, or neither.")
+    return given.pop()
 
 
 class Estimator(BaseEstimator):
@@ -62,11 +70,11 @@ class Estimator(BaseEstimator):
             self.__dict__.pop(name, None)
         seed = self._seed()
         train = self._weighted(examples)
+        config = self._config(train)
         if validation is None:
-            train, validation = self._split(train, seed)
+            train, validation = self._split(train, config, seed)
         else:
             validation = self._weighted(validation, like=examples.targets)
-        config = self._config(train)
         with contextlib.closing(ProgressTracker(self.verbose)) as tracker:
             model = fit_model(
                 self._model_name, config, self._task(), train, validation, seed, tracker, **extras
@@ -112,15 +120,15 @@ class Estimator(BaseEstimator):
             targets = column_or_1d(as_array, warn=True)
         elif not isinstance(targets, list | tuple):
             targets = as_array
-        inputs, targets, weights = checked(examples._replace(targets=targets))
+        whole = checked(examples._replace(targets=targets))
         if is_classifier(self):
-            if targets.dtype.kind == "f":
-                check_classification_targets(targets)
+            if whole.targets.dtype.kind == "f":
+                check_classification_targets(whole.targets)
             if self.class_weight is not None:
-                by_class = self._class_weights(targets, like)
-                weights = by_class if weights is None else weights * by_class
-        whole = checked(Examples(inputs, targets, weights))
-        return whole if weights is None else whole.take(np.flatnonzero(weights))
+                by_row = 1 if whole.weights is None else whole.weights
+                weights = by_row * self._class_weights(whole.targets, like)
+                whole = checked(whole._replace(weights=weights))
+        return whole if whole.weights is None else whole.take(np.flatnonzero(whole.weights))
 
     def _class_weights(self, targets: np.ndarray, like: Any) -> np.ndarray:
         """`like` are the training targets, which decide the weights of validation rows too."""
@@ -129,10 +137,14 @@ class Estimator(BaseEstimator):
         by_label = dict(zip(known, compute_sample_weight(self.class_weight, known), strict=True))
         return np.array([by_label.get(label, 1.0) for label in targets])
 
-    def _split(self, examples: Examples, seed: int) -> tuple[Examples, Examples]:
+    def _split(
+        self, examples: Examples, config: ModelConfig, seed: int
+    ) -> tuple[Examples, Examples | None]:
         share = self.validation_fraction
         if not (isinstance(share, numbers.Real) and 0 <= share < 1):
             raise InputError(f"'validation_fraction' must be from 0 to below 1, not {share!r}.")
+        if not config.needs_validation:
+            return examples, None
         if share * len(examples.targets) >= MIN_VALIDATION_ROWS:
             kept, held = hold_out(examples.targets, share, is_classifier(self), seed)
             if len(held):

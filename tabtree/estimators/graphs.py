@@ -6,21 +6,17 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 
-from tabtree.data.graphs import GraphSet, Vertices
+from tabtree.data.graph_sets import GraphSet, Vertices
 from tabtree.errors import InputError
-from tabtree.estimators.base import Estimator
+from tabtree.estimators import defaults
+from tabtree.estimators.base import Estimator, are_given
 from tabtree.models import treeg
 from tabtree.models.explanation import Explanation, explain
 from tabtree.models.trained import Examples, TrainedModel
 
 
 class _TreeG(Estimator):
-    _defaults: ClassVar = {
-        "n_rounds": 100,
-        "patience": 20,
-        "min_leaf_size": 5,
-        "edge_inputs": ("weights", "labels"),
-    }
+    _defaults: ClassVar = defaults.TREEG
     _per_vertex: ClassVar[bool]
 
     def rules(self, tree: int = 0) -> str:
@@ -47,10 +43,8 @@ class _OfGraphs(_TreeG):
         self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
     ) -> Self:
         """X is a list of `Graph`s, networkx graphs, or objects with `edge_index` and `x`."""
-        if (X_val is None) != (y_val is None):
-            raise ValueError("Give both X_val and y_val, or neither.")
-        validation = None if X_val is None else Examples(GraphSet.of(X_val), y_val)
-        return self._fit(Examples(GraphSet.of(X), y, sample_weight), validation)
+        held = Examples(GraphSet.of(X_val), y_val) if are_given(X_val=X_val, y_val=y_val) else None
+        return self._fit(Examples(GraphSet.of(X), y, sample_weight), held)
 
     def predict(self, X: Any) -> np.ndarray:
         return self._model.predict(X)
@@ -95,10 +89,9 @@ class _OfVertices(_TreeG):
         y_val: Any = None,
     ) -> Self:
         """y[i] belongs to vertices[i]. Walks see the whole graph."""
-        if (vertices_val is None) != (y_val is None):
-            raise ValueError("Give both vertices_val and y_val, or neither.")
-        rows = Vertices.of(graph, vertices)
-        held = None if y_val is None else Examples(Vertices.of(rows.graph, vertices_val), y_val)
+        rows, held = Vertices.of(graph, vertices), None
+        if are_given(vertices_val=vertices_val, y_val=y_val):
+            held = Examples(Vertices.of(rows.graph, vertices_val), y_val)
         return self._fit(Examples(rows, y, sample_weight), held)
 
     def predict(self, graph: Any, vertices: Any = None) -> np.ndarray:

@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tabtree.data.dataset import from_polars
-from tabtree.estimators.base import Estimator
+from tabtree.estimators.base import Estimator, are_given
 from tabtree.models.explanation import Explanation, explain
 from tabtree.models.trained import Examples, TrainedModel
 
@@ -33,10 +33,10 @@ class TableEstimator(Estimator):
     def _examples(
         self, X: Any, y: Any, weights: Any, X_val: Any, y_val: Any
     ) -> tuple[Examples, Examples | None]:
-        if (X_val is None) != (y_val is None):
-            raise ValueError("Give both X_val and y_val, or neither.")
         train = Examples(self._validated(X, reset=True), y, weights)
-        return train, None if X_val is None else Examples(self._validated(X_val, False), y_val)
+        if not are_given(X_val=X_val, y_val=y_val):
+            return train, None
+        return train, Examples(self._validated(X_val, reset=False), y_val)
 
     def _rows(self, X: Any) -> Any:
         check_is_fitted(self)

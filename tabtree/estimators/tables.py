@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
+from tabtree.estimators import defaults
 from tabtree.estimators.table_base import TableClassifier, TableEstimator, TableRegressor
 from tabtree.models import dndf, dofen, lcn, sbn
 from tabtree.models.explanation import overall_importance
@@ -14,31 +15,9 @@ from tabtree.models.sbn.explanation import all_branches
 from tabtree.models.sbn.model import require_suits_teacher
 from tabtree.models.trained import Examples
 
-_RECIPE: dict[str, Any] = {
-    "batch_size": "auto",
-    "optimiser": "adamw",
-    "learning_rate": 0.01,
-    "schedule": "cosine",
-    "patience": 40,
-}
-_LCN_RECIPE = _RECIPE | {
-    "dropconnect": "auto",
-    "epochs": 100,
-    "patience": None,
-    "restore_best": True,
-}
-_ELCN_RECIPE = _RECIPE | {
-    "variant": "alcn",
-    "dropconnect": 0.0,
-    "n_members": 16,
-    "shrinkage": 0.3,
-    "epochs": 20,
-    "patience": 5,
-}
-
 
 class _DOFEN(TableEstimator):
-    _defaults: ClassVar = _RECIPE | {"epochs": 80, "n_train_forests": 8, "n_forests": 50}
+    _defaults: ClassVar = defaults.DOFEN
 
     def tree_statistics(self, X: Any, groups: Any = None) -> pd.DataFrame:
         """Per tree: its columns, and the mean and deviation of its weight over these rows."""
@@ -64,7 +43,7 @@ class DOFENRegressor(_DOFEN, TableRegressor):
 
 
 class _LCN(TableEstimator):
-    _defaults: ClassVar = _LCN_RECIPE
+    _defaults: ClassVar = defaults.LCN
 
     def _automatic(self, train: Examples) -> dict[str, Any]:
         rate = 0.75 if scipy.sparse.issparse(train.inputs) else 0.1
@@ -91,21 +70,21 @@ class ELCNClassifier(_LCN, TableClassifier):
     """A boosted ensemble of locally constant networks. `docs/lcn.md` lists the parameters."""
 
     _model_name = "lcn"
-    _defaults: ClassVar = _ELCN_RECIPE
+    _defaults: ClassVar = defaults.ELCN
 
 
 class ELCNRegressor(_LCN, TableRegressor):
     """A boosted ensemble of locally constant networks. `docs/lcn.md` lists the parameters."""
 
     _model_name = "lcn"
-    _defaults: ClassVar = _ELCN_RECIPE
+    _defaults: ClassVar = defaults.ELCN
 
 
 class SBNClassifier(TableClassifier):
     """A network of a tree ensemble's branches. `docs/sbn.md` lists the parameters."""
 
     _model_name = "sbn"
-    _defaults: ClassVar = _RECIPE | {"epochs": 150, "learning_rate": 0.03, "warmup_epochs": 2}
+    _defaults: ClassVar = defaults.SBN
 
     def fit(
         self,
@@ -133,13 +112,7 @@ class DNDFClassifier(TableClassifier):
 
     _model_name = "dndf"
     _takes_images = True
-    _defaults: ClassVar = _RECIPE | {
-        "backbone": "mlp",
-        "trees_per_step": "all",
-        "leaf_iterations": 3,
-        "learning_rate": 0.003,
-        "epochs": 60,
-    }
+    _defaults: ClassVar = defaults.DNDF
 
     def apply(self, X: Any) -> np.ndarray:
         """Each row's leaf in each tree, with every gate made hard: int [rows, trees]."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from tabtree.data.graphs import GraphSet, Vertices
+from tabtree.data.graph_sets import GraphSet, Vertices
 from tabtree.data.reading.for_fitting import Loaded
 from tabtree.data.splits import hold_out
 from tabtree.errors import InputError, unknown

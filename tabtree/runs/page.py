@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from tabtree.data.dataset import count_rows, take_rows
-from tabtree.data.graphs import Vertices
+from tabtree.data.graph_sets import Vertices
 from tabtree.data.reading.source import Source
 from tabtree.errors import InputError
 from tabtree.models import explanation

@@ -26,6 +26,10 @@ class ModelConfig:
     def keeps_best(self) -> bool:
         return self.restore_best or self.patience is not None
 
+    @property
+    def needs_validation(self) -> bool:
+        return self.keeps_best
+
 
 @settings
 class TrainConfig(ModelConfig):
@@ -51,3 +55,7 @@ class TrainConfig(ModelConfig):
 
     # Training rows beyond this size stay on the host and are streamed, with the same result.
     device_data_mb: NonNegative = 1024
+
+    @property
+    def needs_validation(self) -> bool:
+        return self.keeps_best or self.schedule == "plateau"

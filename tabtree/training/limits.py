@@ -1,10 +1,5 @@
 """Refusing a model that cannot fit, before its memory is taken."""
 
-import math
-from typing import Any
-
-import jax
-
 from tabtree.errors import InputError
 
 MAX_VALUES = 2**30  # in a model's variables, or in one array of a step: 4 GiB of float32
@@ -15,7 +10,3 @@ def require_fits(n_values: int, what: str, remedy: str) -> None:
         raise InputError(
             f"{what} would take {n_values:,} values, and the limit is {MAX_VALUES:,}. {remedy}"
         )
-
-
-def count_values(arrays: Any) -> int:
-    return sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(arrays))

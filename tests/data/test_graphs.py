@@ -11,7 +11,7 @@ import scipy.sparse
 from tabtree import Graph
 from tabtree.data.catalogue import load_dataset
 from tabtree.data.graph_encoding import GraphEncoder
-from tabtree.data.graphs import GraphSet, Vertices
+from tabtree.data.graph_sets import GraphSet, Vertices
 from tabtree.errors import InputError
 
 PATH = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]])

@@ -6,7 +6,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import tabtree
 
 QUICK = {"epochs": 10, "learning_rate": 0.05}
-DOFEN = {"m": 4, "hidden_size": 16, "n_forests": 4, "n_train_forests": 2}
+DOFEN = {"n_trees": 32, "depth": 2, "hidden_size": 16, "n_forests": 2}
 LCN = {**QUICK, "depth": 4, "epochs": 30}
 ELCN = {**QUICK, "depth": 2, "n_members": 2}
 REPEATS = "A weight of 2 and a repeated row fall into different minibatches."

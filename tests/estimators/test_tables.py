@@ -28,7 +28,7 @@ FRAME = pd.DataFrame(
 QUANTITY = (FRAME["size"] + 2 * (FRAME["colour"] == "red")).to_numpy()
 LABELS = np.where(QUANTITY > 0.5, "=big", "small")
 SETTINGS = {
-    "DOFEN": {"m": 4, "hidden_size": 16, "n_forests": 4, "n_train_forests": 2},
+    "DOFEN": {"n_trees": 24, "depth": 2, "hidden_size": 16, "n_forests": 2},
     "LCN": {"depth": 4, "learning_rate": 0.03},
     "ELCN": {"depth": 2, "n_members": 2, "learning_rate": 0.05},
     "SBN": {"n_trees": 3},
@@ -67,7 +67,7 @@ def test_it_learns_explains_and_comes_back_whole(name, tmp_path, monkeypatch, ca
     assert model.score(FRAME, targets_for(name)) > 0.7
     assert model.feature_importances_.sum() == pytest.approx(1)
     assert model.feature_importances_.argmin() == 2
-    assert "validation_loss" in model.history_
+    assert ("validation_loss" in model.history_) == (not name.startswith("DOFEN"))
 
     explanation = model.explain(FRAME, row=5)
     assert explanation.prediction == model.predict(FRAME)[5]
@@ -88,7 +88,7 @@ def test_it_learns_explains_and_comes_back_whole(name, tmp_path, monkeypatch, ca
 def test_each_models_own_tools():
     dofen = fitted("DOFENClassifier")
     smaller = dofen.prune(FRAME, 0.25)
-    assert (len(dofen.tree_statistics(FRAME)), len(smaller.tree_statistics(FRAME))) == (12, 9)
+    assert (len(dofen.tree_statistics(FRAME)), len(smaller.tree_statistics(FRAME))) == (24, 18)
     lcn = fitted("LCNClassifier")
     np.testing.assert_allclose(lcn.to_tree().predict(FRAME), lcn.predict_proba(FRAME), atol=1e-5)
     assert {f for b in fitted("SBNClassifier").branches() for f in b.features} == set(FRAME)
@@ -132,6 +132,16 @@ def test_a_given_validation_set_decides_the_best_epoch():
     assert model.model_.evaluate(*held)["loss"] == pytest.approx(best)
 
 
+def test_rows_are_held_out_only_if_something_is_chosen_on_them():
+    whole = make("DOFENClassifier", validation_fraction=0.5).fit(FRAME, LABELS)
+    expected = fitted("DOFENClassifier").predict_proba(FRAME)
+    np.testing.assert_array_equal(whole.predict_proba(FRAME), expected)
+    stopped = make("ELCNRegressor", patience=None).fit(FRAME, QUANTITY)
+    assert "validation_loss" in stopped.history_
+    with pytest.raises(InputError, match="both X_val and y_val"):
+        make().fit(FRAME, LABELS, X_val=FRAME)
+
+
 def test_a_class_of_one_row_is_trained_on():
     assert "rare" in make().fit(FRAME, ["rare", *LABELS[1:]]).classes_
 
@@ -169,6 +179,9 @@ def test_files_of_runs_and_of_earlier_estimators_open():
     saved = tabtree.load(FIXTURES / "format_1/estimator.safetensors")
     assert isinstance(saved, tabtree.LCNClassifier)
     assert saved.score(FRAME[saved.feature_names_in_], LABELS) > 0.75
+    saved = tabtree.load(FIXTURES / "format_1/regressor.safetensors")  # it has a category
+    expected = np.loadtxt(FIXTURES / "format_1/regressor.txt")
+    np.testing.assert_allclose(saved.predict(FRAME[:8]), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ def test_save_and_load_agree(name, tmp_path):
 @every_model
 def test_files_of_every_format_version_still_predict_the_same(name):
     *_, test = tiny_data(name)
-    files = sorted(FIXTURES.glob(f"format_*/{name}.safetensors"))
+    files = [f for f in FIXTURES.glob("format_*/*.safetensors") if f.stem.split("-")[0] == name]
     assert files, f"run `python -m tests.fixtures.write {name}`"
     for file in files:
         expected = np.loadtxt(file.with_suffix(".txt"))

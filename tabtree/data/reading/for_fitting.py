@@ -11,7 +11,7 @@ import pandas as pd
 
 from tabtree.data.dataset import take_rows
 from tabtree.data.encoding import TaskKind
-from tabtree.data.graphs import GraphSet, Vertices
+from tabtree.data.graph_sets import GraphSet, Vertices
 from tabtree.data.molecules import fingerprints
 from tabtree.data.reading import schema
 from tabtree.data.reading.graph_tables import ID_NAMES, join_graphs, one_hot_features

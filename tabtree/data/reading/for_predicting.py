@@ -12,7 +12,7 @@ import scipy.sparse
 from tabtree.data import molecules, values
 from tabtree.data.encoding import Encoder
 from tabtree.data.graph_encoding import GraphEncoder
-from tabtree.data.graphs import GraphSet, Vertices
+from tabtree.data.graph_sets import GraphSet, Vertices
 from tabtree.data.images import ImageEncoder
 from tabtree.data.reading import schema
 from tabtree.data.reading.cells import is_text

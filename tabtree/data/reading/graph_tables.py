@@ -10,7 +10,7 @@ import pandas as pd
 
 from tabtree.data import values
 from tabtree.data.edge_values import EdgeValues
-from tabtree.data.graphs import GraphSet
+from tabtree.data.graph_sets import GraphSet
 from tabtree.data.reading import schema
 from tabtree.data.reading.header import find_column
 from tabtree.data.reading.options import ReadOptions

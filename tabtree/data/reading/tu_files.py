@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tabtree.data.edge_values import EdgeValues
-from tabtree.data.graphs import GraphSet
+from tabtree.data.graph_sets import GraphSet
 from tabtree.errors import InputError, listing
 
 _PARTS = (

@@ -48,6 +48,8 @@ class Config(TrainConfig):
             )
         if self.disjoint_forests and (self.single_forest or self.n_train_forests):
             raise ValueError("'single_forest' and 'n_train_forests' need disjoint_forests=False.")
+        if self.disjoint_forests and self.n_trees and self.m != DOFEN.m:
+            raise ValueError("'m' has no effect on disjoint forests while 'n_trees' is set.")
         name, size = ("n_trees", self.n_trees) if self.n_trees else ("m", self.m)
         if self.disjoint_forests and size % self.n_forests:
             raise ValueError(

@@ -17,12 +17,9 @@ def shuffle_into_trees(key: jax.Array, n_conditions: int, depth: int) -> jax.Arr
 
 def spread_columns(key: jax.Array, n_trees: int, depth: int, n_columns: int) -> jax.Array:
     """int [trees, depth]: columns at random, all equally often."""
-    return (
-        jax.random.permutation(key, max(n_trees * depth, n_columns))[: n_trees * depth].reshape(
-            -1, depth
-        )
-        % n_columns
-    )
+    n_conditions = n_trees * depth
+    places = jax.random.permutation(key, max(n_conditions, n_columns))[:n_conditions]
+    return places.reshape(n_trees, depth) % n_columns
 
 
 class TreeWeights(nn.Module):

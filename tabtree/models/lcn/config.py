@@ -27,6 +27,10 @@ class Config(TrainConfig):
     learning_rate: Positive = 0.1
     schedule: Schedule = "step"
 
+    @property
+    def needs_validation(self) -> bool:
+        return super().needs_validation or self.n_members > 1
+
     def __post_init__(self) -> None:
         if self.variant == "lln" and self.head_layers:
             raise ValueError("An LLN has a linear output, so 'head_layers' must be 0.")

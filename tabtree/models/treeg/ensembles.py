@@ -99,7 +99,7 @@ def predict(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
 
 
 def trees_of(variables: Variables) -> Iterator[Tree]:
-    fields = {"edge_label": 0 * variables["splits"]["node"], **variables["splits"]}
+    fields = variables["splits"]
     for place, values in enumerate(variables["values"]):
         yield Tree(Split(**{name: field[place] for name, field in fields.items()}), values)
 

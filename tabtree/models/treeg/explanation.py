@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import scipy.sparse
 
-from tabtree.data.graphs import Graph, Vertices
+from tabtree.data.graph_sets import Vertices
+from tabtree.data.graphs import Graph
 from tabtree.errors import InputError
 from tabtree.models.treeg.ensembles import trees_of
 from tabtree.models.treeg.packing import has_constant, pack, unpack_vertices

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from tabtree.data.graphs import GraphSet, Vertices, joined_ranges
+from tabtree.data.graph_sets import GraphSet, Vertices, joined_ranges
 from tabtree.models.treeg.config import Config
 from tabtree.models.treeg.steps import steps_of
 from tabtree.models.treeg.walks import Matrices, Matrix, closed_walks

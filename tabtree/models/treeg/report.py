@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from tabtree.data.graphs import Vertices
+from tabtree.data.graph_sets import Vertices
 from tabtree.models.explanation import RowDetails, Section
 from tabtree.models.trained import TrainedModel
 from tabtree.models.treeg.explanation import explain, feature_importance, rules

@@ -25,7 +25,6 @@ _FOR_TABLES = (
     *("lcn", "sbn", "elcn", "dndf", "dofen"),
 )
 _FOR_GRAPHS = ("gcn", "gin", "treeg")
-_CLASSIFIERS = ("sbn", "dndf")
 _LIBRARIES = ("lightgbm", "xgboost", "catboost")
 
 
@@ -41,7 +40,7 @@ def contenders(loaded: Loaded, wanted: Sequence[str]) -> tuple[list[str], list[s
     suitable = [
         name
         for name in (_FOR_GRAPHS if is_graphs(loaded) else _FOR_TABLES)
-        if loaded.task == "classification" or name not in _CLASSIFIERS
+        if loaded.task in find_model("lcn" if name == "elcn" else name).Config.tasks
     ]
     wanted = [name.lower() for name in wanted]
     for name in wanted:

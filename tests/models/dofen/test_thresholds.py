@@ -141,6 +141,7 @@ def test_rows_of_weight_zero_place_nothing():
         ({"own_thresholds": False}, "need 'own_thresholds'"),
         ({"column_choice": "catboost"}, "own_thresholds=False"),
         ({"n_train_forests": 2}, "disjoint_forests=False"),
+        ({"m": 32}, "'m' has no effect"),
         ({"n_forests": 5}, r"must divide 'n_trees' \(24\)"),
     ],
 )

@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +8,6 @@ import tabtree
 from tabtree.errors import InputError
 from tabtree.models import dofen
 from tabtree.models.trained import Examples, fit_model
-from tabtree.training.limits import count_values
 from tests.helpers import assert_trees_equal, fit_tiny, tiny_config
 from tests.models.dofen import plain
 
@@ -51,7 +51,8 @@ def test_pruning_removes_the_steadiest_trees_for_good(model, ratio, tmp_path):
     dofen.prune(model, FRAME, ratio).save(tmp_path / "pruned")
     pruned = tabtree.load(tmp_path / "pruned")
     assert len(pruned.variables["params"]["ensemble"]["embeddings"]) == round(20 * (1 - ratio))
-    assert count_values(pruned.variables) < count_values(model.variables)
+    sizes = [sum(map(np.size, jax.tree.leaves(own.variables))) for own in (pruned, model)]
+    assert sizes[0] < sizes[1]
 
     weights = dofen.tree_weights(model, FRAME)
     removed = np.argsort(weights.std(axis=0).mean(axis=1))[: round(20 * ratio)]

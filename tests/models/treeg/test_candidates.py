@@ -4,7 +4,7 @@ import pytest
 import scipy.sparse
 
 from tabtree.data.graph_encoding import GraphEncoder
-from tabtree.data.graphs import Vertices
+from tabtree.data.graph_sets import Vertices
 from tabtree.models import treeg
 from tabtree.models.treeg import walks
 from tabtree.models.treeg.candidates import Plan, fill_table

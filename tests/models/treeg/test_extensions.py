@@ -5,7 +5,7 @@ import pytest
 
 import tabtree
 from tabtree import Graph
-from tabtree.data.graphs import Vertices
+from tabtree.data.graph_sets import Vertices
 from tabtree.errors import InputError
 from tabtree.models import treeg
 from tabtree.models.treeg.ensembles import trees_of

@@ -8,7 +8,7 @@ from scipy.stats import rankdata
 import tabtree
 from tabtree import Graph
 from tabtree.data.catalogue import load_dataset
-from tabtree.data.graphs import Vertices
+from tabtree.data.graph_sets import Vertices
 from tabtree.errors import InputError
 from tabtree.models import treeg
 from tabtree.models.trained import Examples, fit_model

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from tabtree.data.encoding import Scaling, Task, TaskKind
-from tabtree.data.graphs import GraphSet, Vertices
+from tabtree.data.graph_sets import GraphSet, Vertices
 from tabtree.models.baselines.shared.packs import Packs, pack
 from tabtree.models.contract import Fitted
 from tabtree.settings import Count, Positive, Rate, settings
