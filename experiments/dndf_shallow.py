@@ -20,6 +20,12 @@ DEPARTURES = {
     ],
     "paper": [],
 }
+SOURCE = "The published figures are from Carreira-Perpiñán and Zharmagambetov (2020)."
+SHORTFALL = (
+    "On MNIST the sNDF misses by nearly three deviations. Its training is cut short, and we have "
+    "not checked that a longer one closes the gap. Our random forests have a tenth of the trees."
+)
+NOTES = {"quick": [], "cpu": [SOURCE, SHORTFALL], "paper": [SOURCE]}
 
 
 def get_experiment(budget: Budget) -> Experiment:
@@ -42,8 +48,7 @@ def get_experiment(budget: Budget) -> Experiment:
             "The paper's features per tree, batch sizes and epochs were not available to us. The "
             "routing trains with Adam.",
         ],
-        notes=["The published figures are from Carreira-Perpiñán and Zharmagambetov (2020)."]
-        * (budget != "quick"),
+        notes=NOTES[budget],
     )
 
 

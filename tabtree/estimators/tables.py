@@ -19,6 +19,9 @@ from tabtree.models.trained import Examples
 class _DOFEN(TableEstimator):
     _defaults: ClassVar = defaults.DOFEN
 
+    def _automatic(self, train: Examples) -> dict[str, Any]:
+        return {"batch_size": min(super()._automatic(train)["batch_size"], 128)}
+
     def tree_statistics(self, X: Any, groups: Any = None) -> pd.DataFrame:
         """Per tree: its columns, and the mean and deviation of its weight over these rows."""
         return dofen.tree_statistics(self._model, self._rows(X), groups)

@@ -39,7 +39,7 @@ def place_thresholds(structure: dict, problem: Problem, boosted: bool, seed: int
     if boosted and (found := list(_boosted_paths(values, targets, weights, depth, generator))):
         paths, n_rows = zip(*found, strict=True)
         chances = np.sqrt(n_rows) / np.sqrt(n_rows).sum()
-        chosen = generator.choice(len(paths), n_trees, n_trees > len(paths), chances)
+        chosen = generator.choice(np.arange(len(paths)), (n_trees,), n_trees > len(paths), chances)
         for tree, path in enumerate(paths[number] for number in chosen):
             columns[tree, : len(path)], centres[tree, : len(path)] = zip(*path, strict=True)
 
@@ -55,7 +55,7 @@ def place_thresholds(structure: dict, problem: Problem, boosted: bool, seed: int
 def _sample(problem: Problem, generator: np.random.Generator) -> tuple[Any, ...]:
     """Numeric columns, category codes, centred targets [rows, outputs], and weights [rows]."""
     task, rows = problem.task, with_loss_weights(problem.train)
-    counted = np.flatnonzero(rows.weights.reshape(len(rows.targets), -1).any(axis=1))
+    counted = np.flatnonzero(np.asarray(rows.weights).reshape(len(rows.targets), -1).any(axis=1))
     most = min(_MAX_ROWS, max(_MAX_VALUES // problem.layout.n_columns, 100))
     inputs, targets, weights = gather(rows, generator.permutation(counted)[:most])
     if task.kind == "classification":
