@@ -25,6 +25,12 @@ DEPARTURES = {
     ],
     "paper": ["The inner search has three folds. The paper's count was not available to us."],
 }
+SHORTFALLS = [
+    "IMDB-M misses by over three deviations. Our GCN and GIN reach about 0.50 there too, so the "
+    "cause may lie in the protocol; we have not found it.",
+    "MUTAG, Mutagenicity and molHIV also fall short, with no search. A MUTAG fold has 19 graphs, "
+    "so one graph is five points.",
+]
 
 
 def get_experiment(budget: Budget) -> Experiment:
@@ -56,5 +62,5 @@ def get_experiment(budget: Budget) -> Experiment:
             "where the authors' code loads the version with 29.",
             *COMMON_DEPARTURES,
         ],
-        notes=COMMON_NOTES,
+        notes=COMMON_NOTES + SHORTFALLS * (budget == "cpu"),
     )
