@@ -19,11 +19,11 @@ DOFEN = _GRADIENTS | {
     "n_forests": 16,
     "depth": 6,
     "hidden_size": 32,
-    "epochs": 45,
+    "epochs": 64,
     "warmup_epochs": 1,
     "learning_rate": 0.03,
     "beta2": 0.99,
-    "weight_decay": 0.04,
+    "weight_decay": 0.03,
     "patience": None,
 }
 LCN = _GRADIENTS | {"dropconnect": "auto", "epochs": 100, "patience": None, "restore_best": True}
@@ -35,7 +35,14 @@ ELCN = _GRADIENTS | {
     "epochs": 20,
     "patience": 5,
 }
-SBN = _GRADIENTS | {"epochs": 150, "learning_rate": 0.03, "warmup_epochs": 2}
+SBN = _GRADIENTS | {
+    "epochs": 60,
+    "warmup_epochs": 2,
+    "learning_rate": 0.03,
+    "weight_decay": 0.05,
+    "patience": None,
+    "restore_best": False,
+}
 DNDF = _GRADIENTS | {
     "backbone": "mlp",
     "trees_per_step": "all",

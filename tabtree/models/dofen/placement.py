@@ -14,7 +14,7 @@ from tabtree.training.problem import Problem
 _MAX_ROWS, _MAX_VALUES = 20_000, 2**24  # of the sample that is looked at
 # A rarer category counts as unknown: its mean target would give away its own rows' labels.
 _COMMON_ROWS, _COMMON_SHARE = 20, 0.02
-_N_ROUNDS, _RATE = 60, 0.2  # of the boosted model
+_N_ROUNDS, _RATE = 150, 0.2  # of the boosted model
 
 Path = list[tuple[int, float]]  # columns and thresholds, from a root down
 
