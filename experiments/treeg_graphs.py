@@ -26,8 +26,7 @@ DEPARTURES = {
     "paper": ["The inner search has three folds. The paper's count was not available to us."],
 }
 SHORTFALLS = [
-    "IMDB-M misses by over three deviations. Our GCN and GIN reach about 0.50 there too, so the "
-    "cause may lie in the protocol; we have not found it.",
+    "IMDB-M misses by over three deviations, and we have not found the cause.",
     "MUTAG, Mutagenicity and molHIV also fall short, with no search. A MUTAG fold has 19 graphs, "
     "so one graph is five points.",
 ]

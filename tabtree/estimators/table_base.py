@@ -20,7 +20,7 @@ class TableEstimator(Estimator):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
     ) -> Self:
-        """Without `X_val` and `y_val`, `validation_fraction` of the rows decide when to stop."""
+        """Where an epoch is chosen, `X_val` does that, or else `validation_fraction` of X."""
         return self._fit(*self._examples(X, y, sample_weight, X_val, y_val))
 
     def predict(self, X: Any) -> np.ndarray:

@@ -8,10 +8,12 @@ import pandas as pd
 import pytest
 from scipy.stats import loguniform
 
+from tabtree import DOFENClassifier, SBNClassifier
 from tabtree.data.catalogue import entries, is_available, load_dataset
 from tabtree.errors import InputError
+from tabtree.models.trained import Examples
 from tabtree.runs.config_files import experiment_paths
-from tabtree.runs.experiment import grid, random_search
+from tabtree.runs.experiment import grid, nested, random_search
 from tabtree.runs.reproduction.jobs import execute
 from tabtree.runs.reproduction.local import share_out
 from tabtree.runs.reproduction.reproduce import Reproduction
@@ -217,3 +219,16 @@ def test_the_benchmarks_repeats_follow_its_test_sizes(real_data):
             n_test = len(load_dataset(name).split(0).test)
             expected = 1 if n_test > 6000 else 2 if n_test > 3000 else 3 if n_test > 1000 else 5
             assert n_repeats(*name.split("/")[1:]) == expected, name
+
+
+def test_the_defaults_table_has_the_estimators_own_settings(real_data):
+    from tabtree.experiments.defaults_tabular import get_experiment
+
+    estimators = {"DOFEN": DOFENClassifier(), "SBN": SBNClassifier()}
+    cells = [cell for table in get_experiment("cpu").tables for cell in table.cells]
+    cells = [cell for cell in cells if cell.column in estimators]
+    assert len(cells) == 39 + 27
+    for cell in cells:
+        dataset, estimator = load_dataset(cell.settings["data.name"]), estimators[cell.column]
+        config = estimator._config(Examples(None, dataset.split(0).train))
+        assert type(config)(**nested(cell.settings)["model"]) == config, cell.row
