@@ -33,6 +33,7 @@ ELCN = _GRADIENTS | {
     "n_members": 16,
     "shrinkage": 0.3,
     "epochs": 20,
+    "learning_rate": 0.03,
     "patience": 5,
 }
 SBN = _GRADIENTS | {
