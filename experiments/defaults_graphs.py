@@ -32,6 +32,8 @@ NOTES = [
     "paper's TREE-G. Their departures hold here too. The networks' settings are not searched.",
     "The forest is `treeg/cora_forest`. One setting serves all three sets, chosen on their "
     "validation vertices. Its deviation is over seeds.",
+    "On vertices, the forests and the normalised walks bring the gain. On graphs, no change moves "
+    "the validation score by more than its noise, and the networks lead on PTC and the IMDB sets.",
 ]
 
 
