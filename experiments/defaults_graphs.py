@@ -33,7 +33,7 @@ NOTES = [
     "The forest is `treeg/cora_forest`. One setting serves all three sets, chosen on their "
     "validation vertices. Its deviation is over seeds.",
     "On vertices, the forests and the normalised walks bring the gain. On graphs, no change moves "
-    "the validation score by more than its noise, and the networks lead on PTC and the IMDB sets.",
+    "the validation score by more than its noise, and both networks lead on the IMDB sets.",
 ]
 
 
