@@ -35,6 +35,7 @@ SMALL = RECIPE | {"model.n_trees": 192, "model.n_forests": 4}
 # Each set's metric, and the m that gives the paper's conditions about as many trees.
 ABLATED = {
     "clf_num/electricity": ("accuracy", 28),
+    "clf_num/eye_movements": ("accuracy", 8),
     "reg_num/houses": ("r2", 24),
     "reg_num/wine_quality": ("r2", 16),
 }
@@ -96,7 +97,7 @@ def ablation(budget: Budget) -> Table:
         shuffled = {"model.own_thresholds": False, "model.n_trees": None, "model.m": m}
         variants: dict[str, dict[str, Any]] = {
             "The recipe, cut to 4 forests": {},
-            "Random columns and thresholds": random_columns,
+            "Random columns": random_columns,
             "The paper's conditions": random_columns | shuffled,
             "The paper's Δ2": {"model.weight_layers": 2},
             "Redrawn forests": {"model.disjoint_forests": False, "model.m": 24},

@@ -12,7 +12,7 @@ _GRADIENTS: dict[str, Any] = {
 
 DOFEN = _GRADIENTS | {
     "own_thresholds": True,
-    "column_choice": "boosted",
+    "column_choice": "importance",
     "weight_layers": 0,
     "disjoint_forests": True,
     "n_trees": 768,

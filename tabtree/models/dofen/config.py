@@ -27,8 +27,8 @@ class Config(TrainConfig):
     disjoint_forests: bool = DOFEN.disjoint_forests
 
     # The paper's second ablation: each tree tests the columns of one tree of a fitted CatBoost.
-    # "boosted", beyond the paper, also starts `own_thresholds` at a quick boosted model's splits.
-    column_choice: Literal["random", "catboost", "boosted"] = "random"
+    # "importance", beyond the paper, has `own_thresholds` test the useful columns more often.
+    column_choice: Literal["random", "catboost", "importance"] = "random"
 
     scaling: Scaling = "quantile"
     epochs: Count = 500
@@ -40,8 +40,8 @@ class Config(TrainConfig):
             )
         if self.depth < 2:
             raise ValueError("'depth' must be at least 2: Δ2 normalises over a tree's conditions.")
-        if not self.own_thresholds and (self.n_trees or self.column_choice == "boosted"):
-            raise ValueError("'n_trees' and column_choice='boosted' need 'own_thresholds'.")
+        if not self.own_thresholds and (self.n_trees or self.column_choice == "importance"):
+            raise ValueError("'n_trees' and column_choice='importance' need 'own_thresholds'.")
         if self.own_thresholds and (self.column_choice == "catboost" or self.condition_layers > 1):
             raise ValueError(
                 "column_choice='catboost' and 'condition_layers' need own_thresholds=False."

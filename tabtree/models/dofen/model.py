@@ -67,8 +67,8 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
     if config.column_choice == "catboost":
         variables["structure"]["trees"] = catboost_trees(problem, config.m, config.depth, seed)
     if config.own_thresholds:
-        boosted = config.column_choice == "boosted"
-        variables["structure"] = place_thresholds(variables["structure"], problem, boosted, seed)
+        weighted = config.column_choice == "importance"
+        variables["structure"] = place_thresholds(variables["structure"], problem, weighted, seed)
     return train(objective, variables, problem, config, seed, tracker)
 
 

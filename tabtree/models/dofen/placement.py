@@ -1,12 +1,12 @@
 """Placing the trees' own thresholds on the training rows, before any gradient step."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 from scipy.special import ndtri
 
+from tabtree.models.dofen.column_chances import column_chances
 from tabtree.training.batches import gather, with_loss_weights
 from tabtree.training.features import numeric_features
 from tabtree.training.problem import Problem
@@ -14,16 +14,12 @@ from tabtree.training.problem import Problem
 _MAX_ROWS, _MAX_VALUES = 20_000, 2**24  # of the sample that is looked at
 # A rarer category counts as unknown: its mean target would give away its own rows' labels.
 _COMMON_ROWS, _COMMON_SHARE = 20, 0.02
-_N_ROUNDS, _RATE = 150, 0.2  # of the boosted model
-
-Path = list[tuple[int, float]]  # columns and thresholds, from a root down
 
 
-def place_thresholds(structure: dict, problem: Problem, boosted: bool, seed: int) -> dict:
+def place_thresholds(structure: dict, problem: Problem, by_importance: bool, seed: int) -> dict:
     """The network's "structure", with each threshold at a random row's value of its column.
 
-    With `boosted`, each tree takes the splits on one path of a quick boosted model, as far as that
-    path goes.
+    With `by_importance`, the columns are drawn anew, the useful ones more often.
     """
     generator = np.random.default_rng(seed)
     numeric, codes, targets, weights = _sample(problem, generator)
@@ -34,14 +30,10 @@ def place_thresholds(structure: dict, problem: Problem, boosted: bool, seed: int
     values = np.column_stack([numeric, *(own[codes[:, c]] for c, own in enumerate(positions))])
 
     columns = np.array(structure["trees"])
+    if by_importance:
+        chances = column_chances(values, targets, weights, generator)
+        columns[:] = generator.choice(len(chances), columns.shape, p=chances)
     centres = values[generator.integers(len(values), size=columns.shape), columns]
-    n_trees, depth = columns.shape
-    if boosted and (found := list(_boosted_paths(values, targets, weights, depth, generator))):
-        paths, n_rows = zip(*found, strict=True)
-        chances = np.sqrt(n_rows) / np.sqrt(n_rows).sum()
-        chosen = generator.choice(np.arange(len(paths)), (n_trees,), n_trees > len(paths), chances)
-        for tree, path in enumerate(paths[number] for number in chosen):
-            columns[tree, : len(path)], centres[tree, : len(path)] = zip(*path, strict=True)
 
     deviations = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1)
     slopes = structure["thresholds"]["slopes"] / np.maximum(deviations, 1e-12)[columns]
@@ -82,38 +74,3 @@ def _category_positions(
     used, places = np.unique(groups, return_inverse=True)
     ranks = (means[used] @ axis).argsort(kind="stable").argsort()
     return ndtri((ranks + 0.5) / len(used))[places]
-
-
-def _boosted_paths(
-    values: np.ndarray,
-    residuals: np.ndarray,
-    weights: np.ndarray,
-    depth: int,
-    generator: np.random.Generator,
-) -> Iterator[tuple[Path, int]]:
-    """Least-squares boosting, by hand because scikit-learn's has no trees of several outputs."""
-    from sklearn.tree import DecisionTreeRegressor
-
-    n_rows = len(values)
-    for _ in range(_N_ROUNDS):
-        half = generator.permutation(n_rows)[: (n_rows + 1) // 2]
-        learner = DecisionTreeRegressor(
-            max_depth=depth,
-            max_features=min((values.shape[1] + 1) // 2, 64),
-            min_samples_leaf=min(10, 1 + n_rows // 50),
-            random_state=generator.integers(2**31),
-        ).fit(values[half], residuals[half], weights[half])
-        residuals = residuals - _RATE * learner.predict(values).reshape(residuals.shape)
-        yield from _paths(learner.tree_, 0, [])
-
-
-def _paths(tree: Any, node: int, above: Path) -> Iterator[tuple[Path, int]]:
-    """Each path that ends in a last split, and how many rows reach that split."""
-    children = tree.children_left[node], tree.children_right[node]
-    if children[0] < 0:
-        return
-    path = [*above, (tree.feature[node], tree.threshold[node])]
-    if all(tree.children_left[child] < 0 for child in children):
-        yield path, tree.n_node_samples[node]
-    for child in children:
-        yield from _paths(tree, child, path)

@@ -17,7 +17,7 @@ from tests.models.dofen import plain
 
 SETTINGS = {
     "own_thresholds": True,
-    "column_choice": "boosted",
+    "column_choice": "importance",
     "disjoint_forests": True,
     "weight_layers": 0,
     "n_trees": 24,
@@ -97,7 +97,7 @@ def test_importance_takes_the_softmax_within_each_surviving_forest(model, tmp_pa
     np.testing.assert_allclose(dofen.feature_importance(pruned, FRAME[:5]), expected, atol=1e-3)
 
 
-def placed(numeric, codes, count, targets, boosted=True, weights=None, task=None):
+def placed(numeric, codes, count, targets, by_importance=True, weights=None, task=None):
     inputs = {"numeric": np.float32(numeric), "categorical": np.int32(codes)[:, None]}
     task = task or Task("regression", 1)
     targets = np.float32(targets)[:, None] if task.kind == "regression" else np.int32(targets)
@@ -105,17 +105,18 @@ def placed(numeric, codes, count, targets, boosted=True, weights=None, task=None
         task, Layout(numeric.shape[1], (count,)), Rows(inputs, targets, weights), None, np.ones(1)
     )
     start = {"trees": np.zeros((20, 2), np.int32), "thresholds": {"slopes": np.ones((20, 2))}}
-    return place_thresholds(start, problem, boosted, seed=0)
+    return place_thresholds(start, problem, by_importance, seed=0)
 
 
-def test_a_boosted_start_finds_the_step_and_a_random_one_takes_rows_values():
+def test_thresholds_start_at_rows_values_and_importance_moves_them_to_the_useful_column():
     numeric, codes = np.random.default_rng(2).normal(size=(400, 2)) * [3, 1], np.ones(400)
-    boosted = placed(numeric, codes, 2, numeric[:, 1] > 0.7)
-    on_the_step = (boosted["trees"] == 1) & (abs(boosted["thresholds"]["centres"] - 0.7) < 0.1)
-    assert on_the_step.any(axis=1).mean() > 0.25  # each split sees only some columns
-    random = placed(numeric, codes, 2, numeric[:, 1] > 0.7, boosted=False)["thresholds"]
-    assert np.isin(random["centres"], np.float32(numeric[:, 0])).all()
-    np.testing.assert_allclose(random["slopes"], 1 / numeric[:, 0].std(), rtol=1e-4)
+    for column, by_importance in enumerate((False, True)):
+        found = placed(numeric, codes, 2, numeric[:, 1] > 0.7, by_importance)
+        there = found["trees"] == column
+        assert there.mean() > 0.7
+        centres, slopes = (found["thresholds"][name][there] for name in ("centres", "slopes"))
+        assert np.isin(centres, np.float32(numeric[:, column])).all()
+        np.testing.assert_allclose(slopes, 1 / numeric[:, column].std(), rtol=1e-4)
 
 
 @pytest.mark.parametrize("task", [None, Task("classification", 3)])

@@ -1,0 +1,81 @@
+"""How often each column deserves to be tested, by a quick boosted model's held-out error."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+_N_FOLDS, _N_ROUNDS, _RATE, _DEPTH = 3, 50, 0.2, 6
+_FLOOR = 0.01  # as a share of the greatest chance: the quick model may overlook a column
+
+
+def column_chances(
+    values: np.ndarray, targets: np.ndarray, weights: np.ndarray, generator: np.random.Generator
+) -> np.ndarray:
+    """Probabilities [columns] that follow the permutation importance (Breiman, 2001).
+
+    `values` is [rows, columns], `targets` [rows, outputs] is centred, and `weights` is [rows].
+    Gain on the training rows would not do: it also rewards noise that has many distinct values.
+    """
+    values = np.asarray(values, np.float32)
+    importance = np.zeros(values.shape[1])
+    folds = generator.permutation(len(values)) % _N_FOLDS
+    for fold in range(_N_FOLDS if len(values) >= _N_FOLDS else 0):
+        held = folds == fold
+        trees = _boost(values[~held], targets[~held], weights[~held], generator)
+        importance += _added_errors(trees, values[held], targets[held], weights[held], generator)
+    importance = np.maximum(importance, 0)
+    # The root of a squared error is in the target's units, and leaves the lesser columns a share.
+    chances = np.sqrt(importance / (importance.max() or 1)) + _FLOOR
+    return chances / chances.sum()
+
+
+def _boost(
+    values: np.ndarray, residuals: np.ndarray, weights: np.ndarray, generator: np.random.Generator
+) -> list[Any]:
+    """Least-squares boosting, by hand because scikit-learn's has no trees of several outputs."""
+    from sklearn.tree import DecisionTreeRegressor
+
+    n_rows, trees = len(values), []
+    for _ in range(_N_ROUNDS):
+        half = generator.permutation(n_rows)[: (n_rows + 1) // 2]
+        tree = DecisionTreeRegressor(
+            max_depth=_DEPTH,
+            max_features=min((values.shape[1] + 1) // 2, 64),
+            min_samples_leaf=min(10, 1 + n_rows // 50),
+            random_state=generator.integers(2**31),
+        ).fit(values[half], residuals[half], weights[half])
+        residuals = residuals - _predict([tree], values)
+        trees.append(tree)
+    return trees
+
+
+def _predict(trees: list[Any], values: np.ndarray) -> Any:
+    steps = (tree.predict(values, check_input=False).reshape(len(values), -1) for tree in trees)
+    return _RATE * sum(steps)
+
+
+def _added_errors(
+    trees: list[Any],
+    values: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    generator: np.random.Generator,
+) -> np.ndarray:
+    """The squared error that shuffling each column adds.
+
+    Only the trees that test a column are run again, so the cost does not follow the table's width.
+    """
+    testers = defaultdict(list)
+    for tree in trees:
+        for column in np.unique(tree.tree_.feature[tree.tree_.children_left >= 0]):
+            testers[column].append(tree)
+
+    residuals = targets - _predict(trees, values)
+    shuffled, added = values.copy(), np.zeros(values.shape[1])
+    for column, own in testers.items():
+        shuffled[:, column] = generator.permutation(values[:, column])
+        worse = residuals + _predict(own, values) - _predict(own, shuffled)
+        added[column] = weights @ (worse**2 - residuals**2).sum(axis=1)
+        shuffled[:, column] = values[:, column]
+    return added
