@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from tabtree.estimators import defaults
-from tabtree.experiments import treeg_graphs, treeg_vertices
+from tabtree.experiments.treeg_graphs import TU_SETS
+from tabtree.experiments.treeg_graphs import get_experiment as on_graphs
+from tabtree.experiments.treeg_vertices import get_experiment as on_vertices
 from tabtree.runs.experiment import Budget, Cell, Experiment, Table, config, dotted, grid
 
 CITATION_SETS = ("Cora", "Citeseer", "Pubmed")
@@ -62,7 +64,7 @@ def forest_on(row: str) -> dict[str, Any]:
 
 
 def citation_cells(budget: Budget) -> Iterator[Cell]:
-    papers = treeg_vertices.get_experiment(budget)
+    papers = on_vertices(budget)
     seeds = grid({"seed": range(10 if budget == "paper" else 3)})
     for row in CITATION_SETS:
         theirs = cells_of(papers, row)
@@ -71,8 +73,8 @@ def citation_cells(budget: Budget) -> Iterator[Cell]:
 
 
 def tu_cells(budget: Budget) -> Iterator[Cell]:
-    papers = treeg_graphs.get_experiment(budget)
-    for row in treeg_graphs.TU_SETS:
+    papers = on_graphs(budget)
+    for row in TU_SETS:
         theirs = cells_of(papers, row)
         plain = theirs["TREE-G"]
         yield Cell(row, "TreeGClassifier", {**plain.settings, **ESTIMATOR}, plain.repeats)
@@ -91,7 +93,7 @@ def forest_ablation() -> list[Cell]:
 def tu_ablation() -> list[Cell]:
     cells = []
     for row, splits in DEVELOPMENT.items():
-        settings = config(f"treeg/{treeg_graphs.TU_SETS[row][0]}") | ESTIMATOR
+        settings = config(f"treeg/{TU_SETS[row][0]}") | ESTIMATOR
         settings["model.patience"] = None
         repeats = grid({"data.split": splits})
         cells += [
