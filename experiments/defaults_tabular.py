@@ -61,7 +61,7 @@ NOTES = [
     "`importance` had 0.7630 and 0.8516, and trailed most on eye_movements and Bioresponse. That "
     "prompted the option, which was then chosen on the development sets' validation rows.",
     "One seed cannot separate DOFEN's accuracy from CatBoost's. Its gain comes from the trees' own "
-    "thresholds and the fixed forests, and from `importance` where many columns are noise. "
+    "thresholds and the fixed forests, and on eye_movements from `importance`. "
     "Dropping Δ2's network only saves time.",
     "SBN's lead is uneven: XGBoost is 4 to 9 points ahead on five sets.",
 ]
