@@ -67,7 +67,7 @@ def test_it_learns_explains_and_comes_back_whole(name, tmp_path, monkeypatch, ca
     assert model.score(FRAME, targets_for(name)) > 0.7
     assert model.feature_importances_.sum() == pytest.approx(1)
     assert model.feature_importances_.argmin() == 2
-    assert ("validation_loss" in model.history_) == (not name.startswith("DOFEN"))
+    assert ("validation_loss" in model.history_) == (not name.startswith(("DOFEN", "SBN")))
 
     explanation = model.explain(FRAME, row=5)
     assert explanation.prediction == model.predict(FRAME)[5]

@@ -196,7 +196,8 @@ def test_the_command_outlives_a_worker_that_dies():
 def test_every_experiment_has_a_valid_plan(name, budget):
     found = Reproduction.of(name, budget, Path("out"))
     sets = [entries()[plan.data_name] for plan in found.plans]
-    assert found.experiment.departures
+    has_a_paper = not name.startswith("defaults_")
+    assert found.experiment.departures if has_a_paper else found.experiment.notes
     if budget == "quick":
         assert not any(entry.files for entry in sets)
 
