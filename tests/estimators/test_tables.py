@@ -161,12 +161,13 @@ def test_refits_are_independent_and_compile_and_keep_nothing(monkeypatch):
     np.testing.assert_array_equal(model.predict_proba(FRAME), expected)
 
 
-def test_pipelines_searches_and_two_processes():
+@pytest.mark.parametrize("n_jobs", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_pipelines_searches_and_processes(n_jobs):
     rows = FRAME[["size", "noise"]]
     pipeline = make_pipeline(StandardScaler(), make())
     search = GridSearchCV(pipeline, {"lcnclassifier__learning_rate": [1e-6, 0.03]}, cv=2)
     assert search.fit(rows, LABELS).best_params_ == {"lcnclassifier__learning_rate": 0.03}
-    scores = cross_val_score(pipeline, rows, LABELS, cv=2, n_jobs=2, error_score="raise")
+    scores = cross_val_score(pipeline, rows, LABELS, cv=2, n_jobs=n_jobs, error_score="raise")
     assert scores.mean() == pytest.approx(search.best_score_)
 
 

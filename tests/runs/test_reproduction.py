@@ -181,6 +181,7 @@ def test_seats():
     assert share_out("cpu", ["0"], [0], 2) == [Seat(), Seat()]
 
 
+@pytest.mark.slow
 def test_the_command_outlives_a_worker_that_dies():
     write("Cell('a', 'y', CART | {'seed': 1}, measure=fatal), Cell('a', 'x', CART, SPLITS)")
     done = tabtree("reproduce", "mine.py", "--workers", "1")

@@ -1,4 +1,4 @@
-"""`python -m tests.training.on_devices FOLDER` fits each case on the devices that JAX sees."""
+"""`python -m tests.training.on_devices FOLDER CASE...` fits on the devices that JAX sees."""
 
 import json
 import sys
@@ -36,7 +36,7 @@ def fit_case(name):
 
 
 if __name__ == "__main__":
-    for name in CASES:
+    for name in sys.argv[2:]:
         model, flops = fit_case(name)
         model.save(Path(sys.argv[1], name))
         Path(sys.argv[1], f"{name}.json").write_text(json.dumps(flops))

@@ -27,10 +27,13 @@ def with_devices(count):
     return {**os.environ, "JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(count)}
 
 
-def test_four_devices_share_the_work_and_give_one_devices_result(tmp_path):
-    command = [sys.executable, "-m", "tests.training.on_devices", tmp_path]
+@pytest.mark.parametrize(
+    "names", ["sbn dndf", pytest.param("dofen lcn gin", marks=pytest.mark.slow)]
+)
+def test_four_devices_share_the_work_and_give_one_devices_result(names, tmp_path):
+    command = [sys.executable, "-m", "tests.training.on_devices", tmp_path, *names.split()]
     subprocess.run(command, cwd=ROOT, env=with_devices(4), check=True)
-    for name in CASES:
+    for name in names.split():
         (alone, flops), shared = fit_case(name), tabtree.load(tmp_path / name)
         assert_trees_close(shared.variables, alone.variables, rtol=1e-3, atol=1e-4)
         test = tiny_data(name).test.inputs

@@ -1,0 +1,24 @@
+import os
+from functools import partial
+
+import pytest
+
+from tabtree.runs.workers import Seat, Worker, WorkerDiedError
+
+
+def test_a_worker_keeps_its_process_and_gets_a_new_one_after_a_death():
+    worker = Worker(Seat(), prepare=os.getcwd)
+
+    def do(work):
+        worker.start(work)
+        return worker.collect()
+
+    try:
+        first = do(os.getpid)
+        assert do(os.getpid) == first != os.getpid()
+        with pytest.raises(WorkerDiedError, match="ended with the code 7"):
+            do(partial(os._exit, 7))
+        assert do(os.getpid) != first
+    finally:
+        worker.stop()
+    assert not worker.is_alive
