@@ -113,7 +113,7 @@ def test_thresholds_start_at_rows_values_and_importance_moves_them_to_the_useful
     for column, by_importance in enumerate((False, True)):
         found = placed(numeric, codes, 2, numeric[:, 1] > 0.7, by_importance)
         there = found["trees"] == column
-        assert there.mean() > 0.7
+        assert there.mean() > 0.7 if by_importance else there.all()
         centres, slopes = (found["thresholds"][name][there] for name in ("centres", "slopes"))
         assert np.isin(centres, np.float32(numeric[:, column])).all()
         np.testing.assert_allclose(slopes, 1 / numeric[:, column].std(), rtol=1e-4)
