@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from tabtree.data.design_matrix import DesignMatrix
+from tabtree.data.encoding.design_matrix import DesignMatrix
 from tabtree.models.sbn.teacher import fit_teacher
 from tabtree.runs.experiment import Run
 

@@ -10,7 +10,7 @@ from scipy.stats import spearmanr
 
 from tabtree.experiments._sbn import teacher_of
 from tabtree.models import sbn
-from tabtree.models.sbn.explanation import rank_stability
+from tabtree.models.sbn.explain import rank_stability
 from tabtree.runs.experiment import (
     Budget,
     Cell,

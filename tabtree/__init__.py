@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tabtree.data.graphs import Graph
+    from tabtree.data.graphs.graph import Graph
     from tabtree.estimators.graphs import (
         TreeGClassifier,
         TreeGRegressor,
@@ -41,7 +41,7 @@ __all__ = [
 ]
 
 # Imported on first use, so that `tabtree --help` does not wait for JAX.
-_HOMES = {"Graph": "data.graphs", "load": "estimators.loading"}
+_HOMES = {"Graph": "data.graphs.graph", "load": "estimators.loading"}
 
 
 def __getattr__(name: str) -> Any:

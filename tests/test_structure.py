@@ -5,7 +5,7 @@ import sys
 from tabtree.models.contract import model_names
 from tests.helpers import ROOT
 
-LAYERS = ["data", "training", "models", "estimators", "runs", "cli"]
+LAYERS = ["data", "layers", "training", "models", "estimators", "runs", "own_data", "cli"]
 
 
 def imports():

@@ -48,24 +48,24 @@ def execute(options: argparse.Namespace) -> None:
     loaded = read_training_file(options)
     metric = _choose_metric(options.metric, loaded, options.folds)
 
-    from tabtree.runs.comparison import summary
-    from tabtree.runs.comparison.contenders import contenders
-    from tabtree.runs.comparison.referee import Referee
-    from tabtree.runs.comparison.rounds import make_folds, run_rounds
+    from tabtree.own_data.comparison import summary
+    from tabtree.own_data.comparison.rounds import make_folds, run_rounds
+    from tabtree.own_data.comparison.trial_process import TrialProcess
+    from tabtree.own_data.comparison.trials import suitable_models
 
-    names, absent = contenders(loaded, options.models)
+    names, absent = suitable_models(loaded, options.models)
     folds = make_folds(loaded.targets, options.folds, loaded.task == "classification", options.seed)
-    with contextlib.closing(Referee(loaded, options.seed, process.prepare_worker)) as referee:
-        referee.warm_up()
-        standings = run_rounds(names, folds, referee.attempt, options.time)
-        left_out = standings.dropped | dict.fromkeys(absent, "not installed (the baselines extra)")
+    with contextlib.closing(TrialProcess(loaded, options.seed, process.prepare_worker)) as fitter:
+        fitter.warm_up()
+        results = run_rounds(names, folds, fitter.attempt, options.time)
+        left_out = results.dropped | dict.fromkeys(absent, "not installed (the baselines extra)")
         reasons = "".join(f"\n{name}: {reason}" for name, reason in left_out.items())
-        if not standings.trials:
+        if not results.trials:
             raise InputError(f"No model finished.{reasons}")
 
-        table = summary.summarise(standings.trials, metric)
+        table = summary.summarise(results.trials, metric)
         best = table.index[0]
-        n_done = len(standings.trials[best])
+        n_done = len(results.trials[best])
         in_time = f"the first {n_done} of " * (n_done < len(folds))
         print(f"\nMean ± deviation over {in_time}{len(folds)} folds:")
         print_comparison(table, metric)
@@ -74,7 +74,7 @@ def execute(options: argparse.Namespace) -> None:
             summary.draw(table, metric).savefig(temporary, format="png", dpi=120)
         print(f"Drew {options.figure}", file=sys.stderr)
         if options.out is not None:
-            referee.save(best, options.out)
+            fitter.save(best, options.out)
             print(f"Saved {best}, fitted on all rows, as {options.out}", file=sys.stderr)
 
 

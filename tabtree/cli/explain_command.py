@@ -27,7 +27,7 @@ def register(commands: Any) -> None:
 
 def execute(options: argparse.Namespace) -> None:
     from tabtree.models.model_file import load
-    from tabtree.runs.page import explanation_page
+    from tabtree.own_data.explaining import explanation_page
 
     path = options.out / "index.html"
     require_writable(path, options.model, options.file)

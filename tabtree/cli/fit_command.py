@@ -41,7 +41,7 @@ def execute(options: argparse.Namespace) -> None:
     require_writable(options.out, options.file, options.edges)
     loaded = read_training_file(options)
 
-    from tabtree.runs.fitting import choose_estimator, fit_and_score
+    from tabtree.own_data.fitting import choose_estimator, fit_and_score
 
     process.cache_compilations()
     estimator = choose_estimator(loaded, options.model, settings, options.seed)

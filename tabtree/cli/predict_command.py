@@ -29,7 +29,7 @@ def register(commands: Any) -> None:
 
 def execute(options: argparse.Namespace) -> None:
     from tabtree.models.model_file import load
-    from tabtree.runs.predicting import write_predictions
+    from tabtree.own_data.predicting import write_predictions
 
     process.cache_compilations()
     arguments = load(options.model), source_of(options), options.proba

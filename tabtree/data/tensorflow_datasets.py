@@ -11,8 +11,8 @@ import tensorflow_datasets as tfds
 
 from tabtree.data import storage
 from tabtree.data.dataset import Dataset, Split, Splitter
-from tabtree.data.encoding import TaskKind
-from tabtree.data.images import LazyImages
+from tabtree.data.encoding.images import LazyImages
+from tabtree.data.encoding.layout import TaskKind
 from tabtree.data.splits import given_test_split, only_split, random_split
 from tabtree.errors import InputError, import_optional, unknown
 

@@ -15,9 +15,9 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from tabtree.data.encoding import TaskKind
+from tabtree.data.encoding.layout import TaskKind
+from tabtree.data.encoding.targets import TargetEncoder
 from tabtree.data.splits import hold_out
-from tabtree.data.targets import TargetEncoder
 from tabtree.errors import InputError
 from tabtree.estimators.parameters import config_defaults, storing_init
 from tabtree.models import explanation, model_file

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 
-from tabtree.data.graph_sets import GraphSet, Vertices
+from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.errors import InputError
 from tabtree.estimators import defaults
 from tabtree.estimators.base import Estimator, are_given

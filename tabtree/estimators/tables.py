@@ -11,8 +11,8 @@ from tabtree.estimators import defaults
 from tabtree.estimators.table_base import TableClassifier, TableEstimator, TableRegressor
 from tabtree.models import dndf, dofen, lcn, sbn
 from tabtree.models.explanation import overall_importance
-from tabtree.models.sbn.explanation import all_branches
-from tabtree.models.sbn.model import require_suits_teacher
+from tabtree.models.sbn.explain import all_branches
+from tabtree.models.sbn.fit import require_suits_teacher
 from tabtree.models.trained import Examples
 
 

@@ -9,7 +9,7 @@ from typing import Any, Generic, Protocol, TypeVar, cast
 import numpy as np
 
 from tabtree import models
-from tabtree.data.encoding import Layout, Task
+from tabtree.data.encoding.layout import Layout, Task
 from tabtree.errors import InputError, unknown
 from tabtree.models import baselines
 from tabtree.training.config import ModelConfig

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from tabtree.data.tables import TableEncoder
+from tabtree.data.encoding.tables import TableEncoder
 from tabtree.models.contract import find_model
 from tabtree.models.trained import TrainedModel
 

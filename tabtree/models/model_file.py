@@ -12,8 +12,8 @@ import safetensors
 import safetensors.numpy
 from flax import traverse_util
 
-from tabtree.data.preprocessing import ENCODERS
-from tabtree.data.targets import TargetEncoder
+from tabtree.data.encoding.preprocessing import ENCODERS
+from tabtree.data.encoding.targets import TargetEncoder
 from tabtree.errors import InputError
 from tabtree.files import replacing
 from tabtree.models.contract import find_model

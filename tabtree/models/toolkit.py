@@ -1,10 +1,10 @@
 """All that a model outside the package may rely on. `docs/extending.md` shows it in use."""
 
+from tabtree.layers.features import dense_features
+from tabtree.layers.initialisers import initialise
 from tabtree.models.contract import Fitted
 from tabtree.settings import settings
 from tabtree.training.config import ModelConfig, TrainConfig
-from tabtree.training.features import dense_features
-from tabtree.training.initialisers import initialise
 from tabtree.training.loop import train
 from tabtree.training.losses import to_outputs, weighted_loss
 from tabtree.training.objective import Batch, Objective

@@ -10,11 +10,11 @@ import jax
 import numpy as np
 
 from tabtree.data.dataset import count_rows, from_polars, take_rows
-from tabtree.data.encoding import Encoder, TaskKind
-from tabtree.data.graph_encoding import GraphEncoder
-from tabtree.data.preprocessing import fit_encoder
-from tabtree.data.tables import TableEncoder
-from tabtree.data.targets import TargetEncoder, complete
+from tabtree.data.encoding.graphs import GraphEncoder
+from tabtree.data.encoding.layout import Encoder, TaskKind
+from tabtree.data.encoding.preprocessing import fit_encoder
+from tabtree.data.encoding.tables import TableEncoder
+from tabtree.data.encoding.targets import TargetEncoder, complete
 from tabtree.errors import InputError, listing
 from tabtree.models.contract import Fitted, find_model
 from tabtree.training import metrics

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from tabtree.data.dataset import Dataset, Split
-from tabtree.data.encoding import TaskKind
+from tabtree.data.encoding.layout import TaskKind
 from tabtree.errors import InputError
 from tabtree.models.trained import Examples
 from tabtree.runs.config import DataConfig

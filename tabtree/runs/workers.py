@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 
-class Seat(NamedTuple):
+class Resources(NamedTuple):
     """What one worker may use. None is all."""
 
     gpu: str | None = None
@@ -27,8 +27,8 @@ class WorkerDiedError(Exception):
 
 
 class Worker:
-    def __init__(self, seat: Seat, prepare: Callable[[], None]) -> None:
-        self._arguments = seat, prepare
+    def __init__(self, resources: Resources, prepare: Callable[[], None]) -> None:
+        self._arguments = resources, prepare
         self._process: Any = None
 
     @property
@@ -64,13 +64,13 @@ class Worker:
             self._process = None
 
 
-def _serve(pipe: Connection, seat: Seat, prepare: Callable[[], None]) -> None:
+def _serve(pipe: Connection, resources: Resources, prepare: Callable[[], None]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the command stops its workers itself
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    if seat.gpu is not None:
-        os.environ["CUDA_VISIBLE_DEVICES"] = seat.gpu
-    if seat.cores is not None:
-        os.sched_setaffinity(0, seat.cores)
+    if resources.gpu is not None:
+        os.environ["CUDA_VISIBLE_DEVICES"] = resources.gpu
+    if resources.cores is not None:
+        os.sched_setaffinity(0, resources.cores)
     os.dup2(2, 1)  # standard output is for the table
     prepare()
     while True:

@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal
 
-from tabtree.data.encoding import Scaling, TaskKind
+from tabtree.data.encoding.layout import Scaling, TaskKind
 from tabtree.settings import Count, Natural, NonNegative, Positive, Rate, Share, settings
 
 Metric = Literal["loss", "accuracy", "auc", "r2", "rmse"]

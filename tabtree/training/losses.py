@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from tabtree.data.encoding import Task
+from tabtree.data.encoding.layout import Task
 
 
 def weighted_loss(

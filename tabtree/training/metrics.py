@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tabtree.data.encoding import Task
+from tabtree.data.encoding.layout import Task
 from tabtree.errors import InputError
 from tabtree.training.problem import Rows
 
@@ -75,7 +75,7 @@ def _regression_scores(
     return scores
 
 
-def badness(scores: dict[str, float], monitor: str) -> float:
+def as_cost(scores: dict[str, float], monitor: str) -> float:
     """The monitored score, signed so that lower is better. A tie goes to the lower loss."""
     if monitor not in scores:
         raise InputError(

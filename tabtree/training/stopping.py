@@ -4,17 +4,17 @@ from typing import NamedTuple
 
 from tabtree.errors import InputError
 from tabtree.training.config import ModelConfig
-from tabtree.training.metrics import badness
+from tabtree.training.metrics import as_cost
 from tabtree.training.problem import Problem
 
 
 class Best(NamedTuple):
     step: int = 0
-    badness: float = float("inf")
+    cost: float = float("inf")
 
     def after(self, step: int, scores: dict[str, float], config: ModelConfig) -> "Best":
-        current = badness(scores, config.monitor)
-        return Best(step, current) if current < self.badness else self
+        current = as_cost(scores, config.monitor)
+        return Best(step, current) if current < self.cost else self
 
     def has_waited_out(self, step: int, config: ModelConfig) -> bool:
         return config.patience is not None and step - self.step >= config.patience

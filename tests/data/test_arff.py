@@ -2,8 +2,8 @@ import gzip
 
 import pytest
 
-from tabtree.data.arff import read_arff
 from tabtree.data.catalogue import entries, is_available, load_dataset
+from tabtree.data.reading.arff import read_arff
 from tabtree.errors import InputError
 
 HEADER = """% a comment

@@ -10,8 +10,8 @@ import scipy.sparse
 
 from tabtree import Graph
 from tabtree.data.catalogue import load_dataset
-from tabtree.data.graph_encoding import GraphEncoder
-from tabtree.data.graph_sets import GraphSet, Vertices
+from tabtree.data.encoding.graphs import GraphEncoder
+from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.errors import InputError
 
 PATH = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tabtree.data.catalogue import load_dataset
-from tabtree.data.molecules import fingerprints, scaffold_split
+from tabtree.data.encoding.molecules import fingerprints, scaffold_split
 from tabtree.errors import InputError
 
 pytest.importorskip("rdkit")

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from tabtree.data.design_matrix import DesignMatrix
-from tabtree.data.sparse_rows import SparseEncoder
+from tabtree.data.encoding.design_matrix import DesignMatrix
+from tabtree.data.encoding.sparse_rows import SparseEncoder
 from tabtree.errors import InputError
-from tabtree.training.features import numeric_features
+from tabtree.layers.features import numeric_features
 
 TRAIN = scipy.sparse.csr_array(np.diag(np.arange(20.0)) * -1)
 

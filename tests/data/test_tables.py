@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.preprocessing import QuantileTransformer
 
-from tabtree.data.tables import MAX_CATEGORIES, TableEncoder
+from tabtree.data.encoding.tables import MAX_CATEGORIES, TableEncoder
 from tabtree.errors import InputError
 
 

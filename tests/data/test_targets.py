@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tabtree.data.targets import TargetEncoder
+from tabtree.data.encoding.targets import TargetEncoder
 from tabtree.errors import InputError
 
 

@@ -17,7 +17,7 @@ from tabtree.runs.experiment import grid, nested, random_search
 from tabtree.runs.reproduction.jobs import execute
 from tabtree.runs.reproduction.local import share_out
 from tabtree.runs.reproduction.reproduce import Reproduction
-from tabtree.runs.workers import Seat
+from tabtree.runs.workers import Resources
 from tests.helpers import tabtree
 
 HEAD = """
@@ -174,11 +174,16 @@ def test_searches():
 
 def test_seats():
     cores = [0, 1, 2, 3]
-    assert share_out("gpu", ["2", "5"], cores, None) == [Seat("2", (0, 2)), Seat("5", (1, 3))]
-    assert share_out("gpu", list("0123"), [], 2) == [Seat("0,2"), Seat("1,3")]
-    assert share_out("gpu", ["0"], cores, 3) == share_out("tpu", list("01"), cores, 2) == [Seat()]
-    assert share_out("cpu", ["0"], cores, None) == [Seat(None, (core,)) for core in cores]
-    assert share_out("cpu", ["0"], [0], 2) == [Seat(), Seat()]
+    assert share_out("gpu", ["2", "5"], cores, None) == [
+        Resources("2", (0, 2)),
+        Resources("5", (1, 3)),
+    ]
+    assert share_out("gpu", list("0123"), [], 2) == [Resources("0,2"), Resources("1,3")]
+    assert (
+        share_out("gpu", ["0"], cores, 3) == share_out("tpu", list("01"), cores, 2) == [Resources()]
+    )
+    assert share_out("cpu", ["0"], cores, None) == [Resources(None, (core,)) for core in cores]
+    assert share_out("cpu", ["0"], [0], 2) == [Resources(), Resources()]
 
 
 @pytest.mark.slow

@@ -3,11 +3,11 @@ from functools import partial
 
 import pytest
 
-from tabtree.runs.workers import Seat, Worker, WorkerDiedError
+from tabtree.runs.workers import Resources, Worker, WorkerDiedError
 
 
 def test_a_worker_keeps_its_process_and_gets_a_new_one_after_a_death():
-    worker = Worker(Seat(), prepare=os.getcwd)
+    worker = Worker(Resources(), prepare=os.getcwd)
 
     def do(work):
         worker.start(work)

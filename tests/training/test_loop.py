@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from tabtree.data.encoding import Layout, Task
+from tabtree.data.encoding.layout import Layout, Task
 from tabtree.errors import DivergenceError, InputError
 from tabtree.training import batches
 from tabtree.training.checkpoints import Checkpoints

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from tabtree.data.encoding import Task
+from tabtree.data.encoding.layout import Task
 from tabtree.training.metrics import score
 from tabtree.training.problem import Rows
 

@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from tabtree.training.noise import drop_mask
+from tabtree.layers.noise import drop_mask
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.75])

@@ -4,9 +4,9 @@ import jax
 import numpy as np
 
 from benchmarks.steps import training_step
-from tabtree.data.encoding import Layout, Task
+from tabtree.data.encoding.layout import Layout, Task
 from tabtree.models import dndf
-from tabtree.models.dndf.model import TreeLoss
+from tabtree.models.dndf.fit import TreeLoss
 from tabtree.training.problem import Rows
 
 

@@ -5,9 +5,9 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.sparse
 
+from tabtree.layers.initialisers import initialise
 from tabtree.models import lcn
 from tabtree.models.trained import Examples, fit_model
-from tabtree.training.initialisers import initialise
 
 
 def prepare(case: str, data: dict[str, np.ndarray]) -> Callable[[], object]:

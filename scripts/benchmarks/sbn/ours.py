@@ -4,9 +4,9 @@ import numpy as np
 
 from benchmarks.sbn.teacher import teacher
 from benchmarks.steps import training_step
-from tabtree.data.encoding import Layout, Task
+from tabtree.data.encoding.layout import Layout, Task
 from tabtree.models import sbn
-from tabtree.models.sbn.model import BranchLoss
+from tabtree.models.sbn.fit import BranchLoss
 from tabtree.training.problem import Rows
 
 

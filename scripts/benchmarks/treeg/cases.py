@@ -3,7 +3,7 @@
 import numpy as np
 
 from tabtree.data.catalogue import load_dataset
-from tabtree.data.graph_sets import Vertices
+from tabtree.data.graphs.sets import Vertices
 
 _SETS = {"mutag": "tu/MUTAG", "proteins": "tu/PROTEINS", "county": "county/unemployment"}
 CASES = tuple(f"{name}_tree" for name in _SETS)

@@ -10,16 +10,16 @@ import numpy as np
 import pandas as pd
 
 from tabtree.data.dataset import take_rows
-from tabtree.data.encoding import TaskKind
-from tabtree.data.graph_sets import GraphSet, Vertices
-from tabtree.data.molecules import fingerprints
+from tabtree.data.encoding.layout import TaskKind
+from tabtree.data.encoding.molecules import fingerprints
+from tabtree.data.encoding.tables import Column, infer_columns
+from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.data.reading import schema
 from tabtree.data.reading.graph_tables import ID_NAMES, join_graphs, one_hot_features
 from tabtree.data.reading.header import find_any, find_column, loose
 from tabtree.data.reading.source import Source
 from tabtree.data.reading.table_file import TableFile
 from tabtree.data.reading.tu_files import read_tu
-from tabtree.data.tables import Column, infer_columns
 from tabtree.errors import InputError, listing
 
 

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from tabtree.data import molecules, values
-from tabtree.data.encoding import Encoder
-from tabtree.data.graph_encoding import GraphEncoder
-from tabtree.data.graph_sets import GraphSet, Vertices
-from tabtree.data.images import ImageEncoder
+from tabtree.data.encoding import molecules, values
+from tabtree.data.encoding.graphs import GraphEncoder
+from tabtree.data.encoding.images import ImageEncoder
+from tabtree.data.encoding.layout import Encoder
+from tabtree.data.encoding.tables import Column, TableEncoder
+from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.data.reading import schema
 from tabtree.data.reading.cells import is_text
 from tabtree.data.reading.graph_tables import ID_NAMES, join_graphs, one_hot_features
@@ -21,7 +22,6 @@ from tabtree.data.reading.header import find_any
 from tabtree.data.reading.source import Source
 from tabtree.data.reading.table_file import TableFile
 from tabtree.data.reading.tu_files import read_tu
-from tabtree.data.tables import Column, TableEncoder
 from tabtree.errors import InputError, listing
 
 SMILES_NAMES = ("smiles", "mol")

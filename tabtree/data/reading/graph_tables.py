@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tabtree.data import values
-from tabtree.data.edge_values import EdgeValues
-from tabtree.data.graph_sets import GraphSet
+from tabtree.data.encoding import values
+from tabtree.data.encoding.tables import Column
+from tabtree.data.graphs.edge_values import EdgeValues
+from tabtree.data.graphs.sets import GraphSet
 from tabtree.data.reading import schema
 from tabtree.data.reading.header import find_column
 from tabtree.data.reading.options import ReadOptions
 from tabtree.data.reading.table_file import TableFile
-from tabtree.data.tables import Column
 from tabtree.errors import InputError
 
 ID_NAMES = ("id", "vertex", "node", "vertex_id", "node_id")

@@ -8,13 +8,13 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from tabtree.data import values
-from tabtree.data.encoding import TaskKind
+from tabtree.data.encoding import values
+from tabtree.data.encoding.layout import TaskKind
+from tabtree.data.encoding.tables import Column
 from tabtree.data.reading import numbers
 from tabtree.data.reading.cells import guess_kind, is_text, tidy
 from tabtree.data.reading.header import find_column
 from tabtree.data.reading.table_file import TableFile
-from tabtree.data.tables import Column
 from tabtree.errors import InputError, listing, unknown
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|row|key)$|^unnamed)|[a-z]I[dD]$")

@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow
 import pyarrow.parquet
 
-from tabtree.data.arff import read_arff
 from tabtree.data.reading import header, numbers
+from tabtree.data.reading.arff import read_arff
 from tabtree.data.reading.cells import CellReader, tidy
 from tabtree.data.reading.delimited import DelimitedFile
 from tabtree.data.reading.options import ReadOptions, Row

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabtree.data.edge_values import EdgeValues
-from tabtree.data.graph_sets import GraphSet
+from tabtree.data.graphs.edge_values import EdgeValues
+from tabtree.data.graphs.sets import GraphSet
 from tabtree.errors import InputError, listing
 
 _PARTS = (

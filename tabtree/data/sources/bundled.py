@@ -3,7 +3,7 @@
 from functools import partial
 
 from tabtree.data.dataset import Dataset, Entry
-from tabtree.data.encoding import TaskKind
+from tabtree.data.encoding.layout import TaskKind
 from tabtree.data.splits import random_split
 
 _SETS: dict[str, tuple[TaskKind, str]] = {

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tabtree.data.dataset import Dataset, Entry
-from tabtree.data.graph_sets import GraphSet, Vertices
+from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.data.splits import random_split
 from tabtree.data.storage import verified
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tabtree.data.dataset import Dataset, Entry, Split
-from tabtree.data.graph_sets import GraphSet, Vertices
+from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.data.splits import given_splits
 from tabtree.data.storage import verified
 

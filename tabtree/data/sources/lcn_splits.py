@@ -9,7 +9,7 @@ import pandas as pd
 import scipy.sparse
 
 from tabtree.data.dataset import Dataset, Entry
-from tabtree.data.encoding import TaskKind
+from tabtree.data.encoding.layout import TaskKind
 from tabtree.data.pickles import read_array_pickle
 from tabtree.data.splits import consecutive_split
 from tabtree.data.storage import Download, verified

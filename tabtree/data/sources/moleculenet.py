@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tabtree.data.dataset import Dataset, Entry, Split, Splitter
-from tabtree.data.encoding import TaskKind
+from tabtree.data.encoding.layout import TaskKind
 from tabtree.data.splits import only_split
 from tabtree.data.storage import Download
 
@@ -58,7 +58,7 @@ def _random_split(n_rows: int, number: int) -> Split:
 
 
 def _parse(chosen: _Set, path: Path) -> Dataset:
-    from tabtree.data.molecules import fingerprints, scaffold_split
+    from tabtree.data.encoding.molecules import fingerprints, scaffold_split
 
     table = pd.read_csv(path)
     (structure,) = (column for column in _STRUCTURE_COLUMNS if column in table)

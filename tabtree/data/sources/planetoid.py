@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from tabtree.data.dataset import Dataset, Entry, Split
-from tabtree.data.graph_sets import GraphSet, Vertices
+from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.data.pickles import read_array_pickle
 from tabtree.data.splits import only_split
 from tabtree.data.storage import verified

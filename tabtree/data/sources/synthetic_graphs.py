@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from tabtree.data.dataset import Dataset, Entry
-from tabtree.data.graph_sets import GraphSet, Vertices
-from tabtree.data.graphs import Graph
+from tabtree.data.graphs.graph import Graph
+from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.data.splits import random_split
 
 N_GRAPHS = 1000

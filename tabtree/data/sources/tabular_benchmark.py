@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from tabtree.data.dataset import Dataset, Entry, read_parquet_table
-from tabtree.data.encoding import TaskKind
+from tabtree.data.encoding.layout import TaskKind
 from tabtree.data.splits import benchmark_split
 from tabtree.data.storage import openml
 

@@ -2,8 +2,8 @@
 
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from tabtree.data.design_matrix import as_matrix
-from tabtree.data.encoding import Task
+from tabtree.data.encoding.design_matrix import as_matrix
+from tabtree.data.encoding.layout import Task
 from tabtree.models.baselines.shared.configs import SteplessConfig
 from tabtree.models.baselines.shared.outputs import Table, fit_outputs
 from tabtree.models.baselines.shared.tree_arrays import as_arrays, predict_mean

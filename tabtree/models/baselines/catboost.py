@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from tabtree.data.encoding import Layout, Task
+from tabtree.data.encoding.layout import Layout, Task
 from tabtree.errors import InputError, import_optional
 from tabtree.models.baselines.shared.boosters import (
     category_places,

@@ -6,14 +6,14 @@ import numpy as np
 from scipy.special import expit, softmax
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 
-from tabtree.data.design_matrix import as_matrix
-from tabtree.data.encoding import Task
+from tabtree.data.encoding.design_matrix import as_matrix
+from tabtree.data.encoding.layout import Task
 from tabtree.models.baselines.shared.outputs import Table, fit_outputs, predict_outputs
 from tabtree.models.baselines.shared.tree_arrays import as_arrays, leaf_sums
 from tabtree.models.contract import Fitted
 from tabtree.settings import Count, Share, settings
 from tabtree.training.config import ModelConfig
-from tabtree.training.metrics import badness, score
+from tabtree.training.metrics import as_cost, score
 from tabtree.training.problem import Problem, Rows, Variables
 from tabtree.training.stopping import require_validation
 from tabtree.training.tracking import Tracker
@@ -86,4 +86,4 @@ def _best_size(booster: Any, task: Task, validation: Table, config: Config) -> i
     # One label of many may have a single class among the validation rows, and so no AUC.
     is_undefined = config.monitor == "auc" and len(np.unique(targets)) == 1
     monitor = "loss" if is_undefined else config.monitor
-    return min(by_size, key=lambda size: badness(by_size[size], monitor))
+    return min(by_size, key=lambda size: as_cost(by_size[size], monitor))

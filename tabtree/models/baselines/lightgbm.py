@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from tabtree.data.encoding import Task
+from tabtree.data.encoding.layout import Task
 from tabtree.errors import import_optional
 from tabtree.models.baselines.shared.boosters import (
     category_places,

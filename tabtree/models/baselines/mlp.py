@@ -7,15 +7,15 @@ import flax.linen as nn
 import jax
 import numpy as np
 
-from tabtree.data.encoding import Layout, Scaling, Task
+from tabtree.data.encoding.layout import Layout, Scaling, Task
+from tabtree.layers.features import dense_features
+from tabtree.layers.initialisers import initialise
+from tabtree.layers.noise import drop_mask
 from tabtree.models.contract import Fitted
 from tabtree.settings import Count, Rate, settings
 from tabtree.training.config import TrainConfig
-from tabtree.training.features import dense_features
-from tabtree.training.initialisers import initialise
 from tabtree.training.loop import train
 from tabtree.training.losses import to_outputs, weighted_loss
-from tabtree.training.noise import drop_mask
 from tabtree.training.objective import Batch, Objective
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tracking import Tracker

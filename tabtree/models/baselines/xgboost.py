@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tabtree.data.encoding import Layout, Task
+from tabtree.data.encoding.layout import Layout, Task
 from tabtree.errors import import_optional
 from tabtree.models.baselines.shared.boosters import fit_boosters, stored, with_codes
 from tabtree.models.baselines.shared.configs import BoosterConfig

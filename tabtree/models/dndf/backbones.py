@@ -10,8 +10,8 @@ import jax
 import jax.numpy as jnp
 
 from tabtree.errors import InputError, unknown
-from tabtree.training.matmul import matmul
-from tabtree.training.noise import drop_mask
+from tabtree.layers.matmul import matmul
+from tabtree.layers.noise import drop_mask
 
 
 class MLP(nn.Module):

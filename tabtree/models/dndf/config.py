@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any, ClassVar, Literal
 
-from tabtree.data.encoding import TaskKind
+from tabtree.data.encoding.layout import TaskKind
 from tabtree.settings import Count, Positive, settings
 from tabtree.training.config import TrainConfig
 

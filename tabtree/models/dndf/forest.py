@@ -7,9 +7,9 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from tabtree.layers.blocks import block_size, in_blocks, sum_over_blocks
+from tabtree.layers.matmul import matmul
 from tabtree.models.dndf import routing
-from tabtree.training.blocks import block_size, in_blocks, sum_over_blocks
-from tabtree.training.matmul import matmul
 
 LEAST_PROBABILITY = 1e-10  # in a leaf: keeps the loss finite, and lets a lost class come back
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tabtree.models.dndf.analysis import draw_sharpening, hard_routing
+from tabtree.models.dndf.explain import draw_sharpening, hard_routing
 from tabtree.models.explanation import RowDetails, Section
 from tabtree.models.trained import TrainedModel
 

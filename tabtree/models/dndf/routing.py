@@ -8,7 +8,7 @@ leaf's number is therefore 1 if its path turns right at level l.
 import jax
 import jax.numpy as jnp
 
-from tabtree.training.matmul import matmul
+from tabtree.layers.matmul import matmul
 
 # Left alone, XLA fuses the levels and computes the lower ones again for each level above them.
 _keep = jax.lax.optimization_barrier

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from tabtree.errors import InputError, import_optional
+from tabtree.layers.features import numeric_features
 from tabtree.training.batches import gather
-from tabtree.training.features import numeric_features
 from tabtree.training.problem import Problem
 
 

@@ -5,8 +5,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from tabtree.layers.initialisers import fan_in_uniform
 from tabtree.models.dofen.layers import normalise
-from tabtree.training.initialisers import fan_in_uniform
 
 
 class NumericConditions(nn.Module):

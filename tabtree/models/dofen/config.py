@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from tabtree.data.encoding import Scaling
+from tabtree.data.encoding.layout import Scaling
 from tabtree.models.dofen.network import DOFEN
 from tabtree.settings import Count, Natural, Rate, settings
 from tabtree.training.config import TrainConfig

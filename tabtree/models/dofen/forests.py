@@ -10,9 +10,9 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from tabtree.layers.blocks import block_size, in_blocks, sum_over_blocks
+from tabtree.layers.matmul import matmul, quadratic_form
 from tabtree.models.dofen.layers import EPSILON, Layer, declare_layer, drop, normalise
-from tabtree.training.blocks import block_size, in_blocks, sum_over_blocks
-from tabtree.training.matmul import matmul, quadratic_form
 
 REMOVED = -1  # in a forest's list of trees, the place of one that was pruned
 

@@ -6,8 +6,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from tabtree.training.initialisers import fan_in_uniform
-from tabtree.training.noise import drop_mask
+from tabtree.layers.initialisers import fan_in_uniform
+from tabtree.layers.noise import drop_mask
 
 EPSILON = 1e-5
 

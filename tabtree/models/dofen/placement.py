@@ -6,9 +6,9 @@ import numpy as np
 import scipy.sparse
 from scipy.special import ndtri
 
+from tabtree.layers.features import numeric_features
 from tabtree.models.dofen.column_chances import column_chances
 from tabtree.training.batches import gather, with_loss_weights
-from tabtree.training.features import numeric_features
 from tabtree.training.problem import Problem
 
 _MAX_ROWS, _MAX_VALUES = 20_000, 2**24  # of the sample that is looked at

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tabtree.errors import InputError
-from tabtree.models.dofen.analysis import tree_statistics
+from tabtree.models.dofen.explain import tree_statistics
 from tabtree.models.dofen.forests import REMOVED
 from tabtree.training.problem import Variables
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from tabtree.models.dofen.analysis import tree_shares, tree_statistics
+from tabtree.models.dofen.explain import tree_shares, tree_statistics
 from tabtree.models.explanation import RowDetails, Section
 from tabtree.models.trained import TrainedModel
 

@@ -4,8 +4,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from tabtree.layers.initialisers import fan_in_uniform
 from tabtree.models.dofen.layers import EPSILON, declare_layer, drop
-from tabtree.training.initialisers import fan_in_uniform
 
 _SUM_GAIN = 4.0  # so that from the first step a row attends to a few trees, not to all alike
 

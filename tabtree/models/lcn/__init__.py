@@ -3,8 +3,8 @@
 from tabtree.models.lcn.canonical import CanonicalLCN
 from tabtree.models.lcn.config import Config
 from tabtree.models.lcn.conversion import network_to_tree, to_canonical, tree_to_network
-from tabtree.models.lcn.explanation import to_tree
-from tabtree.models.lcn.model import fit, predict
+from tabtree.models.lcn.explain import to_tree
+from tabtree.models.lcn.fit import fit, predict
 from tabtree.models.lcn.network import LCN, LLN, jacobian
 from tabtree.models.lcn.neurons import SparseRows
 from tabtree.models.lcn.tree import ObliqueTree

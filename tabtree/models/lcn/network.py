@@ -7,6 +7,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from tabtree.layers.initialisers import fan_in_uniform
 from tabtree.models.lcn.neurons import (
     EXACT,
     Inputs,
@@ -19,7 +20,6 @@ from tabtree.models.lcn.neurons import (
     forward,
     project,
 )
-from tabtree.training.initialisers import fan_in_uniform
 
 
 class _OneNeuronALayer(nn.Module):

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tabtree.training.noise import drop_mask
+from tabtree.layers.noise import drop_mask
 
 # A rounding error can flip a hard gate, so accelerators must not use their fast, coarse products.
 EXACT = jax.lax.Precision.HIGHEST

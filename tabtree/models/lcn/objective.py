@@ -6,12 +6,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from tabtree.data.encoding import Layout, Task
+from tabtree.data.encoding.layout import Layout, Task
+from tabtree.layers.features import dense_features
+from tabtree.layers.initialisers import initialise
 from tabtree.models.lcn.config import Config
 from tabtree.models.lcn.network import LCN, LLN
 from tabtree.models.lcn.neurons import Inputs, SparseRows
-from tabtree.training.features import dense_features
-from tabtree.training.initialisers import initialise
 from tabtree.training.losses import to_outputs, weighted_loss
 from tabtree.training.objective import Batch, Objective
 from tabtree.training.problem import Variables

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from tabtree.data.design_matrix import DesignMatrix
+from tabtree.data.encoding.design_matrix import DesignMatrix
 from tabtree.models.explanation import RowDetails, Section
-from tabtree.models.lcn.explanation import to_tree
+from tabtree.models.lcn.explain import to_tree
 from tabtree.models.lcn.tree import ObliqueTree
 from tabtree.models.trained import TrainedModel
 

@@ -2,7 +2,7 @@
 
 from tabtree.models.sbn.branches import Start, from_ensemble
 from tabtree.models.sbn.config import Config
-from tabtree.models.sbn.explanation import (
+from tabtree.models.sbn.explain import (
     Branch,
     Explanation,
     branch,
@@ -10,7 +10,7 @@ from tabtree.models.sbn.explanation import (
     feature_importance,
     stability,
 )
-from tabtree.models.sbn.model import fit, predict
+from tabtree.models.sbn.fit import fit, predict
 from tabtree.models.sbn.network import SBN
 
 __all__ = [

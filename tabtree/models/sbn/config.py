@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from tabtree.data.encoding import TaskKind
+from tabtree.data.encoding.layout import TaskKind
 from tabtree.settings import Count, Natural, NonNegative, Positive, Rate, Seed, Share, settings
 from tabtree.training.config import Metric, Schedule, TrainConfig
 

@@ -5,7 +5,7 @@ import textwrap
 import numpy as np
 from matplotlib.figure import Figure
 
-from tabtree.models.sbn.explanation import Explanation
+from tabtree.models.sbn.explain import Explanation
 
 _MAX_CLASSES, _MAX_FEATURES = 6, 12
 

@@ -8,8 +8,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from tabtree.layers.matmul import matmul
 from tabtree.models.sbn.branches import Start
-from tabtree.training.matmul import matmul
 
 EPSILON = 1e-5
 MOMENTUM = 0.1  # the weight of a batch in the running statistics

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tabtree.models.explanation import RowDetails, Section
-from tabtree.models.sbn.explanation import branch, branch_pull, explain, feature_importance
+from tabtree.models.sbn.explain import branch, branch_pull, explain, feature_importance
 from tabtree.models.trained import TrainedModel
 
 

@@ -15,9 +15,9 @@ import numpy as np
 
 from tabtree.errors import InputError
 from tabtree.models.treeg.config import Config
-from tabtree.models.treeg.packing import CHUNK, Packed
-from tabtree.models.treeg.splits import AGGREGATES, CYCLE, SOURCE, TARGET, WALK_TYPES
-from tabtree.models.treeg.tiles import Capacity, Tile, for_each_tile
+from tabtree.models.treeg.layout.packing import CHUNK, Packed
+from tabtree.models.treeg.layout.tiles import Capacity, Tile, for_each_tile
+from tabtree.models.treeg.split_function import AGGREGATES, CYCLE, SOURCE, TARGET, WALK_TYPES
 from tabtree.models.treeg.walks import Matrices, step
 
 

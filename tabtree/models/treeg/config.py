@@ -4,8 +4,8 @@ from typing import Annotated, ClassVar, Literal
 
 import pydantic
 
-from tabtree.data.edge_values import EdgeInput
-from tabtree.data.encoding import Scaling, TaskKind
+from tabtree.data.encoding.layout import Scaling, TaskKind
+from tabtree.data.graphs.edge_values import EdgeInput
 from tabtree.settings import Count, Natural, NonNegative, Share, settings
 from tabtree.training.config import ModelConfig
 

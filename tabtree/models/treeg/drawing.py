@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tabtree.errors import InputError
-from tabtree.models.treeg.explanation import Explanation
+from tabtree.models.treeg.explain import Explanation
 
 
 def draw_explanation(explanation: Explanation, labels: Any, max_vertices: int) -> Figure:

@@ -11,9 +11,9 @@ import numpy as np
 
 from tabtree.models.treeg.candidates import Plan, fill_table
 from tabtree.models.treeg.config import Config
-from tabtree.models.treeg.packing import Packed
+from tabtree.models.treeg.layout.packing import Packed
 from tabtree.models.treeg.search import Limits, best_split
-from tabtree.models.treeg.splits import Split, apply_split, initial_subsets
+from tabtree.models.treeg.split_function import Split, apply_split, initial_subsets
 from tabtree.training.limits import require_fits
 
 _GRAPH_BLOCK, _VERTEX_BLOCK = 48, 64  # features at a time

@@ -4,10 +4,10 @@ from typing import Any
 
 import pandas as pd
 
-from tabtree.data.graph_sets import Vertices
+from tabtree.data.graphs.sets import Vertices
 from tabtree.models.explanation import RowDetails, Section
 from tabtree.models.trained import TrainedModel
-from tabtree.models.treeg.explanation import explain, feature_importance, rules
+from tabtree.models.treeg.explain import explain, feature_importance, rules
 
 
 def importance(model: TrainedModel, inputs: Any) -> pd.Series:

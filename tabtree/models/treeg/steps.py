@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 
-from tabtree.data.graph_sets import GraphSet
+from tabtree.data.graphs.sets import GraphSet
 
 
 class Steps(NamedTuple):

@@ -12,12 +12,12 @@ from multiprocessing.connection import wait
 from typing import Any
 
 from tabtree.runs.reproduction.jobs import Job, Outcome, execute
-from tabtree.runs.workers import Seat, Worker, WorkerDiedError
+from tabtree.runs.workers import Resources, Worker, WorkerDiedError
 
 _MOST_CPU_WORKERS = 8  # unless more are asked for: each may take a few GB
 
 
-def find_seats(n_workers: int | None) -> list[Seat]:
+def find_resources(n_workers: int | None) -> list[Resources]:
     # Asked of a passing process, since JAX would hold the accelerators' memory from then on.
     probe = "import jax; print(jax.default_backend(), jax.local_device_count())"
     found = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True)
@@ -30,16 +30,16 @@ def find_seats(n_workers: int | None) -> list[Seat]:
 
 def share_out(
     backend: str, devices: list[str], cores: list[int], n_workers: int | None
-) -> list[Seat]:
+) -> list[Resources]:
     """A lone worker gets everything, and trains data-parallel. A TPU host allows only one."""
     if backend == "cpu":
         n_workers = n_workers or max(1, min(len(cores), _MOST_CPU_WORKERS))
     else:
         n_workers = min(n_workers or len(devices), len(devices) if backend == "gpu" else 1)
     if n_workers == 1:
-        return [Seat()]
+        return [Resources()]
     return [
-        Seat(
+        Resources(
             ",".join(devices[place::n_workers]) if backend == "gpu" else None,
             tuple(cores[place::n_workers]) if len(cores) >= n_workers else None,
         )
@@ -52,7 +52,7 @@ def in_processes(
 ) -> Iterator[Outcome]:
     """Each worker keeps to one batch while any is untouched, and then helps with the longest."""
     batches = [list(batch) for batch in batches]
-    workers = [Worker(seat, prepare) for seat in find_seats(n_workers)]
+    workers = [Worker(resources, prepare) for resources in find_resources(n_workers)]
     untouched = iter(batches)
     own: dict[Worker, list[Job]] = {}
     busy: dict[Any, tuple[Worker, Job]] = {}  # by pipe

@@ -10,7 +10,7 @@ from typing import Any
 from tabtree.errors import InputError
 from tabtree.runs.experiment import Cell, Experiment, Settings, Table, dotted, nested
 from tabtree.runs.reproduction.jobs import Job
-from tabtree.training.metrics import badness
+from tabtree.training.metrics import as_cost
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class SplitPlan:
         for place, jobs in enumerate(self.trials):
             reports = [job.report() for job in jobs]
             if all(reports):
-                found[place] = statistics.fmean(self._badness(report) for report in reports)
+                found[place] = statistics.fmean(self._cost(report) for report in reports)
         return self.cell.search[min(found, key=found.__getitem__)] if found else None
 
     def final_jobs(self, choice: Settings) -> list[Job]:
@@ -43,14 +43,14 @@ class SplitPlan:
         jobs = (Job.of(nested(self.cell.settings, choice, r), self.root) for r in self.repeats)
         return [dataclasses.replace(job, measures=measures) for job in jobs]
 
-    def _badness(self, report: Any) -> float:
+    def _cost(self, report: Any) -> float:
         if (scores := report["metrics"].get("validation")) is None:
             raise InputError(
                 f"The search of {self.cell.row!r}, {self.cell.column!r} has no validation rows "
                 "to choose on. Give the cell `inner_folds`."
             )
         metric = self.cell.metric or ""
-        return badness(scores, metric if metric in scores else usual_metric(scores))
+        return as_cost(scores, metric if metric in scores else usual_metric(scores))
 
 
 def usual_metric(scores: dict[str, float]) -> str:

@@ -12,8 +12,8 @@ from tabtree.errors import InputError, unknown
 from tabtree.runs.config_files import call_file, experiment_paths, locate, summary
 from tabtree.runs.experiment import Budget, Experiment, dotted
 from tabtree.runs.reproduction.jobs import Executor, Job
-from tabtree.runs.reproduction.page import Troubles, write_page
 from tabtree.runs.reproduction.plan import SplitPlan, distinct, in_batches, plan
+from tabtree.runs.reproduction.report import Gaps, write_report
 
 
 @dataclass(frozen=True)
@@ -41,14 +41,14 @@ class Reproduction:
 
     def run(self, executor: Executor) -> tuple[str, int]:
         """Returns the table, and the count of failures."""
-        troubles = Troubles(self._absent_sets(download=True))
-        plans = [one for one in self.plans if one.data_name not in troubles.absent]
-        _execute(_trials(plans), executor, troubles)
+        gaps = Gaps(self._absent_sets(download=True))
+        plans = [one for one in self.plans if one.data_name not in gaps.absent]
+        _execute(_trials(plans), executor, gaps)
         choices = [(one, one.choice()) for one in plans]
         finals = [job for one, c in choices if c is not None for job in one.final_jobs(c)]
-        _execute(finals, executor, troubles)
-        text = write_page(self.folder, self.heading, self.experiment, self.plans, troubles)
-        return text, len(troubles.failures)
+        _execute(finals, executor, gaps)
+        text = write_report(self.folder, self.heading, self.experiment, self.plans, gaps)
+        return text, len(gaps.failures)
 
     def listing(self) -> Iterator[list[str]]:
         """For each run: its state, its folder and its settings. It changes nothing."""
@@ -92,13 +92,13 @@ def _trials(plans: Iterable[SplitPlan]) -> list[Job]:
     return [job for one in plans for candidate in one.trials for job in candidate]
 
 
-def _execute(jobs: list[Job], executor: Executor, troubles: Troubles) -> None:
+def _execute(jobs: list[Job], executor: Executor, gaps: Gaps) -> None:
     """What failed earlier in this command is not tried twice."""
-    wanted = [j for j in distinct(jobs) if not (j.is_finished() or j.folder in troubles.outcomes)]
+    wanted = [j for j in distinct(jobs) if not (j.is_finished() or j.folder in gaps.outcomes)]
     if not wanted:
         return
     for number, outcome in enumerate(executor(in_batches(wanted)), start=1):
         if outcome.error:
-            troubles.outcomes[outcome.folder] = outcome
+            gaps.outcomes[outcome.folder] = outcome
         state = outcome.error or "finished"
         print(f"[{number}/{len(wanted)}] {outcome.folder.name}: {state}", file=sys.stderr)

@@ -10,12 +10,12 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from tabtree.data.encoding.tables import TableEncoder
 from tabtree.data.reading import table_file
 from tabtree.data.reading.for_fitting import Choices, read_for_fitting
 from tabtree.data.reading.for_predicting import read_for_predicting
 from tabtree.data.reading.options import ReadOptions
 from tabtree.data.reading.source import Source
-from tabtree.data.tables import TableEncoder
 from tabtree.errors import InputError
 
 generator = np.random.default_rng(0)

@@ -4,8 +4,8 @@ import jax
 import numpy as np
 import pytest
 
-from tabtree.data.graph_sets import GraphSet, Vertices
-from tabtree.data.graphs import Graph
+from tabtree.data.graphs.graph import Graph
+from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.models.baselines.gcn import GCN
 from tabtree.models.baselines.gin import GIN
 from tabtree.models.baselines.shared.packs import pack

@@ -3,9 +3,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from tabtree.layers import blocks
 from tabtree.models.dofen import DOFEN, forests
-from tabtree.models.dofen.model import initial_variables
-from tabtree.training import blocks
+from tabtree.models.dofen.fit import initial_variables
 from tests.helpers import assert_gradient_matches, assert_trees_close, jittered
 from tests.models.dofen import plain
 

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import softmax
 
 import tabtree
-from tabtree.data.encoding import Layout, Task
+from tabtree.data.encoding.layout import Layout, Task
 from tabtree.models import dofen
 from tabtree.models.dofen.placement import place_thresholds
 from tabtree.models.trained import Examples, fit_model

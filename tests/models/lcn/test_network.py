@@ -3,9 +3,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from tabtree.layers.initialisers import initialise
 from tabtree.models import lcn
 from tabtree.models.lcn import neurons
-from tabtree.training.initialisers import initialise
 from tests.helpers import assert_gradient_matches, assert_trees_close, jittered
 from tests.models.lcn import plain
 

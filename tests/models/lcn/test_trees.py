@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from tabtree.errors import InputError
+from tabtree.layers.initialisers import initialise
 from tabtree.models import lcn
-from tabtree.training.initialisers import initialise
 from tests.helpers import jittered
 
 ROWS = np.random.default_rng(0).normal(size=(400, 8)).astype(np.float32) * 3

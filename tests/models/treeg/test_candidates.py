@@ -3,12 +3,12 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from tabtree.data.graph_encoding import GraphEncoder
-from tabtree.data.graph_sets import Vertices
+from tabtree.data.encoding.graphs import GraphEncoder
+from tabtree.data.graphs.sets import Vertices
 from tabtree.models import treeg
 from tabtree.models.treeg import walks
 from tabtree.models.treeg.candidates import Plan, fill_table
-from tabtree.models.treeg.packing import pack, unpack_vertices
+from tabtree.models.treeg.layout.packing import pack, unpack_vertices
 from tabtree.models.treeg.search import Limits, best_split
 from tests.models.treeg import plain
 

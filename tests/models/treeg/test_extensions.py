@@ -5,10 +5,10 @@ import pytest
 
 import tabtree
 from tabtree import Graph
-from tabtree.data.graph_sets import Vertices
+from tabtree.data.graphs.sets import Vertices
 from tabtree.errors import InputError
 from tabtree.models import treeg
-from tabtree.models.treeg.ensembles import trees_of
+from tabtree.models.treeg.boosting import trees_of
 from tabtree.models.treeg.search import Limits, best_split
 from tabtree.training.tracking import Tracker
 from tests.models.treeg import plain

@@ -8,13 +8,13 @@ from scipy.stats import rankdata
 import tabtree
 from tabtree import Graph
 from tabtree.data.catalogue import load_dataset
-from tabtree.data.graph_sets import Vertices
+from tabtree.data.graphs.sets import Vertices
 from tabtree.errors import InputError
 from tabtree.models import treeg
 from tabtree.models.trained import Examples, fit_model
+from tabtree.models.treeg.boosting import trees_of
 from tabtree.models.treeg.candidates import fill_table
 from tabtree.models.treeg.config import WalkType
-from tabtree.models.treeg.ensembles import trees_of
 from tabtree.models.treeg.search import best_split
 from tabtree.training.tracking import Tracker
 from tests.helpers import fit_tiny, tiny_data, trained_tiny

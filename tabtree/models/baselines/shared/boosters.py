@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from tabtree.data.design_matrix import as_matrix
-from tabtree.data.encoding import Layout
+from tabtree.data.encoding.design_matrix import as_matrix
+from tabtree.data.encoding.layout import Layout
 from tabtree.models.baselines.shared.configs import BoosterConfig
 from tabtree.models.baselines.shared.outputs import FitOne, fit_outputs
 from tabtree.training.problem import Problem, Variables

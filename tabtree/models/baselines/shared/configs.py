@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tabtree.data.encoding import Scaling
+from tabtree.data.encoding.layout import Scaling
 from tabtree.settings import Count, NonNegative, Share, settings
 from tabtree.training.config import ModelConfig
 

@@ -9,17 +9,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tabtree.data.encoding import Scaling, Task, TaskKind
-from tabtree.data.graph_sets import GraphSet, Vertices
+from tabtree.data.encoding.layout import Scaling, Task, TaskKind
+from tabtree.data.graphs.sets import GraphSet, Vertices
+from tabtree.layers.initialisers import initialise
+from tabtree.layers.noise import drop_mask
 from tabtree.models.baselines.shared.packs import Packs, pack
 from tabtree.models.contract import Fitted
 from tabtree.settings import Count, Positive, Rate, settings
 from tabtree.training.batches import with_loss_weights
 from tabtree.training.config import TrainConfig
-from tabtree.training.initialisers import initialise
 from tabtree.training.loop import train
 from tabtree.training.losses import to_outputs, weighted_loss
-from tabtree.training.noise import drop_mask
 from tabtree.training.objective import Batch, Objective
 from tabtree.training.problem import Problem, Rows, Variables
 from tabtree.training.tracking import Tracker

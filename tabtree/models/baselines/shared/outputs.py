@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabtree.data.encoding import Task
+from tabtree.data.encoding.layout import Task
 from tabtree.errors import InputError
 from tabtree.models.contract import Fitted
 from tabtree.training.problem import Problem, Rows, Variables

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabtree.data.graph_sets import GraphSet, Vertices
+from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.training.shapes import bucket
 
 _PACK_VERTICES = 256  # unless a graph is larger

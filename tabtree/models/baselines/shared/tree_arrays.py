@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from tabtree.data.design_matrix import as_matrix
+from tabtree.data.encoding.design_matrix import as_matrix
 from tabtree.models.baselines.shared.outputs import predict_outputs
 from tabtree.models.contract import Fitted
 from tabtree.training.problem import Variables

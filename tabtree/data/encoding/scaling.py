@@ -1,0 +1,87 @@
+"""Filling gaps and scaling numeric columns, in float64 so that timestamps keep their detail."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from tabtree.data.encoding.layout import Scaling
+from tabtree.errors import InputError
+
+N_QUANTILES = 1000
+_TAIL = 1e-7  # where the normal quantiles are cut off: about ±5.2
+# Networks square their inputs, and float32 ends at 3e38.
+LARGEST_SCALED_VALUE = 1e15
+_LARGEST_VALUE = 1e150  # its square is still a float64
+
+
+@dataclass(frozen=True)
+class Scaler:
+    scaling: Scaling
+    medians: np.ndarray  # [columns]: fills the gaps
+    # "quantile": [columns, quantiles]. Otherwise [columns, 2]: the centre and the spread.
+    statistics: np.ndarray
+
+    @classmethod
+    def fit(cls, values: np.ndarray, scaling: Scaling, names: Sequence[str]) -> Self:
+        """`values` is float64 [rows, columns], with NaN for gaps."""
+        refuse_extremes(values, _LARGEST_VALUE, names)
+        levels = np.linspace(0, 1, min(N_QUANTILES, max(len(values), 2)))
+        medians = np.zeros(values.shape[1])
+        statistics = np.zeros((values.shape[1], len(levels) if scaling == "quantile" else 2))
+        for index, column in enumerate(values.T):
+            present = column[~np.isnan(column)]
+            if not present.size:
+                present = np.zeros(1)
+            medians[index] = np.median(present)
+            if scaling == "quantile":
+                statistics[index] = np.maximum.accumulate(np.quantile(present, levels))
+            elif scaling == "standard":
+                # A constant column has a spread of exactly zero, whatever the rounding.
+                statistics[index] = present.mean(), present.std() * (np.ptp(present) > 0)
+            else:
+                statistics[index] = 0, 1
+        return cls(scaling, medians, statistics)
+
+    def transform(self, values: np.ndarray, names: Sequence[str]) -> np.ndarray:
+        """float32 [rows, columns]. A column that was constant in training scales to zero."""
+        refuse_extremes(values, _LARGEST_VALUE, names)
+        scaled = np.where(np.isnan(values), self.medians, values)
+        if self.scaling == "quantile":
+            for index, quantiles in enumerate(self.statistics):
+                scaled[:, index] = _normal_scores(scaled[:, index], quantiles)
+        else:
+            centre, spread = self.statistics.T
+            scaled -= centre
+            scaled /= np.where(spread > 0, spread, np.inf)
+            refuse_extremes(scaled, LARGEST_SCALED_VALUE, names)
+        return scaled.astype(np.float32, order="C")
+
+
+def _normal_scores(values: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+    """scikit-learn's quantile transform to a normal, less its absolute tolerance at the two ends.
+
+    That tolerance (1e-7) flattens any column whose values are all tiny.
+    """
+    if quantiles[0] == quantiles[-1]:
+        return np.zeros_like(values)
+    levels = np.linspace(0, 1, len(quantiles))
+    # Interpolating from both sides puts a tied value at the middle of its run of quantiles.
+    upward = np.interp(values, quantiles, levels)
+    downward = -np.interp(-values, -quantiles[::-1], -levels[::-1])
+    ranks = (upward + downward) / 2
+    ranks[values <= quantiles[0]] = 0
+    ranks[values >= quantiles[-1]] = 1
+    return ndtri(np.clip(ranks, _TAIL, 1 - _TAIL))
+
+
+def refuse_extremes(values: np.ndarray, limit: float, names: Sequence[str]) -> None:
+    extreme = ((values > limit) | (values < -limit)).sum(axis=0)
+    if extreme.any():
+        column = int(np.flatnonzero(extreme)[0])
+        raise InputError(
+            f"Column {names[column]!r} holds infinity or values too large to compute with, in "
+            f"{extreme[column]} of its rows. Replace them, or leave them blank."
+        )

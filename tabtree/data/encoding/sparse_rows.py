@@ -1,0 +1,94 @@
+"""Encoding a sparse matrix as rows of equal length, so that batches have one shape."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse
+
+from tabtree.data.encoding.layout import Arrays, Json, Layout, Scaling
+from tabtree.data.encoding.scaling import LARGEST_SCALED_VALUE
+from tabtree.errors import InputError
+
+MAX_PADDED_VALUES = 2**30
+
+
+@dataclass(frozen=True)
+class SparseEncoder:
+    """Gives {"indices": int32, "values": float32}, both [rows, width] and padded with zeros.
+
+    Centring would destroy sparsity, so columns are only divided by their largest magnitude.
+    """
+
+    kind: ClassVar[str] = "sparse"
+
+    scales: np.ndarray  # [columns]
+    width: int  # holds the fullest training row
+
+    @classmethod
+    def fit(cls, inputs: Any, scaling: Scaling) -> Self:
+        matrix = _canonical(inputs)
+        largest = np.zeros(matrix.shape[1])
+        if scaling != "raw":
+            np.maximum.at(largest, matrix.indices, np.abs(matrix.data))
+        fullest = int(np.diff(matrix.indptr).max())
+        return cls(np.where(largest > 0, largest, 1), max(8, -(-fullest // 8) * 8))
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(len(self.scales))
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [f"x{column}" for column in range(len(self.scales))]
+
+    def encode(self, inputs: Any) -> Arrays:
+        matrix = _canonical(inputs)
+        if matrix.shape[1] != len(self.scales):
+            raise InputError(
+                f"The matrix has {matrix.shape[1]} columns, but the model was fitted on "
+                f"{len(self.scales)}."
+            )
+        counts, width = np.diff(matrix.indptr), self.width
+        while width < counts.max():  # doubling keeps the number of compiled shapes small
+            width *= 2
+        if len(counts) * width > MAX_PADDED_VALUES:
+            raise InputError(
+                f"Padding {len(counts):,} sparse rows to the fullest one, which has "
+                f"{counts.max():,} values, passes the limit of {MAX_PADDED_VALUES:,} values."
+            )
+        scaled = matrix.data / self.scales[matrix.indices]
+        _refuse_extremes(matrix.indices[np.abs(scaled) > LARGEST_SCALED_VALUE])
+        filled = np.arange(width) < counts[:, None]
+        indices, values = np.zeros(filled.shape, np.int32), np.zeros(filled.shape, np.float32)
+        indices[filled], values[filled] = matrix.indices, scaled
+        return {"indices": indices, "values": values}
+
+    def state(self) -> tuple[Json, Arrays]:
+        return {"width": self.width}, {"scales": self.scales}
+
+    @classmethod
+    def from_state(cls, description: Json, arrays: Arrays) -> Self:
+        return cls(arrays["scales"], description["width"])
+
+
+def _canonical(inputs: Any) -> scipy.sparse.csr_array:
+    """A float64 copy with each cell once. A stored NaN is a gap, and counts as zero."""
+    try:
+        matrix = scipy.sparse.csr_array(inputs, dtype=np.float64, copy=True)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Expected a matrix of numbers: {error}") from error
+    if matrix.ndim != 2 or not matrix.shape[1]:
+        raise InputError(f"Expected rows and columns, but got the shape {matrix.shape}.")
+    matrix.sum_duplicates()
+    matrix.data[np.isnan(matrix.data)] = 0
+    matrix.eliminate_zeros()
+    _refuse_extremes(matrix.indices[np.isinf(matrix.data)])
+    return matrix
+
+
+def _refuse_extremes(columns: np.ndarray) -> None:
+    if columns.size:
+        raise InputError(
+            f"Column 'x{columns[0]}' holds infinity or values too large to compute with."
+        )

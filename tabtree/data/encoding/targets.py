@@ -1,0 +1,122 @@
+"""Encoding targets: class numbers, standardised values, or 0/1 labels with gaps."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from tabtree.data.encoding import values
+from tabtree.data.encoding.layout import Json, Task, TaskKind
+from tabtree.errors import InputError
+
+MAX_CLASSES = 2000
+
+
+@dataclass(frozen=True)
+class TargetEncoder:
+    kind: TaskKind
+    labels: np.ndarray  # the classes, or the names of a multi-label set's labels
+    centre: float = 0.0  # regression targets are trained as (y - centre) / spread
+    spread: float = 1.0
+
+    @classmethod
+    def fit(cls, kind: TaskKind, targets: Any) -> Self:
+        if kind == "multilabel":
+            return cls(kind, np.array([str(name) for name in pd.DataFrame(targets).columns]))
+        if kind == "regression":
+            numbers = _numbers(targets)
+            size = np.abs(numbers).max() or 1.0  # keeps the squares of huge targets finite
+            spread = (numbers / size).std() * size * (numbers.min() < numbers.max())
+            return cls(kind, np.array([]), float((numbers / size).mean() * size), float(spread))
+        return cls(kind, _classes(complete(targets)))
+
+    @property
+    def task(self) -> Task:
+        return Task(self.kind, 1 if self.kind == "regression" else len(self.labels))
+
+    def encode(self, targets: Any) -> np.ndarray:
+        """int32 [rows] for classes, or float32 [rows, outputs].
+
+        A class that training did not see gets the code `n_outputs`, which no prediction equals.
+        """
+        if self.kind == "multilabel":
+            return self._encode_labels(pd.DataFrame(targets))
+        if self.kind == "regression":
+            scaled = (_numbers(targets) - self.centre) / (self.spread or 1.0)
+            return scaled.astype(np.float32)[:, None]
+        known = pd.Index(self.labels, dtype=object)
+        codes = known.get_indexer(complete(targets).astype(object))
+        return np.where(codes < 0, len(known), codes).astype(np.int32)
+
+    def _encode_labels(self, frame: pd.DataFrame) -> np.ndarray:
+        if frame.shape[1] != len(self.labels):
+            raise InputError(f"Expected {len(self.labels)} labels, but got {frame.shape[1]}.")
+        labels = np.stack([values.as_numbers(column) for _, column in frame.items()], axis=1)
+        if not np.isin(labels[~np.isnan(labels)], (0, 1)).all():
+            raise InputError("Multi-label targets must be 0, 1 or missing.")
+        return labels.astype(np.float32)
+
+    def decode(self, outputs: np.ndarray) -> np.ndarray:
+        """From a model's [rows, outputs] to predictions in the user's own terms."""
+        if self.kind == "regression":
+            return outputs[:, 0].astype(np.float64) * self.spread + self.centre
+        if self.kind == "multilabel":
+            return (outputs > 0.5).astype(np.int64)
+        return self.labels[outputs.argmax(axis=1)]
+
+    def state(self) -> Json:
+        return {
+            "task": self.kind,
+            "labels": self.labels.tolist(),
+            "label_dtype": self.labels.dtype.str,
+            "centre": self.centre,
+            "spread": self.spread,
+        }
+
+    @classmethod
+    def from_state(cls, state: Json) -> Self:
+        labels = np.array(state["labels"], dtype=state["label_dtype"])
+        return cls(state["task"], labels, state["centre"], state["spread"])
+
+
+def complete(targets: Any) -> np.ndarray:
+    array = np.asarray(targets)
+    if array.dtype.kind in "US" and not isinstance(targets, np.ndarray):
+        array = np.asarray(targets, dtype=object)  # NumPy would turn a NaN among texts into "nan"
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise InputError(f"Expected one target per row, but got the shape {array.shape}.")
+    column = pd.Series(array)
+    gaps = (values.with_gaps_marked(column) if array.dtype.kind in "OU" else column).isna().sum()
+    if gaps:
+        raise InputError(f"The target is missing in {gaps} of {len(array)} rows. Drop those rows.")
+    return array
+
+
+def _numbers(targets: Any) -> np.ndarray:
+    numbers = values.as_numbers(pd.Series(complete(targets), name="target"))
+    if infinite := np.count_nonzero(~np.isfinite(numbers)):
+        raise InputError(f"The target is infinite or NaN in {infinite} of {len(numbers)} rows.")
+    return numbers
+
+
+def _classes(labels: np.ndarray) -> np.ndarray:
+    if labels.dtype == object:
+        labels = np.array([v.item() if isinstance(v, np.generic) else v for v in labels], object)
+    kinds = {type(label) for label in labels.tolist()}
+    if not (kinds == {str} or kinds <= {bool, int, float}):
+        names = ", ".join(sorted(kind.__name__ for kind in kinds))
+        raise InputError(f"Class labels must be all text or all numbers, but they are: {names}.")
+    classes = np.unique(labels)
+    if len(classes) < 2:
+        raise InputError(
+            f"The target has one class only ({classes.tolist()[0]!r}); at least two are needed."
+        )
+    if len(classes) > MAX_CLASSES:
+        raise InputError(
+            f"The target has {len(classes)} classes, and the limit is {MAX_CLASSES}. "
+            "If it is a quantity, use regression."
+        )
+    return classes

@@ -1,0 +1,79 @@
+"""The weights and labels of edges."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tabtree.data.encoding.values import category_key
+from tabtree.errors import InputError
+
+EdgeInput = Literal["weights", "labels"]
+NO_LABEL = ""
+
+
+class EdgeValues(NamedTuple):
+    """Each is [edges], or None. Labels are text, so that 2 and 2.0 and "2" are one label."""
+
+    weights: np.ndarray | None = None
+    labels: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, n_edges: int, weights: Any = None, labels: Any = None) -> "EdgeValues":
+        for name, given in (("weights", weights), ("labels", labels)):
+            if given is not None and np.shape(given) != (n_edges,):
+                raise InputError(
+                    f"There are {n_edges} edges, but their {name} have the shape {np.shape(given)}."
+                )
+        if weights is not None:
+            try:
+                weights = np.asarray(weights, np.float64)
+            except (TypeError, ValueError) as error:
+                raise InputError(f"Edge weights must be numbers: {error}") from None
+            if (bad := weights[~(np.isfinite(weights) & (weights > 0))]).size:
+                raise InputError(f"Edge weights must be finite and above 0, but one is {bad[0]}.")
+        if labels is not None:
+            codes, distinct = pd.factorize(np.asarray(labels, object))  # a gap is −1
+            labels = np.array([category_key(v) or NO_LABEL for v in distinct] + [NO_LABEL])[codes]
+        return cls(weights, labels)
+
+    @classmethod
+    def joined(cls, parts: Sequence["EdgeValues"], counts: Sequence[int]) -> "EdgeValues":
+        """Where only some parts have them, the others' edges weigh 1 and have no label."""
+
+        def join(arrays: Sequence[np.ndarray | None], filler: Any) -> np.ndarray | None:
+            if all(array is None for array in arrays):
+                return None
+            pairs = zip(arrays, counts, strict=True)
+            return np.concatenate([np.full(n, filler) if a is None else a for a, n in pairs])
+
+        weights, labels = zip(*parts, strict=True)
+        return cls(join(weights, 1.0), join(labels, NO_LABEL))
+
+    @property
+    def is_empty(self) -> bool:
+        return self.weights is None and self.labels is None
+
+    def take(self, edges: np.ndarray) -> "EdgeValues":
+        return EdgeValues(*(None if values is None else values[edges] for values in self))
+
+    def differs(self, other: "EdgeValues") -> np.ndarray:
+        """bool [edges], or one False if both are empty."""
+        return np.logical_or(self.weights != other.weights, self.labels != other.labels)
+
+
+def in_matrix_order(edges: np.ndarray, values: EdgeValues, sizes: np.ndarray) -> EdgeValues:
+    """One value for each distinct edge, sorted by source and then target, as CSR stores them."""
+    keys = edges[:, 0].astype(np.int64) * sizes.sum() + edges[:, 1]
+    _, first, places = np.unique(keys, return_index=True, return_inverse=True)
+    merged = values.take(first)
+    if (clashes := np.flatnonzero(merged.take(places).differs(values))).size:
+        graph = np.searchsorted(np.cumsum(sizes), edges[clashes[0], 0], side="right")
+        source, target = edges[clashes[0]] - sizes[:graph].sum()
+        raise InputError(
+            f"In graph {graph}, the edge between the vertices {source} and {target} (all counted "
+            "from 0) is listed with two different weights or labels. Merge them or, if they are "
+            "its two directions, make the graph directed."
+        )
+    return merged

@@ -1,0 +1,175 @@
+"""One graph, in the forms that users give."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from tabtree.data.graphs.edge_values import EdgeValues
+from tabtree.errors import InputError
+
+
+class Graph:
+    """`edges` is [n_edges, 2], from source to target; `features` is [n_vertices, n_features].
+
+    Repeated edges count once, and an undirected edge may be listed in either or both directions.
+    With no features, give `n_vertices` if the last vertices have no edge. NaN marks a gap.
+    `edge_weights` and `edge_labels` have one value for each row of `edges`.
+    """
+
+    def __init__(
+        self,
+        edges: Any,
+        features: Any = None,
+        directed: bool = False,
+        *,
+        n_vertices: int | None = None,
+        edge_weights: Any = None,
+        edge_labels: Any = None,
+    ) -> None:
+        self.edges, self.directed = _edge_array(edges), bool(directed)
+        self.edge_weights, self.edge_labels = EdgeValues.of(
+            len(self.edges), edge_weights, edge_labels
+        )
+        self.feature_names = tuple(map(str, getattr(features, "columns", ())))
+        if features is None:
+            count = self.edges.max(initial=-1) + 1 if n_vertices is None else n_vertices
+            features = np.zeros((count, 0))
+        self.features = _feature_array(features)
+        if n_vertices not in (None, self.n_vertices):
+            raise InputError(
+                f"There are {n_vertices} vertices but {self.n_vertices} rows of features."
+            )
+
+    @property
+    def n_vertices(self) -> int:
+        return len(self.features)
+
+    def __repr__(self) -> str:
+        kind = "directed" if self.directed else "undirected"
+        return f"<Graph: {self.n_vertices} vertices, {self.features.shape[1]} features, {kind}>"
+
+    @classmethod
+    def from_adjacency(
+        cls, adjacency: Any, features: Any = None, directed: bool | None = None
+    ) -> Graph:
+        """From a dense or sparse matrix, whose non-zero (i, j) weighs an edge from i to j.
+
+        By default it is directed if it is not symmetric.
+        """
+        matrix = scipy.sparse.csr_array(adjacency)
+        if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+            raise InputError(
+                f"An adjacency matrix must be square, but its shape is {matrix.shape}."
+            )
+        directed = bool((matrix != matrix.T).nnz) if directed is None else directed
+        *ends, weights = scipy.sparse.find(matrix)
+        return cls(
+            np.column_stack(ends),
+            features,
+            directed,
+            n_vertices=matrix.shape[0],
+            edge_weights=None if (weights == 1).all() else weights,
+        )
+
+    @classmethod
+    def from_networkx(cls, graph: Any, attributes: Sequence[str] | None = None) -> Graph:
+        """Vertices are numbered in `graph.nodes` order. Their `attributes`, by default all of them
+        sorted by name, are the features: numbers, or vectors of numbers. The edges' attributes
+        "weight" and "label" are read too."""
+        number = {vertex: place for place, vertex in enumerate(graph.nodes)}
+        records = [record for _, record in graph.nodes(data=True)]
+        present = {key for record in records for key in record}
+        columns, names = [np.zeros((len(number), 0))], []
+        for key in sorted(present, key=str) if attributes is None else attributes:
+            given = [record[key] for record in records if record.get(key) is not None]
+            gap = np.full(np.size(given[0]) if given else 1, np.nan)
+            try:
+                cells = [gap if r.get(key) is None else np.ravel(r[key]) for r in records]
+                columns.append(np.array(cells, np.float64).reshape(len(number), len(gap)))
+            except (TypeError, ValueError):
+                raise InputError(
+                    f"The vertex attribute {key!r} is not numeric, or varies in length. Encode it, "
+                    "or choose others with Graph.from_networkx(graph, attributes=[...])."
+                ) from None
+            names += [str(key)] if len(gap) == 1 else [f"{key}[{i}]" for i in range(len(gap))]
+        edges = [(number[source], number[target]) for source, target in graph.edges()]
+        weights, labels = (
+            [record.get(key, default) for *_, record in graph.edges(data=True)]
+            if any(key in record for *_, record in graph.edges(data=True))
+            else None
+            for key, default in (("weight", 1), ("label", None))
+        )
+        converted = cls(
+            edges, np.hstack(columns), graph.is_directed(), edge_weights=weights, edge_labels=labels
+        )
+        converted.feature_names = tuple(names)
+        return converted
+
+    @classmethod
+    def from_edge_index(cls, data: Any) -> Graph:
+        """From an object with `edge_index` [2, n_edges] and `x`, as in PyTorch Geometric.
+
+        It may have `edge_weight` and `edge_type`. It is directed unless every edge is listed both
+        ways, with the same of those.
+        """
+        graph = cls(
+            np.asarray(data.edge_index).T,
+            getattr(data, "x", None),
+            directed=True,
+            n_vertices=getattr(data, "num_nodes", None),
+            edge_weights=getattr(data, "edge_weight", None),
+            edge_labels=getattr(data, "edge_type", None),
+        )
+        given = [own for own in (graph.edge_weights, graph.edge_labels) if own is not None]
+        codes = [np.unique(own, return_inverse=True)[1] for own in given]
+        there, back = (np.column_stack([e, *codes]) for e in (graph.edges, graph.edges[:, ::-1]))
+        graph.directed = not np.array_equal(np.unique(there, axis=0), np.unique(back, axis=0))
+        return graph
+
+
+def as_graph(value: Any) -> Graph:
+    if isinstance(value, Graph):
+        return value
+    if hasattr(value, "edge_index"):
+        return Graph.from_edge_index(value)
+    if hasattr(value, "nodes") and hasattr(value, "is_directed"):
+        return Graph.from_networkx(value)
+    if scipy.sparse.issparse(value):
+        return Graph.from_adjacency(value)
+    raise InputError(
+        "Expected a tabtree.Graph, a networkx graph, a sparse adjacency matrix or an object with "
+        f"`edge_index`, but got {type(value).__name__}."
+    )
+
+
+def _edge_array(edges: Any) -> np.ndarray:
+    if scipy.sparse.issparse(edges):
+        raise InputError("Edges are a list of pairs. For a matrix, use Graph.from_adjacency.")
+    array = np.asarray(edges)
+    if array.size == 0:
+        return np.zeros((0, 2), np.int64)
+    if array.ndim != 2 or array.shape[1] != 2 or array.dtype == bool:
+        raise InputError(
+            f"Edges must be vertex numbers of shape [n_edges, 2], not {array.dtype} of shape "
+            f"{array.shape}. For a matrix, use Graph.from_adjacency."
+        )
+    if array.dtype.kind not in "iuf" or not np.isfinite(array).all() or (array % 1).any():
+        raise InputError("Edges must name vertices by whole numbers, counted from 0.")
+    return array.astype(np.int64)
+
+
+def _feature_array(features: Any) -> np.ndarray:
+    try:
+        if hasattr(features, "isna"):
+            features = features.to_numpy(np.float64, na_value=np.nan)
+        array = np.asarray(features.toarray() if scipy.sparse.issparse(features) else features)
+        array = array if array.dtype.kind == "f" else array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Vertex features must be numbers: {error}") from None
+    if array.ndim not in (1, 2):
+        raise InputError(f"Features must be [n_vertices, n_features], not {array.shape}.")
+    return array[:, None] if array.ndim == 1 else array

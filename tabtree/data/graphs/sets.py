@@ -1,0 +1,172 @@
+"""The rows of graph tasks: many graphs as one flat set, or some vertices of one graph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from tabtree.data.graphs.edge_values import EdgeValues, in_matrix_order
+from tabtree.data.graphs.graph import Graph, as_graph
+from tabtree.errors import InputError
+
+_PLAIN_EDGES = EdgeValues()
+
+
+@dataclass(frozen=True)
+class GraphSet:
+    """Many graphs as one block-diagonal graph. A row is a graph."""
+
+    adjacency: scipy.sparse.csr_array  # bool; (i, j) is an edge from i to j
+    features: np.ndarray  # [vertices, features]
+    sizes: np.ndarray  # [graphs]: each graph's vertices are consecutive
+    feature_names: tuple[str, ...] = ()
+    edge_values: EdgeValues = _PLAIN_EDGES  # in the order in which `adjacency` stores the edges
+    edge_label_names: tuple[str, ...] = ()  # once encoded: the labels that training saw
+
+    @classmethod
+    def from_edges(
+        cls,
+        edges: np.ndarray,
+        features: np.ndarray,
+        sizes: Any,
+        directed: bool = False,
+        feature_names: Iterable[str] = (),
+        edge_values: EdgeValues = _PLAIN_EDGES,
+    ) -> GraphSet:
+        """`edges` [n_edges, 2] number the vertices across the whole set."""
+        sizes, n_vertices = np.asarray(sizes, np.int64), len(features)
+        if not directed:
+            edges, edge_values = _both_ways(edges, edge_values)
+        cells = np.ones(len(edges), bool), tuple(edges.T)
+        adjacency = scipy.sparse.csr_array(cells, shape=(n_vertices, n_vertices))
+        owners = np.repeat(np.arange(len(sizes)), sizes)
+        if len(owners) != n_vertices or (owners[edges[:, 0]] != owners[edges[:, 1]]).any():
+            raise InputError("The graphs' sizes, vertices and edges do not agree.")
+        if not edge_values.is_empty:
+            edge_values = in_matrix_order(edges, edge_values, sizes)
+        return cls(adjacency, features, sizes, tuple(feature_names), edge_values)
+
+    @classmethod
+    def of(cls, graphs: Any) -> GraphSet:
+        """From a sequence of anything that `as_graph` accepts."""
+        if isinstance(graphs, GraphSet):
+            return graphs
+        if not isinstance(graphs, Sequence | np.ndarray) or not len(graphs):
+            raise InputError(f"Expected a list of one or more graphs, but got {graphs!r:.60}.")
+        members: list[Graph] = []
+        for place, value in enumerate(graphs):
+            try:
+                members.append(_checked(as_graph(value), members[0] if members else None))
+            except InputError as error:
+                raise InputError(f"Graph {place}: {error}") from None
+        sizes = np.array([graph.n_vertices for graph in members])
+        edges, values = [], []
+        for graph, start in zip(members, np.cumsum(sizes) - sizes, strict=True):
+            own = graph.edges, EdgeValues(graph.edge_weights, graph.edge_labels)
+            own = own if graph.directed else _both_ways(*own)
+            edges.append(start + own[0])
+            values.append(own[1])
+        features = np.concatenate([graph.features for graph in members])
+        joined = EdgeValues.joined(values, list(map(len, edges)))
+        return cls.from_edges(
+            np.concatenate(edges), features, sizes, True, members[0].feature_names, joined
+        )
+
+    @property
+    def starts(self) -> np.ndarray:
+        return np.cumsum(self.sizes) - self.sizes
+
+    @property
+    def directed(self) -> bool:
+        if (self.adjacency != self.adjacency.T).nnz:
+            return True
+        if self.edge_values.is_empty:
+            return False
+        mirrors = np.argsort(self.adjacency.indices, kind="stable")
+        return bool(self.edge_values.take(mirrors).differs(self.edge_values).any())
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def __getitem__(self, rows: Any) -> Any:
+        """A `Graph` for one number, and a `GraphSet` for a slice or an array."""
+        if isinstance(rows, int | np.integer):
+            one = self[np.array([range(len(self))[rows]])]
+            graph = Graph(np.column_stack(one.adjacency.nonzero()), one.features, one.directed)
+            graph.edge_weights, graph.edge_labels = one.edge_values
+            graph.feature_names = self.feature_names
+            return graph
+        sizes = self.sizes[rows]
+        vertices = joined_ranges(self.starts[rows], sizes)
+        lines, moves = self.adjacency[vertices], vertices - np.arange(len(vertices))
+        degrees, values = np.diff(lines.indptr), self.edge_values
+        cells = lines.data, lines.indices - np.repeat(moves, degrees), lines.indptr
+        if not values.is_empty:
+            values = values.take(joined_ranges(self.adjacency.indptr[vertices], degrees))
+        return replace(
+            self,
+            adjacency=scipy.sparse.csr_array(cells, shape=(len(vertices), len(vertices))),
+            features=self.features[vertices],
+            sizes=sizes,
+            edge_values=values,
+        )
+
+
+def joined_ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """`count` consecutive numbers from each start."""
+    return np.arange(counts.sum()) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
+
+
+def _both_ways(edges: np.ndarray, values: EdgeValues) -> tuple[np.ndarray, EdgeValues]:
+    return np.vstack([edges, edges[:, ::-1]]), EdgeValues.joined([values] * 2, [len(edges)] * 2)
+
+
+def _checked(graph: Graph, first: Graph | None) -> Graph:
+    if not graph.n_vertices:
+        raise InputError("It has no vertices.")
+    outside = graph.edges[(graph.edges < 0) | (graph.edges >= graph.n_vertices)]
+    if outside.size:
+        raise InputError(
+            f"An edge names vertex {outside[0]}, but its vertices are 0 to {graph.n_vertices - 1}."
+        )
+    if first is not None and graph.features.shape[1] != first.features.shape[1]:
+        raise InputError(
+            f"It has {graph.features.shape[1]} features, but graph 0 has {first.features.shape[1]}."
+        )
+    if first is not None and graph.feature_names != first.feature_names:
+        raise InputError("Its features have other names, or another order, than those of graph 0.")
+    return graph
+
+
+@dataclass(frozen=True)
+class Vertices:
+    """Some vertices of a graph, as the rows of a vertex task. The whole graph stays in view."""
+
+    graph: GraphSet
+    numbers: np.ndarray
+
+    @classmethod
+    def of(cls, graph: Any, numbers: Any = None) -> Vertices:
+        """By default, every vertex. `numbers` may also be a boolean mask."""
+        whole = graph if isinstance(graph, GraphSet) else GraphSet.of([graph])
+        count = len(whole.features)
+        chosen = np.arange(count) if numbers is None else np.asarray(numbers)
+        if chosen.dtype == bool and chosen.shape == (count,):
+            chosen = np.flatnonzero(chosen)
+        if (
+            chosen.ndim != 1
+            or chosen.dtype.kind not in "iu"
+            or ((chosen < 0) | (chosen >= count)).any()
+        ):
+            raise InputError(f"Vertices must be given as whole numbers from 0 to {count - 1}.")
+        return cls(whole, chosen)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Vertices:
+        return replace(self, numbers=self.numbers[rows])

@@ -1,0 +1,1 @@
+"""What networks share: initialisers, noise, the MLP, and the CPU's kernels."""

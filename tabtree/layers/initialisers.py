@@ -1,0 +1,31 @@
+"""Initialising a network, with PyTorch's defaults, which the papers' results rest on."""
+
+from functools import partial
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.nn.initializers import Initializer
+
+
+def fan_in_uniform(fan_in: int) -> Initializer:
+    """Uniform on ±1/√fan_in, for weights and biases alike."""
+
+    def initialise(key: jax.Array, shape: tuple[int, ...], dtype: type = jnp.float32) -> jax.Array:
+        return jax.random.uniform(key, shape, dtype, -(fan_in**-0.5), fan_in**-0.5)
+
+    return initialise  # type: ignore[return-value]
+
+
+def initialise(network: nn.Module, seed: int, *examples: Any, **arrays: Any) -> dict[str, Any]:
+    return _initialise(network, np.uint32(seed), *examples, **arrays)
+
+
+# This program runs once per fit, so optimising it would take far longer than it saves.
+@partial(jax.jit, static_argnums=0, compiler_options={"xla_backend_optimization_level": 0})
+def _initialise(
+    network: nn.Module, seed: jax.Array, *examples: Any, **arrays: Any
+) -> dict[str, Any]:
+    return dict(network.init(jax.random.key(seed), *examples, **arrays))

@@ -1,0 +1,124 @@
+"""What a trained DOFEN attends to: its trees' weights, and the columns behind them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from tabtree.errors import InputError
+from tabtree.models.dofen.fit import ForestLoss
+from tabtree.models.dofen.forests import REMOVED
+from tabtree.training.prediction import chunks, map_chunks
+from tabtree.training.problem import Variables
+
+if TYPE_CHECKING:  # the Flax module beside this file should load without pandas
+    import pandas as pd
+
+    from tabtree.models.trained import TrainedModel
+
+
+def tree_weights(model: TrainedModel, inputs: Any) -> np.ndarray:
+    """w, before any softmax: [rows, trees, heads]."""
+    return _over_rows(_weights, model, inputs)
+
+
+def tree_shares(model: TrainedModel, inputs: Any) -> np.ndarray:
+    """[rows, trees]: softmax(w) over the pool, or over each forest if they are disjoint."""
+    return _over_rows(_shares, model, inputs)
+
+
+def feature_importance(model: TrainedModel, inputs: Any) -> pd.DataFrame:
+    """Per row, each column's share of the trees' conditions, weighted by `tree_shares`.
+
+    Each row sums to one. `.mean()` of the frame is the overall importance.
+    """
+    import pandas as pd
+
+    return pd.DataFrame(_over_rows(_importance, model, inputs), columns=model.feature_names)
+
+
+def tree_statistics(model: TrainedModel, inputs: Any, groups: Any = None) -> pd.DataFrame:
+    """Per tree: its `columns`, and the `mean` and `deviation` of its weight over the rows.
+
+    With one group per row, such as the class, it adds `mean[group]`. Heads are averaged.
+    """
+    import pandas as pd
+
+    objective = _objective(model)
+    encoded = model.encoder.encode(inputs)
+    n_rows = len(jax.tree.leaves(encoded)[0])
+    codes, names = pd.factorize(np.zeros(n_rows) if groups is None else np.asarray(groups), True)
+    if len(codes) != n_rows or not n_rows or codes.min() < 0:
+        raise InputError(f"Expected rows, and a group for each of the {n_rows}.")
+
+    sums, squares = np.zeros(1), np.zeros(1)  # [groups, trees, heads] and [trees, heads]
+    for weights, chunk_codes in _weight_chunks(objective, model.variables, encoded, codes):
+        sums = sums + np.tensordot(np.eye(len(names))[chunk_codes].T, weights, axes=1)
+        squares = squares + np.square(weights).sum(axis=0)
+    mean = sums.sum(axis=0) / n_rows
+    deviation = np.sqrt(np.maximum(squares / n_rows - np.square(mean), 0))
+
+    columns = np.array(model.feature_names)[_tree_columns(objective, model.variables)]
+    table = {"columns": [tuple(tree) for tree in columns.tolist()], "mean": mean.mean(axis=1)}
+    table["deviation"] = deviation.mean(axis=1)
+    if groups is not None:
+        for name, total, count in zip(names, sums, np.bincount(codes), strict=True):
+            table[f"mean[{name}]"] = total.mean(axis=1) / count
+    return pd.DataFrame(table).rename_axis("tree")
+
+
+def _weight_chunks(
+    objective: ForestLoss, variables: Variables, encoded: Any, codes: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    for (inputs, chunk_codes), n_real in chunks((encoded, codes), objective.chunk_rows):
+        weights = np.asarray(_weights(objective, variables, inputs), np.float64)
+        yield weights[:n_real], chunk_codes[:n_real]
+
+
+def _objective(model: TrainedModel) -> ForestLoss:
+    model.require("dofen")
+    return ForestLoss.of(model.config, model.fitted.task, model.fitted.layout)
+
+
+def _over_rows(function: Any, model: TrainedModel, inputs: Any) -> np.ndarray:
+    objective = _objective(model)
+    on_chunk = partial(function, objective, jax.device_put(model.variables))
+    return model.map_encoded(partial(map_chunks, on_chunk, size=objective.chunk_rows), inputs)
+
+
+def _tree_columns(objective: ForestLoss, variables: Variables) -> Any:
+    """int [trees, depth]."""
+    network, trees = objective.network, variables["structure"]["trees"]
+    return trees if network.own_thresholds else trees // (network.m * network.depth)
+
+
+@partial(jax.jit, static_argnums=0)
+def _weights(objective: ForestLoss, variables: Variables, inputs: Any) -> jax.Array:
+    weights: Any = objective.network.apply(
+        variables, *objective.columns(inputs), method="tree_weights"
+    )
+    return weights.transpose(2, 1, 0)
+
+
+@partial(jax.jit, static_argnums=0)
+def _shares(objective: ForestLoss, variables: Variables, inputs: Any) -> jax.Array:
+    weights = _weights(objective, variables, inputs)
+    if not objective.network.disjoint_forests:
+        return jax.nn.softmax(weights, axis=1).mean(axis=2)
+    # Trees of different forests never compete, so their weights have no common scale.
+    forests = variables["structure"]["forests"]
+    within = jax.nn.softmax(weights[:, forests], axis=2, where=(forests != REMOVED)[..., None])
+    return jnp.zeros(weights.shape[:2]).at[:, forests].add(within.mean(axis=3)) / len(forests)
+
+
+@partial(jax.jit, static_argnums=0)
+def _importance(objective: ForestLoss, variables: Variables, inputs: Any) -> jax.Array:
+    shares = _shares(objective, variables, inputs)
+    columns = _tree_columns(objective, variables)
+    usage = jax.nn.one_hot(columns, objective.layout.n_columns).mean(axis=1)  # [trees, columns]
+    return jnp.matmul(shares, usage, precision="highest")

@@ -1,0 +1,74 @@
+"""A trained LCN as an oblique tree in the user's own columns, units and labels."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+
+from tabtree.errors import InputError, unknown
+from tabtree.models.lcn.conversion import network_to_tree
+from tabtree.models.lcn.objective import MemberLoss
+from tabtree.models.lcn.tree import ObliqueTree
+from tabtree.training.losses import to_outputs
+
+if TYPE_CHECKING:
+    from tabtree.models.trained import TrainedModel
+
+
+def to_tree(
+    model: TrainedModel, inputs: Any = None, label: str | None = None, member: int | None = None
+) -> ObliqueTree:
+    """The tree that predicts what the model predicts. With `inputs`, only where those rows go.
+
+    A multi-label model has a tree per `label`. An ensemble has a tree per `member`, whose leaves
+    hold its additive part of the logits, or of the standardised regression value.
+    """
+    from tabtree.data.encoding.design_matrix import DesignMatrix
+
+    model.require("lcn")
+    task, targets = model.fitted.task, model.target_encoder
+    weights = model.variables["member_weights"]
+    if (len(weights) > 1 or member is not None) and member not in range(len(weights)):
+        raise InputError(f"Each member is a tree. Choose a `member` below {len(weights)}.")
+    place: tuple[int, ...] = (member or 0,)
+    names = [str(name) for name in targets.labels]
+    if task.kind == "multilabel":
+        if label not in names:
+            raise unknown("label", str(label), names)
+        place, names = (*place, names.index(label)), [label]
+    elif label is not None:
+        raise InputError("Only a multi-label model has a tree per label.")
+
+    design = DesignMatrix.of(model.encoder)
+    network: Any = MemberLoss.of(model.config, task, model.fitted.layout).network
+    params = jax.tree.map(lambda leaf: leaf[place], model.variables["params"])
+    tree = network_to_tree(
+        network, {"params": params}, None if inputs is None else design.scaled(inputs)
+    )
+
+    values = tree.values * weights[place[0]]
+    if task.kind == "multilabel":
+        values = values[:, 1:] - values[:, :1]
+    if member is not None:
+        names = [f"logit({name})" for name in names] or ["part"]
+    elif task.kind == "regression":
+        values, names = targets.decode(values)[:, None], ["prediction"]
+    else:
+        values, names = np.asarray(to_outputs(task, values)), [f"P({name})" for name in names]
+
+    # ω·(x − centre)/spread + β, written out for x itself.
+    in_units = tree.weights * design.slopes
+    return dataclasses.replace(
+        tree,
+        weights=in_units,
+        biases=tree.biases - in_units @ design.centres,
+        values=values,
+        feature_names=design.names,
+        output_names=names,
+        centres=design.centres,
+        spreads=design.spreads,
+        prepare=design.in_units,
+    )

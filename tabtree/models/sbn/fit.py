@@ -1,0 +1,112 @@
+"""SBN under the model contract. The "origins" variables keep the teacher's paths."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+
+from tabtree.data.encoding.layout import Layout, Task
+from tabtree.errors import InputError
+from tabtree.layers.features import dense_features
+from tabtree.layers.initialisers import initialise
+from tabtree.models.contract import Fitted
+from tabtree.models.sbn.branches import Start, read_ensemble
+from tabtree.models.sbn.config import Config
+from tabtree.models.sbn.network import SBN
+from tabtree.models.sbn.teacher import fit_teacher
+from tabtree.training.limits import require_fits
+from tabtree.training.loop import train
+from tabtree.training.losses import to_outputs, weighted_loss
+from tabtree.training.objective import Batch, Objective
+from tabtree.training.problem import Problem, Variables
+from tabtree.training.tracking import Tracker
+
+
+@dataclass(frozen=True)
+class BranchLoss(Objective):
+    network: SBN
+    task: Task
+    layout: Layout
+
+    @classmethod
+    def of(cls, config: Config, task: Task, layout: Layout, n_branches: int) -> BranchLoss:
+        network = SBN(layout.n_dense, n_branches, task.n_outputs, config.train_w1, config.train_w2)
+        return cls(network, task, layout)
+
+    @classmethod
+    def of_fitted(cls, fitted: Fitted[Config]) -> BranchLoss:
+        n_branches = fitted.variables["structure"]["w2_mask"].shape[1]
+        return cls.of(fitted.config, fitted.task, fitted.layout, n_branches)
+
+    def initial_variables(self, start: Start) -> Variables:
+        example = np.zeros((1, self.layout.n_dense), np.float32)
+        return initialise(self.network, 0, example, start=start)  # nothing in it is random
+
+    def loss(
+        self, variables: Variables, batch: Batch, key: jax.Array, progress: jax.Array
+    ) -> tuple[jax.Array, Variables]:
+        features = dense_features(batch.inputs, self.layout)
+        logits, changed = self.network.apply(
+            variables, features, True, batch.real, mutable="batch_stats"
+        )
+        return weighted_loss(self.task, logits, batch.targets, batch.weights), dict(changed)
+
+    def outputs(self, variables: Variables, inputs: Any) -> jax.Array:
+        logits: Any = self.network.apply(variables, dense_features(inputs, self.layout))
+        return to_outputs(self.task, logits)
+
+
+def fit(
+    config: Config, problem: Problem, seed: int, tracker: Tracker, teacher: Any = None
+) -> Variables:
+    from tabtree.data.encoding.design_matrix import as_matrix
+
+    layout, is_given = problem.layout, teacher is not None
+    if not is_given:
+        inputs, classes, weights = problem.train
+        require_fits(
+            len(classes) * layout.n_dense * ("indices" not in inputs),
+            "The teacher's table",
+            "Use fewer rows.",
+        )
+        teacher = fit_teacher(as_matrix(inputs, layout), classes, weights, config, seed)
+    start, origins = read_ensemble(teacher)
+    n_branches = start.w2.shape[1]
+    width = max(layout.n_dense, config.batch_size, problem.task.n_outputs)
+    require_fits(
+        n_branches * width, f"SBN's {n_branches:,} branches", "Lower 'n_trees' or 'max_leaves'."
+    )
+
+    objective = BranchLoss.of(config, problem.task, layout, n_branches)
+    trained = train(objective, objective.initial_variables(start), problem, config, seed, tracker)
+    # A given teacher saw the user's own values; ours saw the scaled ones.
+    return {**trained, "origins": origins._asdict(), "thresholds_in_units": np.array(is_given)}
+
+
+def predict(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
+    return BranchLoss.of_fitted(fitted).predict(network_variables(fitted), inputs)
+
+
+def network_variables(fitted: Fitted[Config]) -> Variables:
+    others = ("origins", "thresholds_in_units")
+    return {name: value for name, value in fitted.variables.items() if name not in others}
+
+
+def require_suits_teacher(teacher: Any, inputs: Any, labels: Any) -> None:
+    from tabtree.data.encoding.preprocessing import fit_encoder
+
+    read_ensemble(teacher)  # refuses what is not a fitted forest
+    encoder = fit_encoder(inputs, "raw")
+    names = list(getattr(teacher, "feature_names_in_", encoder.feature_names))
+    is_renamed = getattr(encoder, "named", False) and names != encoder.feature_names
+    if encoder.layout != Layout(teacher.n_features_in_) or is_renamed:
+        raise InputError(
+            "The rows must have the teacher's own columns, in its order, and all numeric."
+        )
+    if np.unique(labels).tolist() != teacher.classes_.tolist():
+        raise InputError(
+            f"The rows must have the teacher's own classes: {teacher.classes_.tolist()}."
+        )

@@ -1,0 +1,1 @@
+"""How graphs lie in the device's memory."""

@@ -1,0 +1,1 @@
+"""The work of `fit`, `predict`, `explain` and `compare`."""

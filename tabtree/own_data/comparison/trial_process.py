@@ -1,0 +1,69 @@
+"""Fitting in a second process, so that a slow model can be stopped and a crash costs only it."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from tabtree.data.reading.for_fitting import Loaded
+from tabtree.errors import DivergenceError, InputError
+from tabtree.models.trained import Examples
+from tabtree.own_data.comparison.trials import Trial, fit, run_trial
+from tabtree.runs.workers import Resources, Worker, WorkerDiedError
+
+_LONGEST_WAIT = 2e6  # seconds; the system's poll takes no more
+
+
+class TrialProcess:
+    def __init__(self, loaded: Loaded, seed: int, prepare: Callable[[], None]) -> None:
+        self._loaded, self._seed, self._worker = loaded, seed, Worker(Resources(), prepare)
+
+    def warm_up(self) -> None:
+        """Starts the process, so that its imports count against no model."""
+        if not self._worker.is_alive:
+            self._do(_find_devices, math.inf)
+
+    def attempt(self, name: str, held: np.ndarray, seconds: float) -> Trial | str:
+        if seconds <= 0:
+            raise TimeoutError
+        self.warm_up()
+        return self._do(partial(run_trial, name, self._loaded, held, self._seed), seconds)
+
+    def save(self, name: str, out: Path) -> None:
+        """Fits the model again, on all rows."""
+        if failure := self._do(partial(_save, name, self._loaded, self._seed, out), math.inf):
+            raise InputError(f"Could not fit and save {name}: {failure}")
+
+    def close(self) -> None:
+        self._worker.stop()
+
+    def _do(self, work: Callable[[], Any], seconds: float) -> Any:
+        pipe = self._worker.start(partial(_or_failure, work))
+        if not pipe.poll(None if seconds > _LONGEST_WAIT else seconds):
+            self._worker.stop()
+            raise TimeoutError
+        try:
+            return self._worker.collect()
+        except WorkerDiedError as error:
+            return str(error)
+
+
+def _or_failure(work: Callable[[], Any]) -> Any:
+    try:
+        return work()
+    except (InputError, DivergenceError) as error:
+        return str(error)
+    except Exception as error:  # one model's bug must not stop the others
+        return f"{type(error).__name__}: {error}"
+
+
+def _find_devices() -> None:
+    jax.devices()
+
+
+def _save(name: str, loaded: Loaded, seed: int, out: Path) -> None:
+    fit(name, loaded, Examples(loaded.inputs, loaded.targets), seed).save(out)

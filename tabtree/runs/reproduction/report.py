@@ -1,0 +1,126 @@
+"""Writing a reproduction folder's table.md, its two CSV files and its figures."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tabtree.files import replacing
+from tabtree.runs.experiment import Experiment, Section
+from tabtree.runs.reproduction.drawing import draw_table
+from tabtree.runs.reproduction.jobs import Job, Outcome
+from tabtree.runs.reproduction.markdown import score_table
+from tabtree.runs.reproduction.plan import SplitPlan, distinct
+from tabtree.runs.reproduction.results import collect, summarise
+
+
+@dataclass
+class Gaps:
+    absent: set[str] = field(default_factory=set)  # data sets
+    outcomes: dict[Path, Outcome] = field(default_factory=dict)  # of the runs that did not finish
+
+    @property
+    def failures(self) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes.values() if not outcome.lacks_library]
+
+    def reason(self, plan: SplitPlan) -> str:
+        """Why a cell has no score."""
+        if plan.data_name in self.absent:
+            return "absent"
+        own = [self.outcomes[job.folder] for job in _jobs(plan) if job.folder in self.outcomes]
+        return "undefined" if not own else "not installed" if own[0].lacks_library else "failed"
+
+
+def write_report(
+    folder: Path, heading: str, experiment: Experiment, plans: list[SplitPlan], gaps: Gaps
+) -> str:
+    """Returns the text of table.md."""
+    runs = collect(plans)
+    cells = summarise(plans, runs)
+    relative = runs.assign(folder=[path.relative_to(folder).as_posix() for path in runs["folder"]])
+    for name, frame in (("table.csv", cells), ("runs.csv", relative.drop(columns="measured"))):
+        with replacing(folder / name) as temporary:
+            frame.to_csv(temporary, index=False)
+
+    sections = list(_table_sections(experiment, plans, cells, gaps))
+    if experiment.sections is not None and len(runs):
+        try:
+            sections += experiment.sections(runs)
+        except Exception as error:  # they often need a run that failed; the tables still stand
+            gaps.outcomes[folder] = Outcome(Path("sections"), repr(error))
+
+    legend = "Ours is the mean ± deviation over the runs"
+    legend += ", and a published figure follows in brackets." if _has_published(experiment) else "."
+    blocks = [heading, f"{_effort(plans)} {legend}"]
+    for section in sections:
+        blocks += [f"## {section.title}", section.text, _saved_figure(folder, section)]
+    lists = {
+        "Notes": experiment.notes,
+        "Departures from the paper": experiment.departures,
+        "Absent": _absences(gaps),
+        "Failed": [f"`{one.folder.name}`: {one.error}" for one in gaps.failures],
+    }
+    for title, items in lists.items():
+        blocks += [f"## {title}", "\n".join(f"- {item}" for item in items)] if items else []
+    text = "\n\n".join(filter(None, blocks)) + "\n"
+    with replacing(folder / "table.md") as temporary:
+        temporary.write_text(text, "utf-8")
+    return text
+
+
+def _table_sections(
+    experiment: Experiment, plans: list[SplitPlan], cells: pd.DataFrame, gaps: Gaps
+) -> Iterable[Section]:
+    for table in experiment.tables:
+        own = cells[cells["table"] == table.title]
+        reasons = {(p.cell.row, p.cell.column): gaps.reason(p) for p in plans if p.table is table}
+        figure = draw_table(table, own) if table.figure and own["runs"].any() else None
+        yield Section(table.title, score_table(table, own, reasons), figure)
+
+
+def _saved_figure(folder: Path, section: Section) -> str:
+    if section.figure is None:
+        return ""
+    name = re.sub(r"[^a-z0-9]+", "_", section.title.lower().replace("²", "2")).strip("_") + ".png"
+    with replacing(folder / name) as temporary:
+        section.figure.savefig(temporary, format="png", dpi=100)
+    return f"![{section.title}]({name})"
+
+
+def _jobs(plan: SplitPlan) -> list[Job]:
+    choice = plan.choice()
+    trials = [job for candidate in plan.trials for job in candidate]
+    return trials + ([] if choice is None else plan.final_jobs(choice))
+
+
+def _effort(plans: list[SplitPlan]) -> str:
+    jobs = distinct(job for plan in plans for job in _jobs(plan))
+    reports = [report for job in jobs if (report := job.report())]
+    if not reports:
+        return "No run has finished."
+    minutes = sum(sum(report["seconds"].values()) for report in reports) / 60
+    hardware = " or ".join(sorted(set(map(_hardware, reports))))
+    return f"{len(reports)} runs took {minutes:.1f} minutes in all, each on {hardware}."
+
+
+def _hardware(report: Mapping[str, Any]) -> str:
+    if report["device"] != "cpu":
+        return f"{report['n_devices']} × {report['device']}"
+    cores = report["cpu"]["cores"]
+    return f"{cores} core{'s' * (cores > 1)} of {report['cpu']['name']}"
+
+
+def _absences(gaps: Gaps) -> list[str]:
+    names = ", ".join(f"`{name}`" for name in sorted(gaps.absent, key=str.lower))
+    libraries = {one.error for one in gaps.outcomes.values() if one.lacks_library}
+    return [f"Data sets: {names}."] * bool(names) + sorted(libraries)
+
+
+def _has_published(experiment: Experiment) -> bool:
+    return any(
+        table.published_means or any(cell.published is not None for cell in table.cells)
+        for table in experiment.tables
+    )
