@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tabtree.estimators import defaults
+from tabtree import TreeGClassifier
+from tabtree.experiments._defaults import settings_of
 from tabtree.experiments.treeg_graphs import TU_SETS
 from tabtree.experiments.treeg_graphs import get_experiment as on_graphs
 from tabtree.experiments.treeg_vertices import get_experiment as on_vertices
-from tabtree.runs.experiment import Budget, Cell, Experiment, Table, config, dotted, grid
+from tabtree.models import treeg
+from tabtree.runs.experiment import Budget, Cell, Experiment, Table, config, grid
 
 CITATION_SETS = ("Cora", "Citeseer", "Pubmed")
 FOREST = config("treeg/cora_forest")
-ESTIMATOR = dotted({"model": defaults.TREEG})
+ESTIMATOR = settings_of(TreeGClassifier, treeg.Config)
 
 FOREST_CHANGES: dict[str, dict[str, Any]] = {
     "The forest, cut to 300 trees": {},

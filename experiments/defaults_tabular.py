@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tabtree.estimators import defaults
-from tabtree.runs.experiment import Budget, Cell, Experiment, Section, Table, dotted, markdown_table
+from tabtree import DOFENClassifier, SBNClassifier
+from tabtree.experiments._defaults import settings_of
+from tabtree.models import dofen, sbn
+from tabtree.runs.experiment import Budget, Cell, Experiment, Section, Table, markdown_table
 
 # Named before the search, which saw only their validation rows.
 DEVELOPMENT = {
@@ -22,7 +24,10 @@ OTHERS = {
     "reg_cat": "abalone analcatdata_supreme Brazilian_houses diamonds house_sales visualizing_soil",
 }
 METRICS = {"clf": "Accuracy", "reg": "R²"}
-RECIPE = dotted({"model_name": "dofen", "model": defaults.DOFEN | {"batch_size": 128}})
+RECIPE = settings_of(DOFENClassifier, dofen.Config) | {
+    "model_name": "dofen",
+    "model.batch_size": 128,
+}
 # The estimators' batch_size="auto" is 64 for these, and 128 for all the others.
 HALF_BATCH = ("clf_num/Bioresponse", "reg_cat/analcatdata_supreme")
 METHODS: dict[str, dict[str, Any]] = {
@@ -124,8 +129,11 @@ def cc18(budget: Budget) -> Table:
     repeats = [{"seed": n, "data.split": n} for n in range(10000, 10010)]
     cells = []
     for name in sorted(sizes, key=str.lower):
-        sbn = dotted({"model_name": "sbn", "model": defaults.SBN | {"batch_size": sizes[name]}})
-        for column, settings in {"SBN": sbn, "XGBoost": {"model_name": "xgboost"}}.items():
+        ours = settings_of(SBNClassifier, sbn.Config) | {
+            "model_name": "sbn",
+            "model.batch_size": sizes[name],
+        }
+        for column, settings in {"SBN": ours, "XGBoost": {"model_name": "xgboost"}}.items():
             own = settings | {"data.name": f"cc18/{name}", "data.max_validation_rows": 0}
             row = name.partition("_2pcs")[0]
             cells.append(Cell(row, column, own, repeats if budget == "paper" else repeats[:3]))

@@ -3,12 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from tabtree.experiments._dofen import shortening, training_for
 from tabtree.models import dofen
-from tabtree.models.dofen.pruning import keep_trees
 from tabtree.models.explanation import overall_importance
 from tabtree.runs.experiment import (
     Budget,
@@ -51,13 +49,12 @@ SHORT_RUNS = (
 
 def pruned_scores(run: Run) -> dict[str, float]:
     """Trees are ordered on the training rows, and removed from either end."""
-    order = np.argsort(dofen.tree_statistics(run.model, run.train.inputs)["deviation"].to_numpy())
-    metric, found = "r2" if run.model.target_encoder.kind == "regression" else "accuracy", {}
+    found = {}
     for ratio in RATIOS:
-        for end, trees in (("steadiest", order), ("liveliest", order[::-1])):
-            kept = np.sort(trees[int(ratio * len(trees)) :])
-            smaller = run.model.with_variables(keep_trees(run.model.variables, kept))
-            found[f"{end} {ratio:.0%}"] = smaller.evaluate(*run.test[:2])[metric]
+        for end in ("steadiest", "liveliest"):
+            smaller = dofen.prune(run.model, run.train.inputs, ratio, end == "liveliest")
+            scores = smaller.evaluate(*run.test[:2])
+            found[f"{end} {ratio:.0%}"] = scores["r2" if "r2" in scores else "accuracy"]
     return found
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from scipy.stats import loguniform, randint, uniform
 
-from tabtree.data.sources.tabular_benchmark import DATA_IDS
+from tabtree.data.catalogue import entries
 from tabtree.experiments._dofen import shortening, training_for
 from tabtree.runs.experiment import Budget, Cell, Experiment, Table, grid, random_search
 
@@ -86,7 +86,9 @@ def table(group: str, methods: dict[str, Any], budget: Budget, is_searched: bool
             grid({"data.split": range(n_repeats(group, name) if budget == "paper" else 1)}),
             candidates(column) if is_searched else (),
         )
-        for name in DATA_IDS[group]
+        for name in (
+            n.rpartition("/")[2] for n in entries() if n.startswith(f"tabular_benchmark/{group}/")
+        )
         for column, settings in methods.items()
     ]
     return Table(GROUPS[group] + ", searched" * is_searched, cells, mean=True, digits=4)

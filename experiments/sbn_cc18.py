@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from scipy.stats import wilcoxon
 
 from tabtree.data.catalogue import entries
-from tabtree.experiments._sbn import teacher_of
+from tabtree.models.sbn import grow_teacher
 from tabtree.runs.experiment import Budget, Cell, Experiment, Run, Section, Table, markdown_table
 
 REGIMES = {  # whether W1 and W2 train
@@ -33,9 +33,9 @@ DEPARTURES = {
 
 
 def teacher_accuracy(run: Run) -> dict[str, float]:
-    teacher, as_features = teacher_of(run)
-    classes = run.model.target_encoder.encode(run.test.targets)
-    return {"teacher_accuracy": float(teacher.score(as_features(run.test.inputs), classes))}
+    teacher = grow_teacher(run.model, run.train.inputs, run.train.targets, run.seed)
+    predicted = run.model.classes_[teacher.predict(run.test.inputs)]
+    return {"teacher_accuracy": float((predicted == run.test.targets).mean())}
 
 
 def get_experiment(budget: Budget) -> Experiment:

@@ -8,9 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy.stats import spearmanr
 
-from tabtree.experiments._sbn import teacher_of
 from tabtree.models import sbn
-from tabtree.models.sbn.explain import rank_stability
 from tabtree.runs.experiment import (
     Budget,
     Cell,
@@ -41,7 +39,8 @@ def explained_row(run: Run) -> dict[str, Any]:
 
 
 def importances(run: Run) -> dict[str, Any]:
-    ours, theirs = sbn.feature_importance(run.model), teacher_of(run)[0].feature_importances_
+    teacher = sbn.grow_teacher(run.model, run.train.inputs, run.train.targets, run.seed)
+    ours, theirs = sbn.feature_importance(run.model), teacher[-1].feature_importances_
     return {"SBN": ours.tolist(), "Its teacher": theirs.tolist()}
 
 
@@ -79,7 +78,7 @@ def explanations(runs: pd.DataFrame) -> Iterator[Section]:
 def stability(rows: list[dict[str, Any]]) -> Section:
     classes = pd.Series([row["prediction"] for row in rows]).value_counts()
     votes = ", ".join(f"{count} predict {name}" for name, count in classes.items())
-    ranks = rank_stability([pd.Series(row["scores"], dtype=float) for row in rows]).head(8)
+    ranks = sbn.rank_stability([pd.Series(row["scores"], dtype=float) for row in rows]).head(8)
     lines = [["Feature", "In the top 3", "In the top 5", "Median rank"], *ranks.itertuples()]
     text = f"Test row {TEST_ROW} under {len(rows)} teachers: {votes}."
     return Section("Stability", f"{text}\n\n{markdown_table(lines)}")

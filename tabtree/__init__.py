@@ -12,6 +12,7 @@ if TYPE_CHECKING:
         TreeGVertexRegressor,
     )
     from tabtree.estimators.loading import load
+    from tabtree.estimators.networks import NetworkClassifier, NetworkRegressor
     from tabtree.estimators.tables import (
         DNDFClassifier,
         DOFENClassifier,
@@ -32,6 +33,8 @@ __all__ = [
     "Graph",
     "LCNClassifier",
     "LCNRegressor",
+    "NetworkClassifier",
+    "NetworkRegressor",
     "SBNClassifier",
     "TreeGClassifier",
     "TreeGRegressor",
@@ -42,6 +45,7 @@ __all__ = [
 
 # Imported on first use, so that `tabtree --help` does not wait for JAX.
 _HOMES = {"Graph": "data.graphs.graph", "load": "estimators.loading"}
+_HOMES |= dict.fromkeys(("NetworkClassifier", "NetworkRegressor"), "estimators.networks")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,12 +1,13 @@
 """Frozen, validated dataclasses for settings."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, TypeVar, dataclass_transform
 
 import pydantic
 
 from tabtree.errors import InputError, unknown
+from tabtree.names import Name
 
 T = TypeVar("T")
 
@@ -17,6 +18,47 @@ Positive = Annotated[float, pydantic.Field(gt=0)]
 NonNegative = Annotated[float, pydantic.Field(ge=0)]
 Rate = Annotated[float, pydantic.Field(ge=0, lt=1)]
 Share = Annotated[float, pydantic.Field(gt=0, le=1)]
+
+
+class FrozenDict(dict[str, Any]):
+    """Hashable, so that settings which hold one can key a compilation. Never changed."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+
+def frozen(value: Any) -> Any:
+    """Lists become tuples and dictionaries frozen ones. A class or function becomes its name."""
+    if isinstance(value, Mapping):
+        return FrozenDict({key: frozen(own) for key, own in value.items()})
+    if isinstance(value, list | tuple):
+        return tuple(map(frozen, value))
+    return Name.of(value) if callable(value) else value
+
+
+def _as_name(value: Any) -> Name:
+    if not (isinstance(value, str) or callable(value)):
+        raise ValueError("should be a name")
+    return Name.of(value)
+
+
+Named = Annotated[str, pydantic.PlainValidator(_as_name)]  # see `tabtree.names`
+Options = Annotated[dict[str, Any], pydantic.AfterValidator(frozen)]  # keywords to pass on
+
+
+def no_options() -> Any:
+    return dataclasses.field(default_factory=FrozenDict)
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """Every text among some settings, at any depth. The names are among them."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Mapping | tuple | list):
+        for own in value.values() if isinstance(value, Mapping) else value:
+            yield from texts_in(own)
+    elif dataclasses.is_dataclass(value):
+        yield from texts_in(vars(value))
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
@@ -49,5 +91,5 @@ def _sentence(problem: Mapping[str, Any], prefix: str) -> str:
     name = f"{prefix}{problem['loc'][0]}"
     if problem["type"] == "missing":
         return f"The setting {name!r} is required."
-    rule = problem["msg"].removeprefix("Input ")
+    rule = problem["msg"].removeprefix("Input ").removeprefix("Value error, ")
     return f"The setting {name!r} is {problem['input']!r}, but {rule[0].lower()}{rule[1:]}."

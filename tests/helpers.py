@@ -12,7 +12,8 @@ from tabtree.models.contract import baseline_names, find_model, model_names
 from tabtree.models.trained import fit_model
 from tabtree.runs.config import resolve
 from tabtree.runs.config_files import read_config
-from tabtree.runs.run import load_parts, run
+from tabtree.runs.parts import cut_parts
+from tabtree.runs.run import load_data, run
 from tabtree.runs.tracker import RunTracker
 
 ROOT = Path(__file__).parent.parent
@@ -31,7 +32,8 @@ def tiny_config(model_name, **settings):
 @functools.cache
 def tiny_data(model_name):
     """The task, then the training, validation and test examples."""
-    return load_parts(tiny_config(model_name).data)
+    data = tiny_config(model_name).data
+    return cut_parts(load_data(data), data)
 
 
 def fit_tiny(model_name, seed=0, tracker=None, **settings):

@@ -12,7 +12,7 @@ import pytest
 
 from tabtree.cli import main, process
 from tabtree.models.contract import model_names
-from tabtree.runs.config_files import config_paths
+from tabtree.runs.config_files import config_paths, experiment_paths
 from tests.helpers import COMMAND, ROOT
 
 BLOCK = re.compile(r"```(python|sh)\n(.*?)```", re.DOTALL)
@@ -34,7 +34,10 @@ def test_examples_run(page, tmp_path, monkeypatch, capsys):
                 assert main.main(words) == 0
             else:  # these need a download, or the reader's own files
                 options, _ = main.make_parser().parse_known_args(words)
-                assert getattr(options, "config", "dofen/tiny") in config_paths()
+                if words[0] == "run":
+                    assert options.config in config_paths()
+                if words[0] == "reproduce":
+                    assert options.name in experiment_paths()
     assert "Prediction: " in capsys.readouterr().out
 
 

@@ -1,4 +1,6 @@
 import ast
+import graphlib
+import importlib
 import subprocess
 import sys
 
@@ -8,10 +10,10 @@ from tests.helpers import ROOT
 LAYERS = ["data", "layers", "training", "models", "estimators", "runs", "own_data", "cli"]
 
 
-def imports():
+def imports(folder="tabtree"):
     """(importing file's parts, imported module's parts), both below `tabtree`."""
-    for path in (ROOT / "tabtree").rglob("*.py"):
-        place = path.relative_to(ROOT / "tabtree").parts
+    for path in (ROOT / folder).rglob("*.py"):
+        place = path.relative_to(ROOT / folder).parts
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             names = []
             if isinstance(node, ast.ImportFrom):
@@ -32,6 +34,29 @@ def test_models_never_import_each_other():
     for place, imported in imports():
         if place[0] == imported[0] == "models" and set(imported[1:2]) & set(model_names()):
             assert place[1] == imported[1], (place, imported)
+
+
+def test_no_files_import_each_other():
+    def file_of(parts):
+        """The file that holds a dotted name."""
+        for end in range(len(parts), -1, -1):
+            stem = ROOT.joinpath("tabtree", *parts[:end])
+            for path in (stem.with_suffix(".py"), stem / "__init__.py"):
+                if path.is_file():
+                    return path.relative_to(ROOT / "tabtree").parts
+        raise AssertionError(parts)
+
+    needs = {}
+    for place, imported in imports():
+        needs.setdefault(place, set()).add(file_of(imported))
+    assert len(list(graphlib.TopologicalSorter(needs).static_order())) > 150
+
+
+def test_experiments_use_public_names_only():
+    for place, (*module, name) in imports("experiments"):
+        if module[:1] != ["experiments"] and (module != ["models"] or name not in model_names()):
+            public = importlib.import_module(".".join(["tabtree", *module])).__all__
+            assert name in public, (place, module, name)
 
 
 def run_python(code):

@@ -5,13 +5,8 @@ tabtree run baselines/cart
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.baselines._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "cart",
-            "data": {"name": "sklearn/breast_cancer"},
-            "model": {"max_depth": 3},
-        }
-    )
+    return config("cart", {"name": "sklearn/breast_cancer"}, {"max_depth": 3})

@@ -5,13 +5,10 @@ tabtree run baselines/catboost
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.baselines._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "catboost",
-            "data": {"name": "sklearn/wine"},
-            "model": {"n_rounds": 12, "learning_rate": 0.5, "max_depth": 3},
-        }
+    return config(
+        "catboost", {"name": "sklearn/wine"}, {"n_rounds": 12, "learning_rate": 0.5, "max_depth": 3}
     )

@@ -5,13 +5,8 @@ tabtree run baselines/gbdt
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.baselines._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "gbdt",
-            "data": {"name": "sklearn/wine"},
-            "model": {"n_rounds": 8, "learning_rate": 0.5},
-        }
-    )
+    return config("gbdt", {"name": "sklearn/wine"}, {"n_rounds": 8, "learning_rate": 0.5})

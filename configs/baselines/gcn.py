@@ -5,13 +5,10 @@ tabtree run baselines/gcn
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.baselines._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "gcn",
-            "data": {"name": "synthetic/communities"},
-            "model": {"width": 8, "epochs": 30, "learning_rate": 0.03},
-        }
+    return config(
+        "gcn", {"name": "synthetic/communities"}, {"width": 8, "epochs": 30, "learning_rate": 0.03}
     )

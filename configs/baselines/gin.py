@@ -5,13 +5,12 @@ tabtree run baselines/gin
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.baselines._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "gin",
-            "data": {"name": "synthetic/red_isolated_vertex"},
-            "model": {"width": 8, "epochs": 30, "dropout": 0.0, "learning_rate": 0.03},
-        }
+    return config(
+        "gin",
+        {"name": "synthetic/red_isolated_vertex"},
+        {"width": 8, "epochs": 30, "dropout": 0.0, "learning_rate": 0.03},
     )

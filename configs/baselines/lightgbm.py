@@ -5,13 +5,12 @@ tabtree run baselines/lightgbm
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.baselines._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "lightgbm",
-            "data": {"name": "sklearn/wine"},
-            "model": {"n_rounds": 6, "learning_rate": 0.5, "feature_share": 0.7},
-        }
+    return config(
+        "lightgbm",
+        {"name": "sklearn/wine"},
+        {"n_rounds": 6, "learning_rate": 0.5, "feature_share": 0.7},
     )

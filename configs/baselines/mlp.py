@@ -5,13 +5,12 @@ tabtree run baselines/mlp
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.baselines._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "mlp",
-            "data": {"name": "sklearn/wine"},
-            "model": {"widths": (16,), "epochs": 20, "batch_size": 32, "learning_rate": 0.02},
-        }
+    return config(
+        "mlp",
+        {"name": "sklearn/wine"},
+        {"widths": (16,), "epochs": 20, "batch_size": 32, "learning_rate": 0.02},
     )

@@ -5,13 +5,8 @@ tabtree run baselines/random_forest
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.baselines._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "random_forest",
-            "data": {"name": "sklearn/wine"},
-            "model": {"n_trees": 8},
-        }
-    )
+    return config("random_forest", {"name": "sklearn/wine"}, {"n_trees": 8})

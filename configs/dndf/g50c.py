@@ -7,20 +7,18 @@ Test error: about 11%. Set --config.data.split to 0 … 9 for the given splits.
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.dndf._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
+    return config(
+        {"name": "ndf/g50c", "split": 0},
         {
-            "seed": 0,
-            "model_name": "dndf",
-            "data": {"name": "ndf/g50c", "split": 0},
-            "model": {
-                "n_trees": 50,
-                "depth": 5,
-                "n_tree_features": 10,
-                "epochs": 100,
-                "batch_size": 25,
-                "learning_rate": 0.03,
-            },
-        }
+            "n_trees": 50,
+            "depth": 5,
+            "n_tree_features": 10,
+            "epochs": 100,
+            "batch_size": 25,
+            "learning_rate": 0.03,
+        },
     )

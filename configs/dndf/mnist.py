@@ -7,23 +7,10 @@ Test error: about 0.6%; the paper has 0.7%.
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.dndf._base import ALL_TREES, LENET, config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "dndf",
-            "data": {"name": "ndf/mnist", "protocol": "full"},
-            "model": {
-                "backbone": "lenet",
-                "n_trees": 10,
-                "depth": 5,
-                "trees_per_step": "all",
-                "leaf_iterations": 1,
-                "schedule": "cosine",
-                "epochs": 8,
-                "batch_size": 128,
-                "learning_rate": 0.002,
-            },
-        }
+    return config(
+        {"name": "ndf/mnist", "protocol": "full"}, ALL_TREES | LENET | {"n_trees": 10, "depth": 5}
     )

@@ -7,23 +7,19 @@ Test error: about 3.1%; the paper has 2.80%.
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.dndf._base import ALL_TREES, config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "dndf",
-            "data": {"name": "ndf/mnist", "protocol": "full"},
-            "model": {
-                "n_trees": 80,
-                "depth": 10,
-                "n_tree_features": 225,
-                "trees_per_step": "all",
-                "leaf_iterations": 1,
-                "schedule": "cosine",
-                "epochs": 4,
-                "batch_size": 500,
-                "learning_rate": 0.05,
-            },
-        }
+    return config(
+        {"name": "ndf/mnist", "protocol": "full"},
+        ALL_TREES
+        | {
+            "n_trees": 80,
+            "depth": 10,
+            "n_tree_features": 225,
+            "epochs": 4,
+            "batch_size": 500,
+            "learning_rate": 0.05,
+        },
     )

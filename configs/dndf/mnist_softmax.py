@@ -7,20 +7,8 @@ Test error: about 0.6%.
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.dndf._base import LENET, config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "dndf",
-            "data": {"name": "ndf/mnist", "protocol": "full"},
-            "model": {
-                "backbone": "lenet",
-                "head": "softmax",
-                "schedule": "cosine",
-                "epochs": 8,
-                "batch_size": 128,
-                "learning_rate": 0.002,
-            },
-        }
-    )
+    return config({"name": "ndf/mnist", "protocol": "full"}, LENET | {"head": "softmax"})

@@ -5,21 +5,19 @@ tabtree run dndf/tiny
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.dndf._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
+    return config(
+        {"name": "sklearn/wine"},
         {
-            "seed": 0,
-            "model_name": "dndf",
-            "data": {"name": "sklearn/wine"},
-            "model": {
-                "n_trees": 3,
-                "depth": 3,
-                "n_tree_features": 8,
-                "leaf_iterations": 3,
-                "epochs": 12,
-                "batch_size": 16,
-                "learning_rate": 0.1,
-            },
-        }
+            "n_trees": 3,
+            "depth": 3,
+            "n_tree_features": 8,
+            "leaf_iterations": 3,
+            "epochs": 12,
+            "batch_size": 16,
+            "learning_rate": 0.1,
+        },
     )

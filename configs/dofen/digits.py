@@ -7,21 +7,19 @@ Test accuracy: about 0.97.
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.dofen._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
+    return config(
+        {"name": "sklearn/digits"},
         {
-            "seed": 0,
-            "model_name": "dofen",
-            "data": {"name": "sklearn/digits"},
-            "model": {
-                "m": 8,
-                "n_train_forests": 16,
-                "scaling": "standard",
-                "epochs": 60,
-                "batch_size": 128,
-                "learning_rate": 0.01,
-                "schedule": "cosine",
-            },
-        }
+            "m": 8,
+            "n_train_forests": 16,
+            "scaling": "standard",
+            "epochs": 60,
+            "batch_size": 128,
+            "learning_rate": 0.01,
+            "schedule": "cosine",
+        },
     )

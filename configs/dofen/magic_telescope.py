@@ -9,13 +9,8 @@ Test accuracy: about 0.867. Any other set of the benchmark is one override away:
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.dofen._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "dofen",
-            "data": {"name": "tabular_benchmark/clf_num/MagicTelescope", "split": 0},
-            "model": {},  # the defaults of `tabtree.models.dofen.Config` are the paper's
-        }
-    )
+    return config({"name": "tabular_benchmark/clf_num/MagicTelescope", "split": 0}, {})

@@ -5,23 +5,21 @@ tabtree run dofen/tiny
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.dofen._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
+    return config(
+        {"name": "sklearn/wine"},
         {
-            "seed": 0,
-            "model_name": "dofen",
-            "data": {"name": "sklearn/wine"},
-            "model": {
-                "m": 2,
-                "depth": 3,
-                "scaling": "standard",
-                "n_forests": 4,
-                "hidden_size": 16,
-                "epochs": 30,
-                "batch_size": 16,
-                "learning_rate": 0.02,
-                "schedule": "cosine",
-            },
-        }
+            "m": 2,
+            "depth": 3,
+            "scaling": "standard",
+            "n_forests": 4,
+            "hidden_size": 16,
+            "epochs": 30,
+            "batch_size": 16,
+            "learning_rate": 0.02,
+            "schedule": "cosine",
+        },
     )

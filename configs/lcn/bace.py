@@ -7,13 +7,8 @@ Test AUC: about 0.82; the paper has 0.839.
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.lcn._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "lcn",
-            "data": {"name": "lcn_splits/bace"},
-            "model": {"variant": "lcn", "depth": 12, "dropconnect": 0.75},
-        }
-    )
+    return config({"name": "lcn_splits/bace"}, {"variant": "lcn", "depth": 12, "dropconnect": 0.75})

@@ -7,13 +7,8 @@ Test AUC: about 0.84; the paper has 0.854.
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.lcn._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "lcn",
-            "data": {"name": "lcn_splits/bace"},
-            "model": {"variant": "alcn", "depth": 4, "dropconnect": 0.0},
-        }
-    )
+    return config({"name": "lcn_splits/bace"}, {"variant": "alcn", "depth": 4, "dropconnect": 0.0})

@@ -7,13 +7,8 @@ Test AUC: about 0.81; the paper has 0.818.
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.lcn._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "lcn",
-            "data": {"name": "lcn_splits/bace"},
-            "model": {"variant": "lln", "depth": 5, "dropconnect": 0.25},
-        }
-    )
+    return config({"name": "lcn_splits/bace"}, {"variant": "lln", "depth": 5, "dropconnect": 0.25})

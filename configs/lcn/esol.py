@@ -7,23 +7,21 @@ For Lipophilicity, add --config.data.name=moleculenet/lipophilicity.
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.lcn._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
+    return config(
+        {"name": "moleculenet/esol"},
         {
-            "seed": 0,
-            "model_name": "lcn",
-            "data": {"name": "moleculenet/esol"},
-            "model": {
-                "variant": "alcn",
-                "dropconnect": 0.25,
-                "head_layers": 1,
-                "head_width": 32,
-                "optimiser": "adamw",
-                "learning_rate": 0.003,
-                "schedule": "cosine",
-                "epochs": 60,
-                "restore_best": True,
-            },
-        }
+            "variant": "alcn",
+            "dropconnect": 0.25,
+            "head_layers": 1,
+            "head_width": 32,
+            "optimiser": "adamw",
+            "learning_rate": 0.003,
+            "schedule": "cosine",
+            "epochs": 60,
+            "restore_best": True,
+        },
     )

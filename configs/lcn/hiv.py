@@ -7,13 +7,8 @@ Test AUC: about 0.73; the paper has 0.728.
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.lcn._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "lcn",
-            "data": {"name": "moleculenet/hiv"},
-            "model": {"variant": "lcn", "depth": 7, "dropconnect": 0.75},
-        }
-    )
+    return config({"name": "moleculenet/hiv"}, {"variant": "lcn", "depth": 7, "dropconnect": 0.75})

@@ -7,13 +7,8 @@ Test AUC: the paper has 0.738.
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.lcn._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "lcn",
-            "data": {"name": "moleculenet/hiv"},
-            "model": {"variant": "alcn", "depth": 6, "dropconnect": 0.75},
-        }
-    )
+    return config({"name": "moleculenet/hiv"}, {"variant": "alcn", "depth": 6, "dropconnect": 0.75})

@@ -7,23 +7,8 @@ Test AUC: the paper has 0.757.
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.lcn._base import ELCN, config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "lcn",
-            "data": {"name": "moleculenet/hiv"},
-            "model": {
-                "variant": "alcn",
-                "depth": 12,
-                "dropconnect": 0.75,
-                "n_members": 64,
-                "optimiser": "amsgrad",
-                "learning_rate": 0.01,
-                "schedule": "constant",
-                "batch_size": 256,
-                "monitor": "auc",
-            },
-        }
-    )
+    return config({"name": "moleculenet/hiv"}, ELCN)

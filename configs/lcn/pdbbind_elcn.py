@@ -8,25 +8,11 @@ paper tries up to 512 members, which would not fit in memory.
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.lcn._base import ELCN, PDBBIND, config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "lcn",
-            "data": {"name": "lcn_splits/pdbbind"},
-            "model": {
-                "variant": "alcn",
-                "depth": 12,
-                "dropconnect": 0.25,
-                "n_members": 128,
-                "optimiser": "amsgrad",
-                "learning_rate": 0.0001,
-                "schedule": "constant",
-                "batch_size": 256,
-                "monitor": "rmse",
-                "head_layers": 1,
-                "scaling": "raw",
-            },
-        }
+    return config(
+        {"name": "lcn_splits/pdbbind"},
+        ELCN | PDBBIND | {"n_members": 128, "learning_rate": 0.0001, "monitor": "rmse"},
     )

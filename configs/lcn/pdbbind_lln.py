@@ -7,22 +7,19 @@ Test RMSE: the paper has 1.627. We have no copy of the data, so this config is u
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.lcn._base import PDBBIND, config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "lcn",
-            "data": {"name": "lcn_splits/pdbbind"},
-            "model": {
-                "variant": "lln",
-                "depth": 12,
-                "dropconnect": 0.25,
-                "head_layers": 0,
-                "scaling": "raw",
-                "epochs": 60,
-                "learning_rate": 1e-05,
-                "decay_epochs": 30,
-            },
-        }
+    return config(
+        {"name": "lcn_splits/pdbbind"},
+        PDBBIND
+        | {
+            "variant": "lln",
+            "depth": 12,
+            "head_layers": 0,
+            "epochs": 60,
+            "learning_rate": 1e-05,
+            "decay_epochs": 30,
+        },
     )

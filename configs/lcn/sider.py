@@ -9,13 +9,10 @@ uses its settings for Bace.
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.lcn._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "lcn",
-            "data": {"name": "lcn_splits/sider"},
-            "model": {"variant": "lcn", "depth": 12, "dropconnect": 0.75},
-        }
+    return config(
+        {"name": "lcn_splits/sider"}, {"variant": "lcn", "depth": 12, "dropconnect": 0.75}
     )

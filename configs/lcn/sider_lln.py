@@ -8,13 +8,8 @@ record the winners, so this uses its settings for Bace.
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.lcn._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "lcn",
-            "data": {"name": "lcn_splits/sider"},
-            "model": {"variant": "lln", "depth": 5, "dropconnect": 0.25},
-        }
-    )
+    return config({"name": "lcn_splits/sider"}, {"variant": "lln", "depth": 5, "dropconnect": 0.25})

@@ -5,21 +5,19 @@ tabtree run lcn/tiny
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.lcn._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
+    return config(
+        {"name": "sklearn/wine"},
         {
-            "seed": 0,
-            "model_name": "lcn",
-            "data": {"name": "sklearn/wine"},
-            "model": {
-                "depth": 4,
-                "dropconnect": 0.1,
-                "epochs": 40,
-                "batch_size": 16,
-                "optimiser": "adamw",
-                "learning_rate": 0.03,
-                "schedule": "cosine",
-            },
-        }
+            "depth": 4,
+            "dropconnect": 0.1,
+            "epochs": 40,
+            "batch_size": 16,
+            "optimiser": "adamw",
+            "learning_rate": 0.03,
+            "schedule": "cosine",
+        },
     )

@@ -8,13 +8,10 @@ record the winners, so this uses its settings for HIV. The split is not the pape
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.lcn._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "lcn",
-            "data": {"name": "moleculenet/tox21"},
-            "model": {"variant": "alcn", "depth": 6, "dropconnect": 0.75},
-        }
+    return config(
+        {"name": "moleculenet/tox21"}, {"variant": "alcn", "depth": 6, "dropconnect": 0.75}
     )

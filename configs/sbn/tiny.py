@@ -5,18 +5,10 @@ tabtree run sbn/tiny
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.sbn._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "sbn",
-            "data": {"name": "sklearn/wine"},
-            "model": {
-                "n_trees": 3,
-                "epochs": 20,
-                "batch_size": 32,
-                "warmup_epochs": 1,
-            },
-        }
+    return config(
+        {"name": "sklearn/wine"}, {"n_trees": 3, "epochs": 20, "batch_size": 32, "warmup_epochs": 1}
     )

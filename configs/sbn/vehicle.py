@@ -10,13 +10,8 @@ same number, from 10000 to 10009, for the seed and the split.
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.sbn._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 10000,
-            "model_name": "sbn",
-            "data": {"name": "cc18/vehicle", "split": 10000},
-            "model": {},
-        }
-    )
+    return config({"name": "cc18/vehicle", "split": 10000}, {}, seed=10000)

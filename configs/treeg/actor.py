@@ -7,13 +7,8 @@ The paper has accuracy 0.370.
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.treeg._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "treeg",
-            "data": {"name": "geom_gcn/actor"},
-            "model": {},
-        }
-    )
+    return config({"name": "geom_gcn/actor"}, {})

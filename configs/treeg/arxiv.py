@@ -7,13 +7,8 @@ The paper has accuracy 0.747. We have no copy of the data, so this config is unt
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.treeg._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "treeg",
-            "data": {"name": "ogb/arxiv"},
-            "model": {},
-        }
-    )
+    return config({"name": "ogb/arxiv"}, {})

@@ -7,13 +7,8 @@ The paper has accuracy 0.745.
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.treeg._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "treeg",
-            "data": {"name": "planetoid/citeseer"},
-            "model": {},
-        }
-    )
+    return config({"name": "planetoid/citeseer"}, {})

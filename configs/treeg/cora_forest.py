@@ -8,26 +8,24 @@ the other citation sets.
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.treeg._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
+    return config(
+        {"name": "planetoid/cora"},
         {
-            "seed": 0,
-            "model_name": "treeg",
-            "data": {"name": "planetoid/cora"},
-            "model": {
-                "ensemble": "randomised",
-                "n_rounds": 1000,
-                "feature_share": 0.2,
-                "normalise": True,
-                "min_walk_length": 2,
-                "max_walk_length": 4,
-                "walk_types": ("source",),
-                "max_ancestor_distance": 0,
-                "constant_feature": False,
-                "max_leaves": 32,
-                "max_depth": 32,
-                "min_leaf_size": 5,
-            },
-        }
+            "ensemble": "randomised",
+            "n_rounds": 1000,
+            "feature_share": 0.2,
+            "normalise": True,
+            "min_walk_length": 2,
+            "max_walk_length": 4,
+            "walk_types": ("source",),
+            "max_ancestor_distance": 0,
+            "constant_feature": False,
+            "max_leaves": 32,
+            "max_depth": 32,
+            "min_leaf_size": 5,
+        },
     )

@@ -5,13 +5,8 @@ tabtree run treeg/county
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.treeg._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "treeg",
-            "data": {"name": "county/unemployment"},
-            "model": {},
-        }
-    )
+    return config({"name": "county/unemployment"}, {})

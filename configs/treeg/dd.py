@@ -7,13 +7,8 @@ The paper has accuracy 0.762. Set --config.data.split to 0 … 9 for the other f
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.treeg._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "treeg",
-            "data": {"name": "tu/DD", "split": 0},
-            "model": {"feature_share": 0.25},
-        }
-    )
+    return config({"name": "tu/DD", "split": 0}, {"feature_share": 0.25})

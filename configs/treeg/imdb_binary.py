@@ -7,13 +7,8 @@ The paper has accuracy 0.730. Set --config.data.split to 0 … 9 for the other f
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.treeg._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "treeg",
-            "data": {"name": "tu/IMDB-BINARY", "split": 0},
-            "model": {},
-        }
-    )
+    return config({"name": "tu/IMDB-BINARY", "split": 0}, {})

@@ -7,13 +7,8 @@ Test AUC: about 0.79. The paper has 0.835.
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.treeg._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "treeg",
-            "data": {"name": "ogb/molhiv"},
-            "model": {"monitor": "auc"},
-        }
-    )
+    return config({"name": "ogb/molhiv"}, {"monitor": "auc"})

@@ -8,13 +8,8 @@ The paper has 0.911. Set --config.data.split to 0 … 9 for the other folds.
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.treeg._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "treeg",
-            "data": {"name": "tu/MUTAG", "split": 0},
-            "model": {},
-        }
-    )
+    return config({"name": "tu/MUTAG", "split": 0}, {})

@@ -8,13 +8,8 @@ The paper has 0.780.
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.treeg._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "treeg",
-            "data": {"name": "planetoid/pubmed"},
-            "model": {},
-        }
-    )
+    return config({"name": "planetoid/pubmed"}, {})

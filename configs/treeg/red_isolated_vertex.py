@@ -5,13 +5,8 @@ tabtree run treeg/red_isolated_vertex
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.treeg._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "treeg",
-            "data": {"name": "synthetic/red_isolated_vertex"},
-            "model": {"walk_type_share": 0.25},
-        }
-    )
+    return config({"name": "synthetic/red_isolated_vertex"}, {"walk_type_share": 0.25})

@@ -5,19 +5,17 @@ tabtree run treeg/tiny
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.treeg._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
+    return config(
+        {"name": "synthetic/red_isolated_vertex"},
         {
-            "seed": 0,
-            "model_name": "treeg",
-            "data": {"name": "synthetic/red_isolated_vertex"},
-            "model": {
-                "n_rounds": 6,
-                "learning_rate": 0.5,
-                "max_leaves": 5,
-                "max_walk_length": 1,
-                "walk_type_share": 0.5,
-            },
-        }
+            "n_rounds": 6,
+            "learning_rate": 0.5,
+            "max_leaves": 5,
+            "max_walk_length": 1,
+            "walk_type_share": 0.5,
+        },
     )

@@ -7,13 +7,8 @@ The other sets are synthetic/source_walks, target_walks and target_source_walks.
 
 from ml_collections import ConfigDict
 
+from tabtree.configs.treeg._base import config
+
 
 def get_config() -> ConfigDict:
-    return ConfigDict(
-        {
-            "seed": 0,
-            "model_name": "treeg",
-            "data": {"name": "synthetic/cycle_walks"},
-            "model": {"walk_types": ("cycle",)},
-        }
-    )
+    return config({"name": "synthetic/cycle_walks"}, {"walk_types": ("cycle",)})

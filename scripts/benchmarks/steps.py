@@ -10,8 +10,9 @@ from tabtree.training.batches import Batches
 from tabtree.training.config import TrainConfig
 from tabtree.training.loop import Learner, run_steps
 from tabtree.training.objective import Objective
-from tabtree.training.optimisers import Optimiser, learning_rates
+from tabtree.training.optimisers import Optimiser
 from tabtree.training.problem import Rows, Variables
+from tabtree.training.schedules import learning_rates
 
 
 def training_step(
@@ -19,7 +20,7 @@ def training_step(
 ) -> Callable[[], object]:
     """Each call trains one epoch, with no validation: one step, if the rows are one batch."""
     optimiser, batches = Optimiser.of(config), Batches(rows, config, seed=0)
-    learner = Learner.start(optimiser, variables)
+    learner = Learner.start(objective, optimiser, variables)
     rates = learning_rates(config, 1, batches.n_steps, plateaus=0)
     epochs = itertools.count(1)
 

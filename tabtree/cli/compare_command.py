@@ -30,7 +30,7 @@ def register(commands: Any) -> None:
     add("--time", metavar="SECONDS", type=float, default=math.inf, help="for all fits together")
     add("--folds", metavar="N", type=int, default=5, help="default 5")
     add("--models", metavar="NAME", nargs="+", default=[], help="default: all that suit the data")
-    add("--metric", choices=sum(_METRICS.values(), ()), help="to rank by; default accuracy or r2")
+    add("--metric", help="to rank by, also one of scikit-learn's; default accuracy or r2")
     add("--figure", metavar="PNG", type=Path, default="comparison.png", help="default %(default)s")
     add("--out", metavar="MODEL", type=Path, help="fit the best on all rows, and save it here")
     add_file_options(parser)
@@ -55,7 +55,9 @@ def execute(options: argparse.Namespace) -> None:
 
     names, absent = suitable_models(loaded, options.models)
     folds = make_folds(loaded.targets, options.folds, loaded.task == "classification", options.seed)
-    with contextlib.closing(TrialProcess(loaded, options.seed, process.prepare_worker)) as fitter:
+    with contextlib.closing(
+        TrialProcess(loaded, options.seed, metric, process.prepare_worker)
+    ) as fitter:
         fitter.warm_up()
         results = run_rounds(names, folds, fitter.attempt, options.time)
         left_out = results.dropped | dict.fromkeys(absent, "not installed (the baselines extra)")
@@ -80,8 +82,12 @@ def execute(options: argparse.Namespace) -> None:
 
 def _choose_metric(metric: str | None, loaded: Any, n_folds: int) -> str:
     known = _METRICS[loaded.task]
-    if metric not in (None, *known):
-        raise InputError(f"For {loaded.task}, --metric is one of: {', '.join(known)}.")
+    if metric is not None and metric not in sum(_METRICS.values(), ()):
+        from tabtree.training.scorers import find_scorer
+
+        find_scorer(metric)
+    elif metric not in (None, *known):
+        raise InputError(f"For {loaded.task}, --metric is one of: {', '.join(known)}, or a scorer.")
     if metric == "auc":
         counts = collections.Counter(loaded.targets.tolist())
         if len(counts) != 2 or min(counts.values()) < n_folds:

@@ -6,6 +6,7 @@ from typing import Any
 
 from tabtree.cli import process
 from tabtree.cli.file_options import FILE_HELP, add_file_options, require_writable, source_of
+from tabtree.cli.saved_model import add_saved_model, load_saved_model
 from tabtree.files import replacing
 
 
@@ -16,8 +17,8 @@ def register(commands: Any) -> None:
         description="Writes DIR/index.html: overall importance, some rows, the model's structure.",
         allow_abbrev=False,
     )
+    add_saved_model(parser)
     add = parser.add_argument
-    add("model", metavar="MODEL", type=Path, help="a file from `tabtree fit`, `run` or `save`")
     add("file", metavar="FILE", type=Path, help=FILE_HELP)
     add("--out", metavar="DIR", type=Path, default=Path("explanation"), help="default: %(default)s")
     add("--rows", metavar="N", type=int, nargs="+", help="counted from 0; default: 0 1 2")
@@ -26,13 +27,12 @@ def register(commands: Any) -> None:
 
 
 def execute(options: argparse.Namespace) -> None:
-    from tabtree.models.model_file import load
     from tabtree.own_data.explaining import explanation_page
 
     path = options.out / "index.html"
     require_writable(path, options.model, options.file)
     process.cache_compilations()
-    page = explanation_page(load(options.model), source_of(options), options.rows)
+    page = explanation_page(load_saved_model(options), source_of(options), options.rows)
     with replacing(path) as temporary:
         temporary.write_text(page, "utf-8", errors="replace")
     print(path)

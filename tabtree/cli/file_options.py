@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from tabtree.data.reading.options import ReadOptions
+from tabtree.data.reading.options import ReadOptions, as_separator
 from tabtree.data.reading.source import Source
 from tabtree.errors import InputError
 
@@ -46,7 +46,7 @@ def require_writable(out: Path, *inputs: Path | None, flag: str = "--out") -> No
 
 
 def _separator(text: str) -> str:
-    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
-    if len(separator) != 1 or separator in '"\r\n':
-        raise argparse.ArgumentTypeError("it must be one character, 'tab' or 'space'")
-    return separator
+    try:
+        return as_separator(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"it {error}") from None

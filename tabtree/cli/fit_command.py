@@ -26,7 +26,8 @@ def register(commands: Any) -> None:
     add(
         "--model",
         metavar="NAME",
-        help="dofen (the default for tables), lcn, elcn (for molecules), sbn, dndf or treeg",
+        help="dofen (the default for tables), lcn, elcn (for molecules), sbn, dndf, treeg, "
+        "a baseline, or your own as in mylab.Net",
     )
     add("--holdout", metavar="SHARE", type=float, default=0.2, help="kept for scoring; default 0.2")
     add("--set", metavar="NAME=VALUE", action="append", default=[], help="as in --set epochs=50")
@@ -41,11 +42,11 @@ def execute(options: argparse.Namespace) -> None:
     require_writable(options.out, options.file, options.edges)
     loaded = read_training_file(options)
 
-    from tabtree.own_data.fitting import choose_estimator, fit_and_score
+    from tabtree.own_data.fitting import choose, fit_and_score
 
     process.cache_compilations()
-    estimator = choose_estimator(loaded, options.model, settings, options.seed)
-    scores, n_held = fit_and_score(estimator, loaded, options.holdout, options.seed, options.out)
+    choice = choose(loaded, options.model, settings, options.seed, verbose=True)
+    scores, n_held = fit_and_score(choice, loaded, options.holdout, options.seed, options.out)
     if scores:
         print(f"\nOn {n_held:,} held-out rows:")
         print_scores(scores)

@@ -8,6 +8,7 @@ from typing import Any
 
 from tabtree.cli import process
 from tabtree.cli.file_options import FILE_HELP, add_file_options, require_writable, source_of
+from tabtree.cli.saved_model import add_saved_model, load_saved_model
 from tabtree.files import replacing
 
 
@@ -18,8 +19,8 @@ def register(commands: Any) -> None:
         description="Writes CSV with a `prediction` column: one row per input row, in order.",
         allow_abbrev=False,
     )
+    add_saved_model(parser)
     add = parser.add_argument
-    add("model", metavar="MODEL", type=Path, help="a file from `tabtree fit`, `run` or `save`")
     add("file", metavar="FILE", type=Path, help=FILE_HELP)
     add("--proba", action="store_true", help="add each class's probability")
     add("--out", metavar="FILE", type=Path, help="default: standard output")
@@ -28,11 +29,10 @@ def register(commands: Any) -> None:
 
 
 def execute(options: argparse.Namespace) -> None:
-    from tabtree.models.model_file import load
     from tabtree.own_data.predicting import write_predictions
 
     process.cache_compilations()
-    arguments = load(options.model), source_of(options), options.proba
+    arguments = load_saved_model(options), source_of(options), options.proba
     if options.out is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")

@@ -29,6 +29,8 @@ def register(commands: Any) -> None:
     )
     add("--workdir", metavar="DIR", type=Path, help="default: runs/NAME/BUDGET")
     add("--dry-run", action="store_true", help="list the runs, and do nothing")
+    add("--force", action="store_true", help="train every run afresh")
+    add("--refresh", action="store_true", help="train afresh the runs whose code has changed")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--workers", metavar="N", type=int, help="default: one per GPU, or per core up to 8")
     add("--slurm", metavar="NAME=VALUE", nargs="*", help="as in --slurm partition=gpu gres=gpu:1")
@@ -53,7 +55,8 @@ def execute(options: argparse.Namespace) -> int:
     if options.slurm is not None:
         executor = partial(slurm.on_slurm, executor=slurm.connect(folder / "slurm", slurm_options))
     print(f"Folder: {folder}", file=sys.stderr)
-    table, n_failures = reproduction.run(partial(executor, prepare=process.prepare_worker))
+    again: Any = "all" if options.force else "stale" if options.refresh else "none"
+    table, n_failures = reproduction.run(partial(executor, prepare=process.prepare_worker), again)
     print(table, end="")
     if n_failures:
         print(f"error: {n_failures} failed. The same command tries them again.", file=sys.stderr)

@@ -17,7 +17,8 @@ def register(commands: Any) -> None:
     parser = commands.add_parser(
         "run",
         help="train one config and print its scores",
-        usage="tabtree run CONFIG [--workdir DIR] [--distributed] [--config.KEY=VALUE ...]",
+        usage="tabtree run CONFIG [--workdir DIR] [--force] [--distributed] "
+        "[--config.KEY=VALUE ...]",
         description="Trains one config. Run the same command again to resume it.",
         epilog="Override any setting, as in --config.seed=1 --config.model.epochs=50.",
         allow_abbrev=False,
@@ -26,6 +27,7 @@ def register(commands: Any) -> None:
         "config", metavar="CONFIG", help="a name from `tabtree list`, or a .py file"
     )
     parser.add_argument("--workdir", metavar="DIR", type=Path, help="default: runs/CONFIG")
+    parser.add_argument("--force", action="store_true", help="drop earlier work, and train afresh")
     add = parser.add_argument_group("on several hosts, each running this command").add_argument
     add("--distributed", action="store_true", help="a TPU pod or Slurm needs no other flag")
     add("--coordinator", metavar="HOST:PORT", help="an address of the first host")
@@ -51,7 +53,7 @@ def execute(options: argparse.Namespace) -> None:
     config = resolve(values)
     workdir = options.workdir or default_workdir(options.config, overrides)
     print(f"Run folder: {workdir}", file=sys.stderr)
-    print_scores(run(config, workdir, progress=True)["metrics"])
+    print_scores(run(config, workdir, progress=True, force=options.force)["metrics"])
 
 
 def _parse_overrides(arguments: list[str]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from tabtree.cli.file_options import FILE_HELP, source_of
 from tabtree.cli.printing import print_table
-from tabtree.errors import InputError, listing
+from tabtree.errors import InputError
 
 if TYPE_CHECKING:
     from tabtree.data.reading.for_fitting import Loaded
@@ -37,9 +37,6 @@ def read_training_file(options: argparse.Namespace) -> Loaded:
         options.target, options.task, options.categorical, options.numeric, options.ignore
     )
     loaded = read_for_fitting(source_of(options), choices)
-    task: str = loaded.task
-    if task == "classification":
-        task += f", into {listing(sorted(set(loaded.targets.tolist()), key=str))}"
-    print_table([[f"{key}:", text] for key, text in (loaded.inferred | {"Task": task}).items()])
+    print_table([[f"{key}:", text] for key, text in loaded.summary.items()])
     sys.stdout.flush()
     return loaded

@@ -1,14 +1,23 @@
-"""Data sets by name."""
+"""Data sets by name: the catalogue's, and a user's files and functions."""
 
 import functools
 import importlib
 import pkgutil
+import re
+from pathlib import Path
+from typing import Any
 
 from tabtree.data import sources, storage
-from tabtree.data.dataset import Dataset, Entry
-from tabtree.errors import InputError, listing, unknown
+from tabtree.data.dataset import Dataset, Entry, Split
+from tabtree.data.own_sets import OwnSettings, from_file, from_function
+from tabtree.errors import InputError, listing
+from tabtree.names import find
+from tabtree.settings import build
+
+__all__ = ["Dataset", "Split", "entries", "load_dataset"]
 
 TFDS_PREFIX = "tfds:"
+_FILE_NAME = re.compile(r"\.(csv|tsv|txt|arff|parquet|xlsx|zip|gz|bz2|xz)$|^[/.~]", re.IGNORECASE)
 
 
 @functools.cache
@@ -27,13 +36,38 @@ def is_available(entry: Entry) -> bool:
     return all(storage.find(file) for file in entry.files)
 
 
-def load_dataset(name: str) -> Dataset:
+def is_listed(name: str) -> bool:
+    return name in entries() or name.startswith(TFDS_PREFIX)
+
+
+def own_file(name: str) -> Path | None:
+    """The path, if `name` is that of a file or folder, or looks like one."""
+    path = Path(name).expanduser()
+    return path if not is_listed(name) and (path.exists() or _FILE_NAME.search(name)) else None
+
+
+def require_known(name: str) -> None:
+    """Finds a wrong name without reading any data."""
+    if (path := own_file(name)) is not None:
+        if not path.exists():
+            raise InputError(f"There is no file at {path}.")
+    elif not is_listed(name):
+        find("data set", name, entries())
+
+
+def load_dataset(name: str, **settings: Any) -> Dataset:
+    """`settings` are a config's `data.` keys for a file or a function, such as `target`."""
+    own = build(OwnSettings, settings, "data.")
+    require_known(name)
+    if (path := own_file(name)) is not None:
+        return from_file(path, own)
+    if not is_listed(name):
+        return from_function(name, own)
+    own.refuse_all_but(set(), f"The set {name}")
     if name.startswith(TFDS_PREFIX):
         from tabtree.data.tensorflow_datasets import load_tfds
 
         return load_tfds(name.removeprefix(TFDS_PREFIX))
-    if name not in entries():
-        raise unknown("data set", name, entries())
     entry = entries()[name]
     paths = storage.obtain(entry.files)
     try:

@@ -1,7 +1,7 @@
 """A data set as it is loaded, and the catalogue entry that knows how to load it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,6 +31,8 @@ class Dataset:
     targets: np.ndarray | pd.DataFrame  # [rows], or a frame with one column per label
     task: TaskKind
     protocols: Mapping[str, Splitter]  # ways to split it; the first is the default
+    summary: Mapping[str, str] = field(default_factory=dict)  # of a user's data, to be checked
+    notes: Mapping[str, Any] = field(default_factory=dict)  # for the model file
 
     def split(self, number: int, protocol: str | None = None) -> Split:
         if protocol is None:

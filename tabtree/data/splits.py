@@ -1,6 +1,8 @@
 """The ways that the papers divide rows into training, validation and test."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -59,10 +61,24 @@ def hold_out(
     return np.sort(order[~is_held]), np.sort(order[is_held])
 
 
+def own_protocols(targets: Any, stratify: bool) -> dict[str, Splitter]:
+    """For a user's data: 70/10/20 at random, or ten folds."""
+    classes = pd.factorize(targets)[0] if stratify else np.zeros(len(targets), int)
+
+    def random(number: int) -> Split:
+        rest, test = hold_out(classes, 0.2, True, number)
+        train, validation = hold_out(classes[rest], 0.125, True, number)
+        return Split(rest[train], rest[validation], test)
+
+    return {"random": random, "ten_folds": partial(fold_split, classes)}
+
+
 def fold_split(classes: np.ndarray, number: int) -> Split:
     """Fold `number` of ten stratified ones is the test set, and the next fold is validation."""
     if number >= N_FOLDS:
         raise InputError(f"There are {N_FOLDS} folds, so 'data.split' cannot be {number}.")
+    if np.unique(classes, return_counts=True)[1].max() < N_FOLDS:
+        raise InputError(f"There are too few rows for {N_FOLDS} folds.")
     folds = [
         test
         for _, test in StratifiedKFold(N_FOLDS, shuffle=True, random_state=0).split(

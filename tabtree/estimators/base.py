@@ -5,6 +5,7 @@ import dataclasses
 import math
 import numbers
 import os
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,15 +18,17 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from tabtree.data.encoding.layout import TaskKind
 from tabtree.data.encoding.targets import TargetEncoder
+from tabtree.data.examples import Examples, checked
 from tabtree.data.splits import hold_out
 from tabtree.errors import InputError
 from tabtree.estimators.parameters import config_defaults, storing_init
-from tabtree.models import explanation, model_file
+from tabtree.models import explanation
 from tabtree.models.contract import find_model
-from tabtree.models.trained import Examples, TrainedModel, checked, fit_model
+from tabtree.models.trained import TrainedModel, fit_model
 from tabtree.settings import build
 from tabtree.training.config import ModelConfig
 from tabtree.training.progress import ProgressTracker
+from tabtree.training.tracking import Record
 
 MIN_VALIDATION_ROWS = 20  # with fewer, stopping would follow noise, so it watches the training rows
 
@@ -51,33 +54,44 @@ class Estimator(BaseEstimator):
     random_state: Any
     validation_fraction: float
     verbose: bool
+    callback: Callable[[Record], object] | None = None
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if "_model_name" in vars(cls):
-            own = {"validation_fraction": 0.1, "random_state": None, "verbose": False}
+            own = {
+                "validation_fraction": 0.1,
+                "random_state": None,
+                "verbose": False,
+                "callback": None,
+            }
             if cls._task() == "classification":
                 own["class_weight"] = None
-            defaults = config_defaults(find_model(cls._model_name).Config) | cls._defaults | own
+            defaults = config_defaults(cls._config_class()) | cls._defaults | own
             cls.__init__ = storing_init(defaults)  # type: ignore[method-assign]
+
+    @classmethod
+    def _config_class(cls) -> Any:
+        return find_model(cls._model_name).Config
 
     @classmethod
     def _task(cls) -> TaskKind:
         return "classification" if hasattr(cls, "predict_proba") else "regression"
 
     def _fit(self, examples: Examples, validation: Examples | None, **extras: Any) -> Self:
-        for name in ("model_", "history_", "feature_importances_"):
-            self.__dict__.pop(name, None)
+        for fitted in ("model_", "history_", "feature_importances_"):
+            self.__dict__.pop(fitted, None)
         seed = self._seed()
         train = self._weighted(examples)
-        config = self._config(train)
+        name, values = self._model_and_settings(train)
+        config = build(find_model(name).Config, values)
         if validation is None:
             train, validation = self._split(train, config, seed)
         else:
             validation = self._weighted(validation, like=examples.targets)
-        with contextlib.closing(ProgressTracker(self.verbose)) as tracker:
+        with contextlib.closing(ProgressTracker(self.verbose, self.callback)) as tracker:
             model = fit_model(
-                self._model_name, config, self._task(), train, validation, seed, tracker, **extras
+                name, config, self._task(), train, validation, seed, tracker, **extras
             )
         self.history_ = pd.DataFrame(tracker.history)
         return self._adopt(model, explanation.overall_importance(model, train.inputs))
@@ -93,17 +107,16 @@ class Estimator(BaseEstimator):
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
-    def _config(self, train: Examples) -> Any:
-        config = find_model(self._model_name).Config
+    def _model_and_settings(self, train: Examples) -> tuple[str, dict[str, Any]]:
         values = {}
-        for field in dataclasses.fields(config):
+        for field in dataclasses.fields(self._config_class()):
             value = getattr(self, field.name)
             if value is not None or field.default is not dataclasses.MISSING:
                 values[field.name] = value.item() if isinstance(value, np.generic) else value
         for name, value in self._automatic(train).items():
             if str(values.get(name)) == "auto":
                 values[name] = value
-        return build(config, values)
+        return self._model_name, values
 
     def _automatic(self, train: Examples) -> dict[str, Any]:
         """What "auto" stands for."""
@@ -169,7 +182,8 @@ class Estimator(BaseEstimator):
 
     def _annotated(self) -> TrainedModel:
         model, parameters = self._model, self.get_params()
-        own = {name: parameters[name] for name in parameters.keys() - vars(model.config).keys()}
+        elsewhere = {field.name for field in dataclasses.fields(self._config_class())}
+        own = {name: parameters[name] for name in parameters.keys() - elsewhere - {"callback"}}
         own |= {name: "auto" for name, value in parameters.items() if str(value) == "auto"}
         if not isinstance(own["random_state"], numbers.Integral):
             own["random_state"] = None
@@ -186,15 +200,20 @@ class Estimator(BaseEstimator):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Opens a model file as this estimator, also one that `tabtree run` wrote."""
-        return cls._around(model_file.load(path))
+        return cls._around(TrainedModel.load(path))
+
+    @classmethod
+    def _parameters_of(cls, model: TrainedModel) -> dict[str, Any]:
+        model.require(cls._model_name)
+        return vars(model.config)
 
     @classmethod
     def _around(cls, model: TrainedModel) -> Self:
-        model.require(cls._model_name)
+        parameters = cls._parameters_of(model)
         if model.target_encoder.kind != cls._task():
             raise InputError(f"This model does {model.target_encoder.kind}, unlike {cls.__name__}.")
         record = model.notes.get("estimator", {})
-        estimator = cls(**vars(model.config) | record.get("parameters", {}))
+        estimator = cls(**parameters | record.get("parameters", {}))
         if isinstance(getattr(estimator, "class_weight", None), list):
             estimator.class_weight = dict(estimator.class_weight)
         estimator.model_, estimator.history_ = model, pd.DataFrame(record.get("history"))

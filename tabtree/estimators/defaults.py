@@ -51,6 +51,7 @@ DNDF = _GRADIENTS | {
     "learning_rate": 0.003,
     "epochs": 60,
 }
+NETWORK = _GRADIENTS | {"scaling": "quantile", "learning_rate": 0.003}
 TREEG: dict[str, Any] = {
     "n_rounds": 100,
     "patience": 20,

@@ -6,13 +6,14 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 
+from tabtree.data.examples import Examples
 from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.errors import InputError
 from tabtree.estimators import defaults
 from tabtree.estimators.base import Estimator, are_given
 from tabtree.models import treeg
 from tabtree.models.explanation import Explanation, explain
-from tabtree.models.trained import Examples, TrainedModel
+from tabtree.models.trained import TrainedModel
 
 
 class _TreeG(Estimator):
@@ -48,6 +49,10 @@ class _OfGraphs(_TreeG):
 
     def predict(self, X: Any) -> np.ndarray:
         return self._model.predict(X)
+
+    def embed(self, X: Any) -> np.ndarray:
+        """[graphs, leaves of all trees]: 1 at each leaf that the graph reaches."""
+        return self._model.embed(X)
 
     def explain(self, X: Any, row: int = 0) -> Explanation:
         """The importance of each vertex of the graph X[row]. `draw()` shows it on the graph."""
@@ -96,6 +101,10 @@ class _OfVertices(_TreeG):
 
     def predict(self, graph: Any, vertices: Any = None) -> np.ndarray:
         return self._model.predict(Vertices.of(graph, vertices))
+
+    def embed(self, graph: Any, vertices: Any = None) -> np.ndarray:
+        """[vertices, leaves of all trees]: 1 at each leaf that the vertex reaches."""
+        return self._model.embed(Vertices.of(graph, vertices))
 
     def score(self, graph: Any, y: Any, sample_weight: Any = None, vertices: Any = None) -> float:
         """Accuracy, or R²."""

@@ -4,13 +4,13 @@ import os
 from typing import Any
 
 from tabtree.errors import InputError
-from tabtree.estimators import graphs, tables
+from tabtree.estimators import graphs, networks, tables
 from tabtree.estimators.base import Estimator
-from tabtree.models import model_file
+from tabtree.models.trained import TrainedModel
 
 ESTIMATORS: dict[str, type[Estimator]] = {
     name: value
-    for module in (tables, graphs)
+    for module in (tables, graphs, networks)
     for name, value in vars(module).items()
     if isinstance(value, type) and "_model_name" in vars(value)
 }
@@ -21,7 +21,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     An estimator's file gives that estimator, and a run's file gives a `TrainedModel`.
     """
-    model = model_file.load(path)
+    model = TrainedModel.load(path)
     try:
         estimator = ESTIMATORS.get(model.notes.get("estimator", {}).get("class"))
         return model if estimator is None else estimator._around(model)

@@ -9,9 +9,10 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tabtree.data.dataset import from_polars
+from tabtree.data.examples import Examples
 from tabtree.estimators.base import Estimator, are_given
 from tabtree.models.explanation import Explanation, explain
-from tabtree.models.trained import Examples, TrainedModel
+from tabtree.models.trained import TrainedModel
 
 
 class TableEstimator(Estimator):
@@ -25,6 +26,10 @@ class TableEstimator(Estimator):
 
     def predict(self, X: Any) -> np.ndarray:
         return self._model.predict(self._rows(X))
+
+    def embed(self, X: Any) -> np.ndarray:
+        """[rows, width]: the representation that the model's head reads."""
+        return self._model.embed(self._rows(X))
 
     def explain(self, X: Any, row: int = 0) -> Explanation:
         """Why the row at this position got its prediction. Print it, or call its `draw()`."""

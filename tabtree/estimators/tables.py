@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
+from tabtree.data.examples import Examples
 from tabtree.estimators import defaults
 from tabtree.estimators.table_base import TableClassifier, TableEstimator, TableRegressor
 from tabtree.models import dndf, dofen, lcn, sbn
 from tabtree.models.explanation import overall_importance
 from tabtree.models.sbn.explain import all_branches
 from tabtree.models.sbn.fit import require_suits_teacher
-from tabtree.models.trained import Examples
 
 
 class _DOFEN(TableEstimator):

@@ -20,12 +20,15 @@ def fan_in_uniform(fan_in: int) -> Initializer:
 
 
 def initialise(network: nn.Module, seed: int, *examples: Any, **arrays: Any) -> dict[str, Any]:
-    return _initialise(network, np.uint32(seed), *examples, **arrays)
+    """`network.init`, compiled. Of the keywords, booleans such as `train` stay Python's own."""
+    flags = tuple((name, value) for name, value in arrays.items() if isinstance(value, bool))
+    arrays = {name: value for name, value in arrays.items() if name not in dict(flags)}
+    return _initialise(network, flags, np.uint32(seed), examples, arrays)
 
 
 # This program runs once per fit, so optimising it would take far longer than it saves.
-@partial(jax.jit, static_argnums=0, compiler_options={"xla_backend_optimization_level": 0})
+@partial(jax.jit, static_argnums=(0, 1), compiler_options={"xla_backend_optimization_level": 0})
 def _initialise(
-    network: nn.Module, seed: jax.Array, *examples: Any, **arrays: Any
+    network: nn.Module, flags: tuple, seed: jax.Array, examples: tuple, arrays: dict
 ) -> dict[str, Any]:
-    return dict(network.init(jax.random.key(seed), *examples, **arrays))
+    return dict(network.init(jax.random.key(seed), *examples, **dict(flags), **arrays))

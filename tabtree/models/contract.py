@@ -2,18 +2,25 @@
 
 import importlib
 import pkgutil
-import sys
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any, Generic, Protocol, TypeVar, cast
 
 import numpy as np
 
 from tabtree import models
-from tabtree.data.encoding.layout import Layout, Task
-from tabtree.errors import InputError, unknown
+from tabtree.data.encoding.layout import Layout
+from tabtree.errors import InputError
+from tabtree.layers.modules import is_module_class
 from tabtree.models import baselines
-from tabtree.training.config import ModelConfig
+from tabtree.models.bare import bare_model
+from tabtree.models.variants import NetworkConfig, network_class
+from tabtree.names import Name, find, is_dotted
+from tabtree.training.config import ModelConfig, TrainConfig
+from tabtree.training.metrics import OWN_METRICS
+from tabtree.training.optimisers import Optimiser
 from tabtree.training.problem import Problem, Variables
+from tabtree.training.tasks import Loss, Task, find_loss
 from tabtree.training.tracking import Tracker
 
 ConfigT = TypeVar("ConfigT", bound=ModelConfig)
@@ -30,7 +37,7 @@ class Fitted(Generic[ConfigT]):
 
 
 class Model(Protocol):
-    """A module with these three names is a model."""
+    """A module with these three names is a model. It may add `embed`, called as `predict` is."""
 
     Config: type[ModelConfig]
 
@@ -52,36 +59,51 @@ def baseline_names() -> list[str]:
 
 
 def find_model(name: str, may_import: bool = True) -> Model:
-    """A built-in model, or by a dotted name such as `mylab.models.six`, one from elsewhere.
-
-    A name read from a model file is not trusted: with `may_import=False`, a model from
-    elsewhere is found only if the user has imported it already.
-    """
-    if name in model_names():
-        module = importlib.import_module(f"{models.__name__}.{name}")
-    elif name in baseline_names():
-        module = importlib.import_module(f"{baselines.__name__}.{name}")
-    elif "." not in name.strip("."):
-        raise unknown("model", name, model_names() + baseline_names())
-    elif name in sys.modules:
-        module = sys.modules[name]
-    elif not may_import:
-        raise InputError(
-            f"The model {name!r} is not part of tabtree, and loading never imports what a file "
-            f"names. If you trust it, run `import {name}` first."
-        )
-    else:
-        try:
-            module = importlib.import_module(name)
-        except (ImportError, TypeError) as error:
-            raise InputError(f"Could not import the model {name!r}: {error}.") from error
-
-    offered = vars(module)
+    """A built-in model or, by a dotted name, a module under the contract or a bare Flax module."""
+    homes = {own: f"{models.__name__}.{own}" for own in model_names()}
+    homes |= {own: f"{baselines.__name__}.{own}" for own in baseline_names()}
+    found = find("model", name, homes, may_import)
+    if name in homes:
+        found = importlib.import_module(found)
+    if is_module_class(found):
+        if (stock := as_variant(name, may_import)[0]) != name:
+            raise InputError(f"{name!r} is a variant of {stock!r}. Make it that model's 'network'.")
+        return cast(Model, bare_model(found))
+    offered = vars(found) if isinstance(found, ModuleType) else {}
     config = offered.get("Config")
     is_config = isinstance(config, type) and issubclass(config, ModelConfig)
     if not (is_config and "fit" in offered and "predict" in offered):
         raise InputError(
-            f"{name!r} is not a model: it needs a `Config` that extends `ModelConfig`, a `fit` "
-            "and a `predict`."
+            f"{name!r} is not a model. Name a Flax module's class; or a Python module with a "
+            "`Config` that extends `ModelConfig`, a `fit` and a `predict`."
         )
-    return cast(Model, module)
+    return cast(Model, found)
+
+
+def as_variant(name: str, may_import: bool = True) -> tuple[str, dict[str, Any]]:
+    """A subclass of a built-in network stands for that model, with itself as its `network`."""
+    if is_dotted(name) and is_module_class(found := find("model", name, {}, may_import)):
+        for model in model_names():
+            for stock, settings in getattr(find_model(model).Config, "networks", {}).items():
+                if issubclass(found, stock):
+                    return model, {"network": name, **settings}
+    return name, {}
+
+
+def check_names(config: ModelConfig) -> None:
+    """Imports what the settings name, so that a typo is found before any work."""
+    if config.monitor not in OWN_METRICS:
+        from tabtree.training.scorers import find_scorer
+
+        find_scorer(config.monitor)
+    if isinstance(config, TrainConfig):
+        Optimiser.of(config)
+        own_loss(config)
+    if isinstance(config, NetworkConfig):
+        network_class(config, True, *config.networks)
+
+
+def own_loss(config: ModelConfig) -> Loss | None:
+    # A model outside the package may have a `loss` of its own meaning, which is then no `Name`.
+    name = getattr(config, "loss", None)
+    return find_loss(name) if isinstance(name, Name) else None

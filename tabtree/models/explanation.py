@@ -22,6 +22,8 @@ from tabtree.models.contract import find_model
 from tabtree.models.effects import column_effects
 from tabtree.models.trained import TrainedModel
 
+__all__ = ["Explanation", "RowDetails", "Section", "overall_importance"]
+
 _SAMPLED_CELLS = 2**14  # rows × columns behind an overall importance from `column_effects`
 _MAX_BARS = 15
 

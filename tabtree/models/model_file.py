@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import os
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -12,49 +11,62 @@ import safetensors
 import safetensors.numpy
 from flax import traverse_util
 
+from tabtree.data.encoding.layout import Encoder
 from tabtree.data.encoding.preprocessing import ENCODERS
 from tabtree.data.encoding.targets import TargetEncoder
 from tabtree.errors import InputError
 from tabtree.files import replacing
 from tabtree.models.contract import find_model
-from tabtree.models.trained import TrainedModel
-from tabtree.settings import build
+from tabtree.names import require_importable
+from tabtree.settings import build, texts_in
 
 FORMAT_VERSION = 1
 _METADATA_KEY = "tabtree"
+_FOR_TRAINING = ("loss", "monitor", "optimiser", "optimiser_options")  # loading needs none of these
 
 
-def save(model: TrainedModel, path: str | os.PathLike[str]) -> None:
-    inputs, input_arrays = model.encoder.state()
-    tree = {"variables": model.variables, "inputs": input_arrays}
+def write(
+    path: Path,
+    name: str,
+    config: Any,
+    encoder: Encoder,
+    target_encoder: TargetEncoder,
+    variables: dict[str, Any],
+    notes: dict[str, Any],
+) -> None:
+    for_predicting = {key: own for key, own in vars(config).items() if key not in _FOR_TRAINING}
+    for text in texts_in([name, for_predicting]):
+        require_importable(text)
+    inputs, input_arrays = encoder.state()
+    tree = {"variables": variables, "inputs": input_arrays}
     # safetensors writes an array's memory as it lies, which scrambles a transposed one.
     arrays = {
-        name: np.asarray(array, order="C")
-        for name, array in traverse_util.flatten_dict(tree, sep="/").items()
+        key: np.asarray(array, order="C")
+        for key, array in traverse_util.flatten_dict(tree, sep="/").items()
     }
     description = {
         "format_version": FORMAT_VERSION,
         "written_by": metadata.version("tabtree"),
-        "model": model.name,
-        "config": dataclasses.asdict(model.config),
-        "inputs": {"kind": model.encoder.kind, **inputs},
-        "targets": model.target_encoder.state(),
-        "notes": model.notes,
+        "model": name,
+        "config": dataclasses.asdict(config),
+        "inputs": {"kind": encoder.kind, **inputs},
+        "targets": target_encoder.state(),
+        "notes": notes,
     }
     text = json.dumps(description, default=lambda numpy_value: numpy_value.tolist())
     content = safetensors.numpy.save(arrays, {_METADATA_KEY: text})
-    with replacing(Path(path)) as temporary:
+    with replacing(path) as temporary:
         temporary.write_bytes(content)  # `save_file` would ignore the umask
 
 
-def load(path: str | os.PathLike[str]) -> TrainedModel:
-    """Opens a model file. It runs no code that the file names."""
-    description, arrays = _read(Path(path))
+def read(path: Path) -> tuple[Any, ...]:
+    """What `write` was given, after its path. It runs no code that the file names."""
+    description, arrays = _read(path)
     try:
         model = find_model(description["model"], may_import=False)
         tree = traverse_util.unflatten_dict(arrays, sep="/")
         inputs = description["inputs"]
-        return TrainedModel(
+        return (
             description["model"],
             build(model.Config, description["config"]),
             ENCODERS[inputs["kind"]].from_state(inputs, tree.get("inputs", {})),

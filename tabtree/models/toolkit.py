@@ -1,14 +1,16 @@
 """All that a model outside the package may rely on. `docs/extending.md` shows it in use."""
 
+import jax
+
 from tabtree.layers.features import dense_features
 from tabtree.layers.initialisers import initialise
 from tabtree.models.contract import Fitted
 from tabtree.settings import settings
 from tabtree.training.config import ModelConfig, TrainConfig
 from tabtree.training.loop import train
-from tabtree.training.losses import to_outputs, weighted_loss
 from tabtree.training.objective import Batch, Objective
 from tabtree.training.problem import Problem
+from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker
 
 __all__ = [
@@ -26,3 +28,15 @@ __all__ = [
     "train",
     "weighted_loss",
 ]
+
+
+def weighted_loss(
+    task: Task, logits: jax.Array, targets: jax.Array, weights: jax.Array
+) -> jax.Array:
+    """Σ weights × losses, by the setting `loss` or else the task's own."""
+    return task.loss(logits, targets, weights)
+
+
+def to_outputs(task: Task, logits: jax.Array) -> jax.Array:
+    """Probabilities, or standardised values."""
+    return task.outputs(logits)

@@ -2,9 +2,11 @@
 
 import dataclasses
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -14,27 +16,20 @@ from tabtree.data.encoding.graphs import GraphEncoder
 from tabtree.data.encoding.layout import Encoder, TaskKind
 from tabtree.data.encoding.preprocessing import fit_encoder
 from tabtree.data.encoding.tables import TableEncoder
-from tabtree.data.encoding.targets import TargetEncoder, complete
+from tabtree.data.encoding.targets import TargetEncoder
+from tabtree.data.examples import Examples, checked_weights, require_same_length
 from tabtree.errors import InputError, listing
-from tabtree.models.contract import Fitted, find_model
-from tabtree.training import metrics
+from tabtree.models import model_file
+from tabtree.models.contract import Fitted, check_names, find_model, own_loss
+from tabtree.names import Name
 from tabtree.training.compilations import note_fit
 from tabtree.training.config import ModelConfig
+from tabtree.training.metrics import OWN_METRICS
 from tabtree.training.problem import Problem, Rows, Variables
+from tabtree.training.tasks import TASKS
 from tabtree.training.tracking import Tracker
 
 _ENCODED_VALUES = 2**23  # encoded at a time when predicting
-
-
-class Examples(NamedTuple):
-    """Rows as the user has them."""
-
-    inputs: Any
-    targets: Any
-    weights: Any = None
-
-    def take(self, rows: np.ndarray) -> "Examples":
-        return Examples(*(None if part is None else take_rows(part, rows) for part in self))
 
 
 @dataclass(frozen=True)
@@ -49,7 +44,8 @@ class TrainedModel:
 
     @property
     def fitted(self) -> Fitted[Any]:
-        return Fitted(self.config, self.target_encoder.task, self.encoder.layout, self.variables)
+        task = TASKS[self.target_encoder.kind](self.target_encoder.n_outputs)
+        return Fitted(self.config, task, self.encoder.layout, self.variables)
 
     @property
     def classes_(self) -> np.ndarray:
@@ -72,21 +68,39 @@ class TrainedModel:
         return self.target_encoder.decode(self._outputs(inputs))
 
     def predict_proba(self, inputs: Any) -> np.ndarray:
-        if self.target_encoder.kind == "regression":
+        if not self.fitted.task.gives_probabilities:
             raise InputError("A regression model gives no probabilities.")
         return self._outputs(inputs)
 
-    def evaluate(self, inputs: Any, targets: Any) -> dict[str, float]:
+    def embed(self, inputs: Any) -> np.ndarray:
+        """[rows, width]: the representation that the model's head reads."""
+        if (embed := getattr(find_model(self.name), "embed", None)) is None:
+            raise InputError(f"The model {self.name!r} has no `embed`.")
+        return self.map_encoded(partial(embed, self.fitted), inputs)
+
+    def evaluate(self, inputs: Any, targets: Any, metrics: Iterable[str] = ()) -> dict[str, float]:
+        """The task's scores, and those of scikit-learn's `metrics` that these rows define."""
         inputs = self.as_rows(inputs)
-        _require_same_length(Examples(inputs, targets))
-        rows = Rows(None, self.target_encoder.encode(targets))
-        spread = self.target_encoder.spread
-        return metrics.score(self.target_encoder.task, self._outputs(inputs), rows, spread)
+        require_same_length(Examples(inputs, targets))
+        return self.score_outputs(self._outputs(inputs), targets, metrics)
+
+    def score_outputs(
+        self, outputs: np.ndarray, targets: Any, metrics: Iterable[str] = ()
+    ) -> dict[str, float]:
+        encoder, fitted = self.target_encoder, self.fitted
+        rows, units = Rows(None, encoder.encode(targets)), (encoder.spread, encoder.centre)
+        problem = Problem(
+            fitted.task, fitted.layout, rows, None, *units, tuple(map(Name.of, metrics))
+        )
+        return problem.score(outputs, rows, strict=True)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        from tabtree.models.model_file import save
+        model_file.write(Path(path), **vars(self))
 
-        save(self, path)
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Opens a model file. It runs no code that the file names."""
+        return cls(*model_file.read(Path(path)))
 
     def require(self, name: str) -> None:
         """For a tool that works on one model only."""
@@ -130,50 +144,33 @@ def fit_model(
     """Fits the preprocessing on training rows alone, then the model. Its `fit` gets `extras`."""
     if task not in config.tasks:
         raise InputError(f"The model {name!r} does {listing(config.tasks)}, but not {task}.")
+    check_names(config)
     for examples in (train, validation):
         if examples is not None:
-            _require_same_length(examples)
+            require_same_length(examples)
     target_encoder = TargetEncoder.fit(task, train.targets)
     edge_inputs = getattr(config, "edge_inputs", ())  # a setting of the models that can use them
     encoder = fit_encoder(train.inputs, config.scaling, config.takes_graphs, edge_inputs)
 
     def encode(examples: Examples) -> Rows:
         targets = target_encoder.encode(examples.targets)
-        return Rows(encoder.encode(examples.inputs), targets, _checked_weights(examples))
+        return Rows(encoder.encode(examples.inputs), targets, checked_weights(examples))
 
     problem = Problem(
-        target_encoder.task,
+        TASKS[task](target_encoder.n_outputs, own_loss(config)),
         encoder.layout,
         encode(train),
         None if validation is None else encode(validation),
         target_encoder.spread,
+        target_encoder.centre,
+        (config.monitor,),
     )
+    if problem.validation is not None and config.monitor not in OWN_METRICS:
+        # Says at once, and with the cause, if that metric does not suit the task.
+        n_rows, n_outputs = len(problem.validation.targets), problem.task.n_outputs
+        guesses = np.asarray(problem.task.outputs(jax.numpy.zeros((n_rows, n_outputs))))
+        problem.score(guesses, problem.validation, strict=True)
     variables = find_model(name).fit(config, problem, seed, tracker or Tracker(), **extras)
     shapes = tuple(np.shape(leaf) for leaf in jax.tree.leaves(variables))
     note_fit((repr(config), encoder.kind, problem.layout, len(problem.train.targets), shapes))
     return TrainedModel(name, config, encoder, target_encoder, jax.tree.map(np.asarray, variables))
-
-
-def checked(examples: Examples) -> Examples:
-    """With one target per row, and none missing, as an array; and the weights as floats."""
-    _require_same_length(examples)
-    return Examples(examples.inputs, complete(examples.targets), _checked_weights(examples))
-
-
-def _require_same_length(examples: Examples) -> None:
-    n_rows, n_targets = count_rows(examples.inputs), count_rows(examples.targets)
-    if n_rows != n_targets:
-        raise InputError(f"There are {n_rows} rows but {n_targets} targets.")
-    if n_rows == 0:
-        raise InputError("There are no rows.")
-
-
-def _checked_weights(examples: Examples) -> np.ndarray | None:
-    if examples.weights is None:
-        return None
-    weights, n_rows = np.asarray(examples.weights, np.float64), count_rows(examples.targets)
-    if weights.shape != (n_rows,):
-        raise InputError(f"There are {n_rows} rows, but the weights have shape {weights.shape}.")
-    if not np.isfinite(weights).all() or (weights < 0).any() or not weights.any():
-        raise InputError("Sample weights must be finite, not negative, and not all zero.")
-    return weights

@@ -80,10 +80,10 @@ def _gather(model: TrainedModel, source: Source, rows: Sequence[int] | None) -> 
 
 def _row_section(model: TrainedModel, number: int, one_row: Any) -> list[str]:
     found = explanation.explain(model, one_row, 0)
-    kind = model.target_encoder.kind
-    if kind == "regression":
+    task = model.fitted.task
+    if not task.gives_probabilities:
         verdict = f"{found.prediction:.6g}"
-    elif kind == "multilabel":
+    elif task.has_labels:
         verdict = ", ".join(model.classes_[found.prediction == 1]) or "no label"
     else:
         verdict = f"{found.prediction}, with probability {model.predict_proba(one_row).max():.3f}"

@@ -23,7 +23,7 @@ def parts_of(model: TrainedModel, source: Source) -> Iterator[Part]:
 
 def write_predictions(model: TrainedModel, source: Source, proba: bool, out: TextIO) -> None:
     """One row per input row, in order. A molecule that cannot be read gets an empty one."""
-    if proba and model.target_encoder.kind == "regression":
+    if proba and not model.fitted.task.gives_probabilities:
         raise InputError("A regression model gives no probabilities, so leave out --proba.")
     header = ["prediction", *(f"proba_{label}" for label in model.classes_ if proba)]
     writer = csv.writer(out, lineterminator="\n")
@@ -39,11 +39,11 @@ def write_predictions(model: TrainedModel, source: Source, proba: bool, out: Tex
 
 
 def _rows(model: TrainedModel, inputs: Any, proba: bool) -> list[list[Any]]:
-    targets = model.target_encoder
-    if targets.kind == "regression":
+    targets, task = model.target_encoder, model.fitted.task
+    if not task.gives_probabilities:
         return [[value] for value in model.predict(inputs).tolist()]
     shares = model.predict_proba(inputs)
-    if targets.kind == "multilabel":
+    if task.has_labels:
         labels = [_as_text("|".join(targets.labels[row > 0.5])) for row in shares]
     else:
         labels = np.array([_as_text(label) for label in targets.labels], object)[shares.argmax(1)]

@@ -3,19 +3,27 @@
 import dataclasses
 import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any
 
 import pydantic
 
+from tabtree.data.own_sets import OwnSettings
 from tabtree.errors import InputError
-from tabtree.models.contract import find_model
+from tabtree.models.contract import as_variant, check_names, find_model
+from tabtree.models.variants import NetworkConfig, network_class
+from tabtree.names import require_importable
 from tabtree.runs.config_files import OUTPUT_SETTINGS
-from tabtree.settings import Count, Natural, NonNegative, Seed, build, settings
+from tabtree.settings import Count, Named, Natural, NonNegative, Seed, build, settings, texts_in
+
+
+def _path_as_text(name: Any) -> Any:
+    return str(name) if isinstance(name, Path) else name
 
 
 @settings
-class DataConfig:
-    name: str  # in the catalogue, or "tfds:NAME"
+class DataConfig(OwnSettings):
+    name: Annotated[Named, pydantic.BeforeValidator(_path_as_text)]  # see `load_dataset`
     split: Seed = 0  # which repeat or fold
     protocol: str | None = None  # for sets that have several; by default the first
     label: Natural | None = None  # of a multi-label set, to learn alone
@@ -29,7 +37,7 @@ class DataConfig:
 @settings
 class RunConfig:
     seed: Seed  # of the model; `data.split` decides the rows
-    model_name: str
+    model_name: Named
     data: Any  # a DataConfig
     model: Any = None  # the model's own Config
 
@@ -45,21 +53,39 @@ class RunConfig:
 def resolve(values: Mapping[str, Any], may_import: bool = True) -> RunConfig:
     _refuse_misplaced(values, may_import)
     config = build(RunConfig, values)
-    model = find_model(config.model_name, may_import)
-    return dataclasses.replace(
-        config,
-        data=build(DataConfig, config.data, "data."),
-        model=build(model.Config, {} if config.model is None else config.model, "model."),
-    )
+    name, own = as_variant(config.model_name, may_import)
+    cls, given = find_model(name, may_import).Config, {} if config.model is None else config.model
+    if isinstance(given, Mapping):
+        given = {**given, **own}
+        _refuse_network_fields(cls, given, may_import)
+    data, model = build(DataConfig, config.data, "data."), build(cls, given, "model.")
+    config = dataclasses.replace(config, model_name=name, data=data, model=model)
+    if may_import:
+        check_names(model)
+    for text in texts_in(config):
+        require_importable(text)
+    return config
+
+
+def _keys(cls: Any) -> set[str]:
+    return {field.name for field in dataclasses.fields(cls)}
 
 
 def _refuse_misplaced(values: Mapping[str, Any], may_import: bool) -> None:
     """Points `epochs` to `model.epochs`, which no spelling suggestion would find."""
-    strays = values.keys() - {field.name for field in dataclasses.fields(RunConfig)}
+    strays = values.keys() - _keys(RunConfig)
     if not strays or not isinstance(values.get("model_name"), str):
         return
-    model = find_model(values["model_name"], may_import)
-    groups: dict[str, Any] = {"data": DataConfig, "model": model.Config}
-    for group, cls in groups.items():
-        for name in strays & {field.name for field in dataclasses.fields(cls)}:
+    model = find_model(as_variant(values["model_name"], may_import)[0], may_import)
+    for group, cls in {"data": DataConfig, "model": model.Config}.items():
+        for name in strays & _keys(cls):
             raise InputError(f"Unknown setting {name!r}. Did you mean '{group}.{name}'?")
+
+
+def _refuse_network_fields(cls: Any, given: Mapping[str, Any], may_import: bool) -> None:
+    if issubclass(cls, NetworkConfig) and (strays := given.keys() - _keys(cls)):
+        chosen = build(cls, {"network": given.get("network")}, "model.")
+        for name in strays & _keys(network_class(chosen, may_import, *cls.networks)) - {"name"}:
+            raise InputError(
+                f"Unknown setting 'model.{name}'. Did you mean 'model.network_options.{name}'?"
+            )

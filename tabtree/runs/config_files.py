@@ -67,6 +67,15 @@ def read_config(name: str, overrides: Mapping[str, Any]) -> dict[str, Any]:
     return config.to_dict()
 
 
+def with_value(values: Mapping[str, Any], key: str, value: Any) -> dict[str, Any]:
+    """A copy of nested settings, with one dotted key set."""
+    first, dot, rest = key.partition(".")
+    group = values.get(first) or {}
+    if dot and not isinstance(group, Mapping):
+        raise InputError(f"Cannot set {key!r}: {first!r} is not a group of settings.")
+    return {**values, first: with_value(group, rest, value) if dot else value}
+
+
 def default_workdir(name: str, overrides: Mapping[str, Any]) -> Path:
     """`runs/<config>`, with a digest of any overrides that can change the result."""
     stem = Path(name).stem if name.endswith(".py") else name

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from tabtree.errors import InputError
-from tabtree.runs.config_files import read_config
+from tabtree.runs.config_files import read_config, with_value
 
 __all__ = [
     "Budget",
@@ -56,7 +56,7 @@ class Cell:
     search: Sequence[Settings] = ()
     inner_folds: int = 0
     # A test score (by default accuracy or R²), another part's as in "train_auc", "error" (in %),
-    # "seconds" (of the fit), or a key of what `measure` returns.
+    # "seconds" (of the fit), a scorer of scikit-learn's, or a key of what `measure` returns.
     metric: str | None = None
     published: float | tuple[float, float] | None = None  # a mean, and perhaps its deviation
     # Gives a dictionary of JSON. It runs where the run does, and its result is kept.
@@ -135,9 +135,5 @@ def nested(*layers: Settings) -> dict[str, Any]:
     """As a config file would give them, with each layer over those before it. The seed is 0."""
     values: dict[str, Any] = {"seed": 0, "data": {}, "model": {}}
     for key, value in (item for layer in layers for item in dotted(layer).items()):
-        group, _, name = key.partition(".")
-        if name and group in _GROUPS:
-            values[group][name] = value
-        else:
-            values[key] = value
+        values = with_value(values, key, value)
     return values

@@ -1,11 +1,13 @@
 """A run's learning curve."""
 
+import math
 from pathlib import Path
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from tabtree.files import replacing
+from tabtree.training.metrics import OWN_METRICS
 from tabtree.training.tracking import Record
 
 _SCORE_NAMES = {"accuracy": "accuracy", "auc": "AUC", "r2": "R²"}
@@ -13,9 +15,15 @@ _SCORE_NAMES = {"accuracy": "accuracy", "auc": "AUC", "r2": "R²"}
 
 def save_learning_curve(history: list[Record], title: str, path: Path) -> None:
     unit = next(iter(history[0]))
+    scores = (key for key in history[0] if key.startswith("validation_"))
+    names = {key: key.removeprefix("validation_") for key in scores}
     panels = {
         "loss": {"train_loss": "training", "validation_loss": "validation"},
-        "validation score": {f"validation_{key}": name for key, name in _SCORE_NAMES.items()},
+        "validation score": {
+            key: _SCORE_NAMES[own] for key, own in names.items() if own in _SCORE_NAMES
+        },
+        # In units of its own, so on a panel of its own.
+        "monitored score": {key: own for key, own in names.items() if own not in OWN_METRICS},
     }
     panels = {label: keys for label, keys in panels.items() if keys.keys() & history[0].keys()}
     if not panels:
@@ -27,7 +35,7 @@ def save_learning_curve(history: list[Record], title: str, path: Path) -> None:
     for axes, (label, keys) in zip(grid, panels.items(), strict=True):
         for key, name in keys.items():
             if key in history[0]:
-                values = [record[key] for record in history]
+                values = [record.get(key, math.nan) for record in history]
                 axes.plot(steps, values, label=name, marker="." if len(steps) < 30 else None)
         axes.set(xlabel=unit, ylabel=label)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))

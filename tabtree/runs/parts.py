@@ -8,8 +8,8 @@ from sklearn.model_selection import KFold, StratifiedKFold
 
 from tabtree.data.dataset import Dataset, Split
 from tabtree.data.encoding.layout import TaskKind
+from tabtree.data.examples import Examples
 from tabtree.errors import InputError
-from tabtree.models.trained import Examples
 from tabtree.runs.config import DataConfig
 
 

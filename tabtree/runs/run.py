@@ -1,7 +1,9 @@
 """One run: from a config to a folder with a trained model and its scores."""
 
 import contextlib
+import dataclasses
 import platform
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -13,6 +15,8 @@ import jax
 import joblib
 
 from tabtree.data.catalogue import load_dataset
+from tabtree.data.dataset import Dataset
+from tabtree.data.examples import Examples
 from tabtree.files import write_json
 from tabtree.models.trained import TrainedModel, fit_model
 from tabtree.runs.config import DataConfig, RunConfig
@@ -20,58 +24,82 @@ from tabtree.runs.figures import save_learning_curve
 from tabtree.runs.folder import RunFolder
 from tabtree.runs.hosts import from_first_host, is_first_host
 from tabtree.runs.parts import Parts, cut_parts
+from tabtree.runs.provenance import commits, source_of
 from tabtree.runs.tracker import FollowingTracker, RunTracker
+from tabtree.training.metrics import UnsuitableMetricError
 
 _REPORTED_PACKAGES = ("tabtree", "jax", "jaxlib", "flax", "optax", "numpy", "scikit-learn")
 
 
-def load_parts(config: DataConfig) -> Parts:
-    return cut_parts(load_dataset(config.name), config)
+def load_data(config: DataConfig) -> Dataset:
+    return load_dataset(config.name, **config.given())
 
 
 def run(
     config: RunConfig,
     workdir: Path,
     progress: bool = False,
-    load: Callable[[DataConfig], Parts] = load_parts,
+    force: bool = False,
+    load: Callable[[DataConfig], Dataset] = load_data,
 ) -> dict[str, Any]:
-    """Trains, or resumes, and returns the report. A finished run is not repeated."""
+    """Trains, or resumes, and returns the report. Only `force` repeats a finished run."""
     folder = RunFolder(workdir)
-    if report := from_first_host(lambda: folder.finished_report(config)):
-        return report
+    if force:
+        from_first_host(lambda: folder.check(config, force))
+    else:
+        report, cause = from_first_host(
+            lambda: (folder.finished_report(config), folder.staleness(config))
+        )
+        if cause and progress:
+            effect = "These are its old scores" if report else "It resumes from its old checkpoint"
+            print(
+                f"warning: This run may be stale: {cause}. {effect}. --force trains afresh.",
+                file=sys.stderr,
+            )
+        if report:
+            return report
 
-    started = time.monotonic()
-    parts = load(config.data)
+    started, source = time.monotonic(), source_of(config)
+    dataset = load(config.data)
+    if progress:
+        print("".join(f"{k}: {v}\n" for k, v in dataset.summary.items()), end="", file=sys.stderr)
+    parts = cut_parts(dataset, config.data)
     seconds = {"data": time.monotonic() - started}
     examples = parts.task, parts.train, parts.validation
     fit = partial(fit_model, config.model_name, config.model, *examples, config.seed)
 
     with contextlib.ExitStack() as stack:
-        from_first_host(lambda: stack.enter_context(folder.claimed(config)))
+        from_first_host(lambda: stack.enter_context(folder.claimed(config, source, force)))
         if not is_first_host():
             fit(FollowingTracker())
             return from_first_host(dict)
         with contextlib.closing(RunTracker(folder, config, progress)) as tracker:
-            model = fit(tracker)
+            model = dataclasses.replace(fit(tracker), notes=dict(dataset.notes))
             seconds["fit"] = tracker.seconds
         folder.metrics.touch()
         if tracker.history:
             title = f"{config.model_name} on {config.data.name}"
             save_learning_curve(tracker.history, title, folder.curve)
-        return from_first_host(lambda: _finish(folder, model, parts, seconds))
+        return from_first_host(lambda: _finish(folder, config, model, parts, seconds))
 
 
 def _finish(
-    folder: RunFolder, model: TrainedModel, parts: Parts, seconds: dict[str, float]
+    folder: RunFolder,
+    config: RunConfig,
+    model: TrainedModel,
+    parts: Parts,
+    seconds: dict[str, float],
 ) -> dict[str, Any]:
     model.save(folder.model)
     started, named = time.monotonic(), parts.by_name()
-    scores = {name: model.evaluate(part.inputs, part.targets) for name, part in named.items()}
+    scores = {name: _scores(model, part) for name, part in named.items()}
     seconds = {**seconds, "score": time.monotonic() - started}
     report = {
         "metrics": scores,
         "rows": {name: len(part.targets) for name, part in named.items()},
         "seconds": {name: round(value, 3) for name, value in seconds.items()},
+        **commits(config),
+        "source": folder.saved_source(),
         "versions": {
             "python": platform.python_version(),
             **{package: metadata.version(package) for package in _REPORTED_PACKAGES},
@@ -82,6 +110,13 @@ def _finish(
     }
     write_json(folder.report, report)
     return report
+
+
+def _scores(model: TrainedModel, part: Examples) -> dict[str, float]:
+    try:
+        return model.evaluate(part.inputs, part.targets, [model.config.monitor])
+    except UnsuitableMetricError:  # as when this part lacks a class
+        return model.evaluate(part.inputs, part.targets)
 
 
 def _cpu_name() -> str:

@@ -60,7 +60,7 @@ class Checkpoints:
         except Exception as error:  # Orbax and TensorStore raise many kinds
             raise InputError(
                 f"The checkpoint in {self._folder} cannot be read ({error}). "
-                "Delete that folder to train again from the start."
+                "It is damaged, or the model has been edited. --force trains afresh."
             ) from error
         return jax.tree.unflatten(structure, leaves), saved.notes["history"]
 

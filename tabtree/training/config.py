@@ -3,10 +3,19 @@
 from typing import ClassVar, Literal
 
 from tabtree.data.encoding.layout import Scaling, TaskKind
-from tabtree.settings import Count, Natural, NonNegative, Positive, Rate, Share, settings
+from tabtree.settings import (
+    Count,
+    Named,
+    Natural,
+    NonNegative,
+    Options,
+    Positive,
+    Rate,
+    Share,
+    no_options,
+    settings,
+)
 
-Metric = Literal["loss", "accuracy", "auc", "r2", "rmse"]
-OptimiserName = Literal["adamw", "amsgrad", "sgd"]
 Schedule = Literal["constant", "cosine", "step", "plateau"]
 
 
@@ -18,7 +27,7 @@ class ModelConfig:
     takes_graphs: ClassVar[bool] = False  # and if not, tables, sparse matrices and images
 
     scaling: Scaling = "standard"  # of numeric columns
-    monitor: Metric = "loss"  # the validation score that decides what is best
+    monitor: Named = "loss"  # the validation score that decides what is best
     patience: Count | None = None  # stop after this many steps without a better score
     restore_best: bool = False  # keep the best step even without `patience`, which always does
 
@@ -38,7 +47,11 @@ class TrainConfig(ModelConfig):
     epochs: Count = 100
     batch_size: Count = 256
 
-    optimiser: OptimiserName = "adamw"
+    loss: Named | None = None  # (outputs, targets) → a loss per row; by default the task's own
+
+    optimiser: Named = "adamw"  # any of optax's, or a function from a rate to a transformation
+    optimiser_options: Options = no_options()
+    clip_norm: Positive | None = None  # the gradient's greatest length, over all parameters
     learning_rate: Positive = 1e-3
     weight_decay: NonNegative = 0.0  # decoupled, as in AdamW
     momentum: Rate = 0.9  # Adam's β₁, or SGD's Nesterov momentum

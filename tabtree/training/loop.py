@@ -11,11 +11,11 @@ from tabtree.errors import DivergenceError
 from tabtree.training import devices
 from tabtree.training.batches import Batches, Steps
 from tabtree.training.config import TrainConfig
-from tabtree.training.members import on_one_member
-from tabtree.training.metrics import score
+from tabtree.training.members import Members
 from tabtree.training.objective import Batch, Objective
-from tabtree.training.optimisers import Optimiser, learning_rates
+from tabtree.training.optimisers import Optimiser
 from tabtree.training.problem import Problem, Rows, Variables
+from tabtree.training.schedules import learning_rates
 from tabtree.training.stopping import Best, require_validation, validation_record
 from tabtree.training.tracking import Tracker
 
@@ -25,8 +25,8 @@ class Learner(NamedTuple):
     optimiser_state: Any
 
     @classmethod
-    def start(cls, optimiser: Optimiser, variables: Variables) -> "Learner":
-        return cls(variables, _initial_optimiser_state(optimiser, variables["params"]))
+    def start(cls, objective: Objective, optimiser: Optimiser, variables: Variables) -> "Learner":
+        return cls(variables, _initial_state(optimiser, _members(objective), variables["params"]))
 
 
 class State(NamedTuple):
@@ -69,11 +69,14 @@ def _epochs(
 ) -> State:
     optimiser = Optimiser.of(config)
     batches = Batches(problem.train, config, seed)
-    learner = Learner.start(optimiser, variables)
+    learner = Learner.start(objective, optimiser, variables)
     state = State(learner, best_variables=variables if config.keeps_best else None)
     state = tracker.begin(state, config.epochs, "epoch")
+    if members := _members(objective):
+        adopted = members.adopt(state.learner.optimiser_state, learner.optimiser_state)
+        state = state._replace(learner=Learner(state.learner.variables, adopted))
 
-    while not state.finished:
+    while not (state.finished or tracker.wants_to_stop):
         epoch = state.epoch + 1
         rates = learning_rates(config, epoch, batches.n_steps, state.plateaus)
         variables = objective.before_epoch(state.learner.variables, problem.train, epoch)
@@ -103,7 +106,7 @@ def _epochs(
                 raise DivergenceError(
                     f"Predictions stopped being finite in epoch {epoch}. Lower the learning rate."
                 )
-            scores = score(problem.task, outputs, problem.validation, problem.target_spread)
+            scores = problem.score(outputs, problem.validation)
             state = _after_validation(state, scores, config)
             record |= validation_record(scores)
         tracker.record(record, state, last=state.finished)
@@ -120,9 +123,13 @@ def _after_validation(state: State, scores: dict[str, float], config: TrainConfi
     return state._replace(best=best, finished=state.finished or stop)
 
 
-@partial(jax.jit, static_argnums=0)
-def _initial_optimiser_state(optimiser: Optimiser, params: Any) -> Any:
-    return optimiser.direction().init(params)
+def _members(objective: Objective) -> Members | None:
+    return None if objective.one_at_a_time is None else Members(*objective.one_at_a_time)
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _initial_state(optimiser: Optimiser, members: Members | None, params: Any) -> Any:
+    return optimiser.init(params) if members is None else members.initial_state(optimiser, params)
 
 
 @partial(jax.jit, static_argnums=(0, 1))
@@ -136,8 +143,9 @@ def run_steps(
     progress: jax.Array,
 ) -> tuple[Learner, jax.Array, jax.Array]:
     """The learner after the steps, each step's loss, and whether all is still finite."""
+    members = _members(objective)
 
-    def one_step(learner: Learner, step: Any) -> tuple[Learner, jax.Array]:
+    def descend(learner: Learner, step: Any, update: Any) -> tuple[Learner, jax.Array]:
         rows, real = devices.split_rows((step.rows, step.real))
         inputs, targets, weights = jax.tree.map(lambda array: array[rows], data)
         weights = (weights.T * real / step.real.sum()).T
@@ -151,14 +159,19 @@ def run_steps(
         params = learner.variables["params"]
         (value, changed), gradients = jax.value_and_grad(loss, has_aux=True)(params)
         gradients, changed = devices.replicate((gradients, changed))
-        updates, state = optimiser.direction().update(gradients, learner.optimiser_state, params)
-        params = jax.tree.map(lambda param, update: param - step.rates * update, params, updates)
+        arguments = step.rates, lambda params: loss(params)[0], value, gradients
+        state, params = update(learner.optimiser_state, params, *arguments)
         return Learner({**learner.variables, **changed, "params": params}, state), value
 
-    step_function: Any = one_step
-    if objective.one_at_a_time is not None:
-        step_function = on_one_member(one_step, *objective.one_at_a_time, seed)
-    learner, losses = jax.lax.scan(step_function, learner, steps)
+    def one_step(learner: Learner, step: Any) -> tuple[Learner, jax.Array]:
+        if members is None:
+            return descend(learner, step, optimiser.step)
+        member = members.draw(seed, step.numbers)
+        alone = learner._replace(variables=members.take(learner.variables, member))
+        (variables, state), value = descend(alone, step, partial(members.step, optimiser, member))
+        return Learner(members.put(learner.variables, variables, member), state), value
+
+    learner, losses = jax.lax.scan(one_step, learner, steps)
     checked = [losses, *jax.tree.leaves(learner.variables["params"])]
     finite = jnp.stack([jnp.isfinite(array).all() for array in checked]).all()
     return devices.replicate((learner, losses, finite))

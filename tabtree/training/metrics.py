@@ -1,42 +1,29 @@
-"""Scores of predictions, computed on the host in float64."""
+"""tabtree's own scores, computed on the host in float64.
+
+They run after every epoch, where scikit-learn's input checks would cost more than a small model's
+training. The tests hold them equal to scikit-learn's.
+"""
 
 import numpy as np
 
-from tabtree.data.encoding.layout import Task
 from tabtree.errors import InputError
-from tabtree.training.problem import Rows
 
-HIGHER_IS_BETTER = frozenset({"accuracy", "auc", "r2"})
+OWN_METRICS = ("loss", "accuracy", "auc", "r2", "rmse")
+LOWER_IS_BETTER = frozenset({"loss", "rmse"})
 _SMALLEST_PROBABILITY = 1e-15
 
 
-def score(task: Task, outputs: np.ndarray, rows: Rows, spread: float = 1.0) -> dict[str, float]:
-    """Every score that suits the task and is defined on these rows. Masked labels are skipped.
+class UnsuitableMetricError(InputError):
+    """The metric exists, but not for this task or these rows."""
 
-    These run after every epoch, where scikit-learn's input checks would cost more than a small
-    model's training. The tests hold them equal to scikit-learn's.
-    """
-    outputs = outputs.astype(np.float64)
-    weights = np.ones(len(outputs)) if rows.weights is None else rows.weights.astype(np.float64)
-    if task.kind == "classification":
-        known = rows.targets >= 0
-        return _class_scores(outputs[known], rows.targets[known], weights[known])
-    per_output = []
-    for predicted, targets in zip(outputs.T, rows.targets.T, strict=True):
-        known = ~np.isnan(targets)
-        predicted, targets, kept = predicted[known], targets[known], weights[known]
-        if not kept.any():
-            continue
-        if task.kind == "regression":
-            per_output.append(_regression_scores(predicted, targets, kept, spread))
-        else:
-            both = np.stack([1 - predicted, predicted], axis=1)
-            per_output.append(_class_scores(both, targets.astype(np.int32), kept))
+
+def mean_scores(per_output: list[dict[str, float]]) -> dict[str, float]:
+    """Each score's mean over the outputs for which it is defined."""
     names = dict.fromkeys(name for scores in per_output for name in scores)
     return {n: float(np.mean([s[n] for s in per_output if n in s])) for n in names}
 
 
-def _class_scores(
+def class_scores(
     probabilities: np.ndarray, classes: np.ndarray, weights: np.ndarray
 ) -> dict[str, float]:
     n_rows, n_classes = probabilities.shape
@@ -61,7 +48,7 @@ def _auc(values: np.ndarray, positive: np.ndarray, negative: np.ndarray) -> floa
     return float(positive @ below / (positive.sum() * negative.sum()))
 
 
-def _regression_scores(
+def regression_scores(
     predicted: np.ndarray, targets: np.ndarray, weights: np.ndarray, spread: float
 ) -> dict[str, float]:
     targets = targets.astype(np.float64)
@@ -82,7 +69,7 @@ def as_cost(scores: dict[str, float], monitor: str) -> float:
             f"The setting 'monitor' is {monitor!r}, which is not defined on these validation "
             f"rows. Choose one of: {', '.join(scores)}."
         )
-    if monitor not in HIGHER_IS_BETTER:
+    if monitor in LOWER_IS_BETTER:
         return scores[monitor]
     # Accuracy often ties, and the first of many tied epochs is seldom the best.
     return -scores[monitor] + 1e-10 * scores["loss"]

@@ -1,6 +1,7 @@
 """What a gradient model hands to the training loop."""
 
 import abc
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -40,7 +41,11 @@ class Objective(abc.ABC):
 
     def predict(self, variables: Variables, inputs: Any) -> np.ndarray:
         """`outputs` for any number of rows."""
-        on_chunk = partial(_outputs, self, devices.to_devices(variables))
+        return self.over_rows(type(self).outputs, variables, inputs)
+
+    def over_rows(self, function: Callable, variables: Variables, inputs: Any) -> np.ndarray:
+        """`function(self, variables, chunk)`, compiled, for any number of rows."""
+        on_chunk = partial(_on_chunk, function, self, devices.to_devices(variables))
         return map_chunks(on_chunk, inputs, self.chunk_rows)
 
     def before_epoch(self, variables: Variables, train: Rows, epoch: int) -> Variables:
@@ -51,8 +56,8 @@ class Objective(abc.ABC):
     def one_at_a_time(self) -> tuple[str, int] | None:
         """The name and size of an ensemble of which each step trains one member, drawn at random.
 
-        Every variable under that name has the members on its first axis. `loss` then sees an
-        ensemble of one, and the optimiser touches only that member's parameters and moments.
+        The members' variables lie under that name, stacked on their first axis. `loss` then sees
+        an ensemble of one, and the optimiser touches only that member's parameters and moments.
         """
         return None
 
@@ -62,6 +67,6 @@ class Objective(abc.ABC):
         return 256
 
 
-@partial(jax.jit, static_argnums=0)
-def _outputs(objective: Objective, variables: Variables, inputs: Any) -> jax.Array:
-    return devices.replicate(objective.outputs(variables, devices.split_rows(inputs)))
+@partial(jax.jit, static_argnums=(0, 1))
+def _on_chunk(function: Callable, objective: Objective, variables: Variables, inputs: Any) -> Any:
+    return devices.replicate(function(objective, variables, devices.split_rows(inputs)))

@@ -1,59 +1,109 @@
-"""Optimisers and learning-rate schedules.
+"""Optimisers by name: any function from a learning rate to an optax transformation."""
 
-The rate reaches the compiled step as data, so changing it or its schedule compiles nothing.
-"""
-
+import functools
+import inspect
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
-import numpy as np
+import jax
 import optax
+import optax.contrib
 
+from tabtree.errors import InputError
+from tabtree.names import Name, find
+from tabtree.settings import FrozenDict
 from tabtree.training.config import TrainConfig
+
+Factory = Callable[..., optax.GradientTransformation]
+
+
+def amsgrad(
+    learning_rate: float, b1: float = 0.9, b2: float = 0.999, eps: float = 1e-8
+) -> optax.GradientTransformation:
+    """As in PyTorch, the running maximum is taken before the bias correction.
+
+    optax takes it after, which keeps the first steps' large estimates for good.
+    """
+    return optax.chain(
+        optax.scale_by_amsgrad(b1, b2, eps, bias_correction_nu=False),
+        optax.scale_by_schedule(lambda count: (1 - b2 ** (count + 1)) ** 0.5),
+        optax.scale_by_learning_rate(learning_rate),
+    )
+
+
+def sgd(
+    learning_rate: float, momentum: float = 0.9, nesterov: bool = True
+) -> optax.GradientTransformation:
+    return optax.sgd(learning_rate, momentum, nesterov)
+
+
+@functools.cache
+def _short_names() -> dict[str, Factory]:
+    stock = {
+        name: value
+        for name, value in (vars(optax.contrib) | vars(optax)).items()
+        if inspect.isfunction(value)
+        and "learning_rate" in next(iter(inspect.signature(value).parameters), "")
+        and not name.startswith("scale_")
+    }
+    return stock | {"amsgrad": amsgrad, "sgd": sgd}
 
 
 @dataclass(frozen=True)
 class Optimiser:
-    name: str
-    momentum: float
-    beta2: float
-    weight_decay: float
+    """All that is compiled in. The learning rate is not: it is an argument of each step."""
+
+    factory: Factory
+    options: FrozenDict
+    weight_decay: float  # decoupled; 0 if the factory applies it itself
+    clip_norm: float | None
 
     @classmethod
     def of(cls, config: TrainConfig) -> Self:
-        return cls(config.optimiser, config.momentum, config.beta2, config.weight_decay)
+        factory = find("optimiser", config.optimiser, _short_names())
+        if not callable(factory):
+            raise InputError(f"The optimiser {config.optimiser!r} must be a function of the rate.")
+        # Left at their defaults, `momentum` and `beta2` give way to the optimiser's own.
+        shared = {"weight_decay": config.weight_decay}
+        if config.momentum != TrainConfig.momentum:
+            shared |= {"b1": config.momentum, "momentum": config.momentum}
+        if config.beta2 != TrainConfig.beta2:
+            shared["b2"] = config.beta2
+        taken = inspect.signature(factory).parameters
+        options = {name: value for name, value in shared.items() if name in taken}
+        for name, value in config.optimiser_options.items():
+            options[name] = value.target if isinstance(value, Name) else value
+        try:
+            _ = factory(config.learning_rate, **options).update
+        except (AttributeError, TypeError, ValueError) as error:
+            raise InputError(
+                f"The optimiser {config.optimiser!r} gives no optax transformation from a "
+                f"learning rate and the 'optimiser_options' {options}: {error}."
+            ) from error
+        decay = 0 if "weight_decay" in taken else config.weight_decay
+        return cls(factory, FrozenDict(options), decay, config.clip_norm)
 
-    def direction(self) -> optax.GradientTransformation:
-        """The update before it is multiplied by minus the learning rate."""
-        if self.name == "sgd":
-            scale = optax.trace(self.momentum, nesterov=True)
-        elif self.name == "amsgrad":
-            # As in PyTorch, the running maximum is taken before the bias correction. optax takes
-            # it after, which keeps the first steps' large estimates for good.
-            scale = optax.chain(
-                optax.scale_by_amsgrad(self.momentum, self.beta2, bias_correction_nu=False),
-                optax.scale_by_schedule(lambda count: (1 - self.beta2 ** (count + 1)) ** 0.5),
-            )
-        else:
-            scale = optax.scale_by_adam(self.momentum, self.beta2)
-        if not self.weight_decay:
-            return scale
-        return optax.chain(scale, optax.add_decayed_weights(self.weight_decay))
+    def init(self, params: Any) -> Any:
+        return self.factory(1.0, **self.options).init(params)
 
-
-def learning_rates(config: TrainConfig, epoch: int, n_steps: int, plateaus: int) -> np.ndarray:
-    """The rate at each step of an epoch, counted from 1, after `plateaus` cuts."""
-    elapsed = epoch - 1 + np.arange(n_steps) / n_steps  # in epochs
-    rates = np.full(n_steps, config.learning_rate)
-    if config.schedule == "cosine":
-        span = max(config.epochs - config.warmup_epochs, 1)
-        phase = np.maximum(elapsed - config.warmup_epochs, 0) / span
-        rates = rates * (1 + np.cos(np.pi * phase)) / 2
-    elif config.schedule == "step":
-        rates = rates * config.decay_factor ** (epoch // config.decay_epochs)
-    elif config.schedule == "plateau":
-        rates = rates * config.decay_factor**plateaus
-    rates = np.maximum(rates, min(config.min_learning_rate, config.learning_rate))
-    if epoch <= config.warmup_epochs:
-        rates = rates * (elapsed + 1 / n_steps) / config.warmup_epochs
-    return rates.astype(np.float32)
+    def step(
+        self,
+        state: Any,
+        params: Any,
+        rate: jax.Array,
+        loss: Callable[[Any], jax.Array],
+        value: jax.Array,
+        gradients: Any,
+    ) -> tuple[Any, Any]:
+        """The new state and parameters. Only line searches, as in L-BFGS, call `loss`."""
+        if self.clip_norm is not None:
+            clip = optax.clip_by_global_norm(self.clip_norm)
+            gradients, _ = clip.update(gradients, optax.EmptyState())
+        transformation = optax.with_extra_args_support(self.factory(rate, **self.options))
+        updates, state = transformation.update(
+            gradients, state, params, value=value, grad=gradients, value_fn=loss
+        )
+        if self.weight_decay:
+            updates = optax.tree.add_scale(updates, -rate * self.weight_decay, params)
+        return state, optax.apply_updates(params, updates)

@@ -1,11 +1,15 @@
 """What a model's `fit` is given."""
 
+import contextlib
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabtree.data.encoding.layout import Layout, Task
+from tabtree.data.encoding.layout import Layout
+from tabtree.training.metrics import OWN_METRICS, UnsuitableMetricError
+from tabtree.training.tasks import Task
 
 Variables = dict[str, Any]  # nested dictionaries of arrays
 
@@ -22,4 +26,22 @@ class Problem:
     layout: Layout
     train: Rows
     validation: Rows | None = None
-    target_spread: float = 1.0  # turns errors on standardised targets back into the user's units
+    # A standardised target t is  t × spread + centre  in the user's units.
+    target_spread: float = 1.0
+    target_centre: float = 0.0
+    metrics: tuple[str, ...] = ()  # wanted beside the task's own scores
+
+    def score(self, outputs: np.ndarray, rows: Rows, strict: bool = False) -> dict[str, float]:
+        """Every score that is defined on these rows. If `strict`, `metrics` must suit them."""
+        weights = np.ones(len(outputs)) if rows.weights is None else rows.weights
+        arrays = outputs.astype(np.float64), rows.targets, weights.astype(np.float64)
+        scores = self.task.scores(*arrays, self.target_spread)
+        for name in (name for name in self.metrics if name not in OWN_METRICS):
+            from tabtree.training.scorers import apply_scorer
+
+            with contextlib.suppress(*[] if strict else [UnsuitableMetricError]):
+                value = apply_scorer(
+                    name, self.task, arrays, self.target_centre, self.target_spread
+                )
+                scores |= {name: value} if math.isfinite(value) else {}
+        return scores

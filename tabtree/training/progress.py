@@ -1,6 +1,7 @@
-"""A progress bar for a fit, on standard error."""
+"""Following a fit: a progress bar on standard error, and the user's callback."""
 
 import sys
+from collections.abc import Callable
 
 from tqdm import tqdm
 
@@ -8,9 +9,9 @@ from tabtree.training.tracking import Record, State, Tracker
 
 
 class ProgressTracker(Tracker):
-    def __init__(self, shown: bool) -> None:
+    def __init__(self, shown: bool, callback: Callable[[Record], object] | None = None) -> None:
         super().__init__()
-        self._shown = shown
+        self._shown, self._callback = shown, callback
         self._bar: tqdm | None = None
 
     def begin(self, state: State, total: int, unit: str) -> State:
@@ -30,6 +31,8 @@ class ProgressTracker(Tracker):
             shown = [item for item in record.items() if item[0] != "learning_rate"][1:3]
             self._bar.set_postfix_str(", ".join(f"{n} {v:.4f}" for n, v in shown), refresh=False)
             self._bar.update()
+        if self._callback is not None:
+            self.wants_to_stop = bool(self._callback(dict(record)))
 
     def close(self) -> None:
         if self._bar is not None:

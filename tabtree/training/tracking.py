@@ -10,8 +10,10 @@ class Tracker:
     """Keeps the history in memory, and nothing else. A run's tracker adds files and checkpoints.
 
     A fit proceeds in steps (epochs, ensemble members or boosting rounds). It calls `begin` once,
-    then `record` after each step.
+    then `record` after each step, and ends early once `wants_to_stop` is true.
     """
+
+    wants_to_stop = False
 
     def __init__(self) -> None:
         self.history: list[Record] = []

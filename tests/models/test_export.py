@@ -1,6 +1,7 @@
 """Every compiled program of a fit and a prediction lowers for GPUs and TPUs."""
 
 import inspect
+import re
 import sys
 
 import jax
@@ -9,8 +10,7 @@ import pytest
 from tabtree.models.contract import find_model, model_names
 from tests.helpers import fit_tiny, tiny_data
 
-TRAINING_STEPS = {"treeg": {"fill_table", "best_split", "apply_split"}}
-PREDICTION_STEPS = {"treeg": "route", "lcn": "_ensemble_outputs"}
+STEPS = {"treeg": {"fill_table", "best_split", "apply_split", "route"}}
 
 
 def jitted_functions():
@@ -29,25 +29,22 @@ def test_it_lowers_for_cuda_and_tpu(name, monkeypatch):
         def call(*arguments, **options):
             leaves = jax.tree.leaves((arguments, options))
             if step not in lowered and not any(isinstance(a, jax.core.Tracer) for a in leaves):
-                # A function of its own, so that it is traced again, with an accelerator's blocks.
-                with monkeypatch.context() as patch:
-                    patch.setattr(jax, "default_backend", lambda: "gpu")
-                    lowered[step] = export(inspect.unwrap(function), arguments, options)
+                lowered[step] = export(inspect.unwrap(function), arguments, options)
             return function(*arguments, **options)
 
         return call
 
     find_model(name)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")  # so the plain networks run
     for module, step, function in list(jitted_functions()):
         monkeypatch.setattr(module, step, exporting(step, function))
     model = fit_tiny(name, **{"n_rounds" if name == "treeg" else "epochs": 1})
     model.predict(tiny_data(name).test.inputs)
 
-    needed = TRAINING_STEPS.get(name, {"run_steps"}) | {PREDICTION_STEPS.get(name, "_outputs")}
-    assert needed <= lowered.keys()
-    for exported in lowered.values():
-        assert exported.platforms == ("cuda", "tpu")
-        assert b"main" in exported.mlir_module_serialized
+    assert STEPS.get(name, {"run_steps", "_on_chunk"}) <= lowered.keys()
+    for step, exported in lowered.items():
+        # The CPU's work-arounds, and any kernel of the CPU's own, have no place there.
+        assert not re.search("optimization_barrier|lapack|callback", exported.mlir_module()), step
 
 
 def export(function, arguments, options):

@@ -10,8 +10,8 @@ from scipy.stats import loguniform
 
 from tabtree import DOFENClassifier, SBNClassifier
 from tabtree.data.catalogue import entries, is_available, load_dataset
+from tabtree.data.examples import Examples
 from tabtree.errors import InputError
-from tabtree.models.trained import Examples
 from tabtree.runs.config_files import experiment_paths
 from tabtree.runs.experiment import grid, nested, random_search
 from tabtree.runs.reproduction.jobs import execute

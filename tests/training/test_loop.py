@@ -6,20 +6,20 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from tabtree.data.encoding.layout import Layout, Task
+from tabtree.data.encoding.layout import Layout
 from tabtree.errors import DivergenceError, InputError
 from tabtree.training import batches
 from tabtree.training.checkpoints import Checkpoints
 from tabtree.training.config import TrainConfig
 from tabtree.training.loop import train
-from tabtree.training.losses import weighted_loss
 from tabtree.training.objective import Objective
-from tabtree.training.optimisers import learning_rates
 from tabtree.training.problem import Problem, Rows
+from tabtree.training.schedules import learning_rates
+from tabtree.training.tasks import Regression
 from tabtree.training.tracking import Tracker
 from tests.helpers import assert_trees_equal
 
-TASK = Task("regression", 1)
+TASK = Regression(1)
 X = np.random.default_rng(0).normal(size=(33, 3)).astype(np.float32)
 Y = X @ np.array([[1.0], [-2.0], [0.5]], np.float32)
 ROWS = Rows({"x": X, "id": np.arange(33)}, Y)
@@ -32,7 +32,7 @@ class Linear(Objective):
     def loss(self, variables, batch, key, progress):
         visits = variables["visits"].at[batch.inputs["id"]].add(batch.real)
         outputs = self.outputs(variables, batch.inputs)
-        return weighted_loss(TASK, outputs, batch.targets, batch.weights), {"visits": visits}
+        return TASK.loss(outputs, batch.targets, batch.weights), {"visits": visits}
 
     def outputs(self, variables, inputs):
         return inputs["x"] @ variables["params"]

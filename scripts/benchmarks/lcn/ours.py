@@ -5,9 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.sparse
 
+from tabtree.data.examples import Examples
 from tabtree.layers.initialisers import initialise
 from tabtree.models import lcn
-from tabtree.models.trained import Examples, fit_model
+from tabtree.models.trained import fit_model
 
 
 def prepare(case: str, data: dict[str, np.ndarray]) -> Callable[[], object]:

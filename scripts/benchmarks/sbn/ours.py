@@ -4,16 +4,19 @@ import numpy as np
 
 from benchmarks.sbn.teacher import teacher
 from benchmarks.steps import training_step
-from tabtree.data.encoding.layout import Layout, Task
+from tabtree.data.encoding.layout import Layout
 from tabtree.models import sbn
-from tabtree.models.sbn.fit import BranchLoss
+from tabtree.models.sbn.fast import TWINS
+from tabtree.models.sbn.fit import BranchLoss, build_network, initial_variables
 from tabtree.training.problem import Rows
+from tabtree.training.tasks import Classification
 
 
 def prepare(case: str, data: dict[str, np.ndarray]) -> Callable[[], object]:
     start, config = sbn.from_ensemble(teacher(data)), sbn.Config(batch_size=256)
     n_classes, n_branches = start.w2.shape
-    task, layout = Task("classification", n_classes), Layout(data["features"].shape[1])
-    objective = BranchLoss.of(config, task, layout, n_branches)
+    task, layout = Classification(n_classes), Layout(data["features"].shape[1])
+    network = build_network(config, task, layout, n_branches)
+    objective = BranchLoss(TWINS.choose(network), task, layout)
     rows = Rows({"numeric": data["features"]}, data["classes"])
-    return training_step(objective, objective.initial_variables(start), rows, config)
+    return training_step(objective, initial_variables(network, start, 0), rows, config)

@@ -15,14 +15,6 @@ TaskKind = Literal["classification", "regression", "multilabel"]
 
 
 @dataclass(frozen=True)
-class Task:
-    """What a model must know about the targets."""
-
-    kind: TaskKind
-    n_outputs: int  # classes, labels, or 1 for regression
-
-
-@dataclass(frozen=True)
 class Layout:
     """The shape of encoded rows."""
 

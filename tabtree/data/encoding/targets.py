@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tabtree.data.encoding import values
-from tabtree.data.encoding.layout import Json, Task, TaskKind
+from tabtree.data.encoding.layout import Json, TaskKind
 from tabtree.errors import InputError
 
 MAX_CLASSES = 2000
@@ -32,8 +32,8 @@ class TargetEncoder:
         return cls(kind, _classes(complete(targets)))
 
     @property
-    def task(self) -> Task:
-        return Task(self.kind, 1 if self.kind == "regression" else len(self.labels))
+    def n_outputs(self) -> int:
+        return len(self.labels) or 1
 
     def encode(self, targets: Any) -> np.ndarray:
         """int32 [rows] for classes, or float32 [rows, outputs].

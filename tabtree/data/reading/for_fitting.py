@@ -42,6 +42,14 @@ class Loaded:
     inferred: dict[str, str]  # for the user to check
     notes: dict[str, Any]  # for the model file: how to read later files alike
 
+    @property
+    def summary(self) -> dict[str, str]:
+        """`inferred`, and the task."""
+        task: str = self.task
+        if task == "classification":
+            task += f", into {listing(sorted(set(self.targets.tolist()), key=str))}"
+        return self.inferred | {"Task": task}
+
 
 def read_for_fitting(source: Source, choices: Choices) -> Loaded:
     if source.is_tu:

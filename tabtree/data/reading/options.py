@@ -14,3 +14,10 @@ class ReadOptions:
     decimal: Literal[".", ","] | None = None
     dates: Literal["day-first", "month-first"] | None = None
     sheet: str | None = None
+
+
+def as_separator(text: str) -> str:
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+    if len(separator) != 1 or separator in '"\r\n':
+        raise ValueError("should be one character, 'tab' or 'space'")
+    return separator

@@ -80,12 +80,16 @@ def infer_target(
         advice = ", or give --task classification"
         found = file.cells.read(column.to_frame(), {name: "number"}, advice)[name]
         quantities = pd.Series(values.as_numbers(found), column.index, name=name)
-        distinct = quantities.dropna().unique()
-        are_whole = np.array_equal(distinct, distinct.round())
-        are_few = len(distinct) <= min(_MAX_COUNTED_CLASSES, quantities.count() / 2)
-        if task == "regression" or not (len(distinct) <= 2 or (are_whole and are_few)):
+        if task == "regression" or not looks_like_classes(quantities):
             return "regression", quantities
     return "classification", _as_given(file, column)
+
+
+def looks_like_classes(quantities: pd.Series) -> bool:
+    distinct = quantities.dropna().unique()
+    are_whole = np.array_equal(distinct, distinct.round())
+    are_few = len(distinct) <= min(_MAX_COUNTED_CLASSES, quantities.count() / 2)
+    return len(distinct) <= 2 or (are_whole and are_few)
 
 
 def _as_given(file: TableFile, column: pd.Series) -> pd.Series:

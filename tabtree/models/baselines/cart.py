@@ -3,12 +3,12 @@
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from tabtree.data.encoding.design_matrix import as_matrix
-from tabtree.data.encoding.layout import Task
 from tabtree.models.baselines.shared.configs import SteplessConfig
 from tabtree.models.baselines.shared.outputs import Table, fit_outputs
 from tabtree.models.baselines.shared.tree_arrays import as_arrays, predict_mean
 from tabtree.settings import Count, settings
 from tabtree.training.problem import Problem, Variables
+from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker
 
 
@@ -19,7 +19,7 @@ class Config(SteplessConfig):
 
 def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
     def fit_one(task: Task, train: Table, validation: Table | None) -> Variables:
-        kind = DecisionTreeRegressor if task.kind == "regression" else DecisionTreeClassifier
+        kind = DecisionTreeClassifier if task.gives_probabilities else DecisionTreeRegressor
         return as_arrays([kind(max_depth=config.max_depth, random_state=seed).fit(*train)], 1)
 
     return fit_outputs(fit_one, problem, as_matrix)

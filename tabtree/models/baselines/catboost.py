@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from tabtree.data.encoding.layout import Layout, Task
+from tabtree.data.encoding.layout import Layout
 from tabtree.errors import InputError, import_optional
 from tabtree.models.baselines.shared.boosters import (
     category_places,
@@ -21,6 +21,7 @@ from tabtree.models.baselines.shared.configs import BoosterConfig
 from tabtree.models.baselines.shared.outputs import Table, predict_outputs
 from tabtree.models.contract import Fitted
 from tabtree.training.problem import Problem, Variables
+from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker
 
 Config = BoosterConfig
@@ -33,7 +34,7 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
     catboost = _library()
 
     def fit_one(task: Task, train: Table, validation: Table | None) -> Variables:
-        is_regression = task.kind == "regression"
+        is_regression = not task.gives_probabilities
         model = (catboost.CatBoostRegressor if is_regression else catboost.CatBoostClassifier)(
             **config.options(_NAMES),
             early_stopping_rounds=config.patience,
@@ -58,7 +59,7 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
 
 def predict(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
     rows = _pool(fitted.layout, with_codes(inputs, fitted.layout))
-    kind = "RawFormulaVal" if fitted.task.kind == "regression" else "Probability"
+    kind = "Probability" if fitted.task.gives_probabilities else "RawFormulaVal"
 
     def predict_one(one: Variables) -> np.ndarray:
         model = _library().CatBoost().load_model(blob=one["booster"].tobytes())

@@ -1,5 +1,6 @@
 """Baseline: gradient-boosted trees with exact splits, from scikit-learn."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -7,15 +8,15 @@ from scipy.special import expit, softmax
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 
 from tabtree.data.encoding.design_matrix import as_matrix
-from tabtree.data.encoding.layout import Task
 from tabtree.models.baselines.shared.outputs import Table, fit_outputs, predict_outputs
 from tabtree.models.baselines.shared.tree_arrays import as_arrays, leaf_sums
 from tabtree.models.contract import Fitted
 from tabtree.settings import Count, Share, settings
 from tabtree.training.config import ModelConfig
-from tabtree.training.metrics import as_cost, score
+from tabtree.training.metrics import as_cost
 from tabtree.training.problem import Problem, Rows, Variables
 from tabtree.training.stopping import require_validation
+from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker
 
 
@@ -36,7 +37,7 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
         require_validation(problem, "Keeping the best round ('restore_best')")
 
     def fit_one(task: Task, train: Table, validation: Table | None) -> Variables:
-        is_regression = task.kind == "regression"
+        is_regression = not task.gives_probabilities
         booster = (GradientBoostingRegressor if is_regression else GradientBoostingClassifier)(
             n_estimators=config.n_rounds,
             learning_rate=config.learning_rate,
@@ -53,7 +54,9 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
         base = total(first_row) - leaf_sums(arrays(len(rounds)), first_row, rounds.shape[1])
         n_kept = len(rounds)
         if config.restore_best and validation is not None:
-            n_kept = _best_size(booster, task, validation, config)
+            n_kept = _best_size(
+                booster, dataclasses.replace(problem, task=task), validation, config
+            )
         return {**arrays(n_kept), "base": base.ravel()}
 
     return fit_outputs(fit_one, problem, as_matrix)
@@ -64,26 +67,26 @@ def predict(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
 
     def predict_one(trees: Variables) -> np.ndarray:
         scores = trees["base"] + leaf_sums(trees, features, len(trees["base"]))
-        if fitted.task.kind == "regression":
+        if not fitted.task.gives_probabilities:
             return scores
         return expit(scores) if scores.shape[1] == 1 else softmax(scores, axis=1)
 
     return predict_outputs(predict_one, fitted)
 
 
-def _best_size(booster: Any, task: Task, validation: Table, config: Config) -> int:
+def _best_size(booster: Any, problem: Problem, validation: Table, config: Config) -> int:
     features, targets, weights = validation
-    if task.kind == "regression":
+    if not problem.task.gives_probabilities:
         stages = (values[:, None] for values in booster.staged_predict(features))
         targets = targets[:, None]
     else:
         stages = booster.staged_predict_proba(features)
     by_size = {
-        size: score(task, outputs, Rows(None, targets, weights))
+        size: problem.score(outputs, Rows(None, targets, weights))
         for size, outputs in enumerate(stages, start=1)
         if (size >= 8 and size.bit_count() == 1) or size == config.n_rounds
     }
     # One label of many may have a single class among the validation rows, and so no AUC.
-    is_undefined = config.monitor == "auc" and len(np.unique(targets)) == 1
+    is_undefined = config.monitor not in by_size[config.n_rounds] and len(np.unique(targets)) == 1
     monitor = "loss" if is_undefined else config.monitor
     return min(by_size, key=lambda size: as_cost(by_size[size], monitor))

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from tabtree.data.encoding.layout import Task
 from tabtree.errors import import_optional
 from tabtree.models.baselines.shared.boosters import (
     category_places,
@@ -17,6 +16,7 @@ from tabtree.models.baselines.shared.configs import BoosterConfig
 from tabtree.models.baselines.shared.outputs import Table, predict_outputs
 from tabtree.models.contract import Fitted
 from tabtree.training.problem import Problem, Variables
+from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker
 
 Config = BoosterConfig
@@ -35,7 +35,7 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
         )
 
     def fit_one(task: Task, train: Table, validation: Table | None) -> Variables:
-        options = {"objective": "regression" if task.kind == "regression" else "binary"}
+        options = {"objective": "binary" if task.gives_probabilities else "regression"}
         options |= config.options(_NAMES)
         fixed = {"seed": seed % 2**31, "verbosity": -1, "deterministic": True}
         if task.n_outputs > 2:

@@ -3,12 +3,12 @@
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from tabtree.data.encoding.design_matrix import as_matrix
-from tabtree.data.encoding.layout import Task
 from tabtree.models.baselines.shared.configs import SteplessConfig
 from tabtree.models.baselines.shared.outputs import Table, fit_outputs
 from tabtree.models.baselines.shared.tree_arrays import as_arrays, predict_mean
 from tabtree.settings import Count, settings
 from tabtree.training.problem import Problem, Variables
+from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker
 
 
@@ -20,7 +20,7 @@ class Config(SteplessConfig):
 
 def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
     def fit_one(task: Task, train: Table, validation: Table | None) -> Variables:
-        kind = RandomForestRegressor if task.kind == "regression" else RandomForestClassifier
+        kind = RandomForestClassifier if task.gives_probabilities else RandomForestRegressor
         forest = kind(config.n_trees, max_depth=config.max_depth, random_state=seed, n_jobs=-1)
         return as_arrays(forest.fit(*train).estimators_, 1 / config.n_trees)
 

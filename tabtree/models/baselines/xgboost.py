@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from tabtree.data.encoding.layout import Layout, Task
+from tabtree.data.encoding.layout import Layout
 from tabtree.errors import import_optional
 from tabtree.models.baselines.shared.boosters import fit_boosters, stored, with_codes
 from tabtree.models.baselines.shared.configs import BoosterConfig
 from tabtree.models.baselines.shared.outputs import Table, predict_outputs
 from tabtree.models.contract import Fitted
 from tabtree.training.problem import Problem, Variables
+from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker
 
 Config = BoosterConfig
@@ -21,7 +22,7 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
     xgboost = _library()
 
     def fit_one(task: Task, train: Table, validation: Table | None) -> Variables:
-        kind = xgboost.XGBRegressor if task.kind == "regression" else xgboost.XGBClassifier
+        kind = xgboost.XGBClassifier if task.gives_probabilities else xgboost.XGBRegressor
         model = kind(
             **config.options(_NAMES),
             **_columns(problem.layout),

@@ -1,11 +1,11 @@
 """Deep Neural Decision Forests: a forest head for any Flax network (Kontschieder et al., 2015)."""
 
-from tabtree.models.dndf.backbones import MLP, LeNet
+from tabtree.layers.mlp import MLP
+from tabtree.models.dndf.backbones import LeNet
 from tabtree.models.dndf.config import Config
 from tabtree.models.dndf.explain import draw_sharpening, hard_routing
-from tabtree.models.dndf.fit import fit, predict
-from tabtree.models.dndf.forest import Forest
-from tabtree.models.dndf.network import DNDF
+from tabtree.models.dndf.fit import embed, fit, predict
+from tabtree.models.dndf.network import DNDF, Forest
 
 __all__ = [
     "DNDF",
@@ -14,6 +14,7 @@ __all__ = [
     "Forest",
     "LeNet",
     "draw_sharpening",
+    "embed",
     "fit",
     "hard_routing",
     "predict",

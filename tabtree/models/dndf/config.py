@@ -4,16 +4,18 @@ import dataclasses
 from typing import Any, ClassVar, Literal
 
 from tabtree.data.encoding.layout import TaskKind
-from tabtree.settings import Count, Positive, settings
-from tabtree.training.config import TrainConfig
+from tabtree.models.dndf.network import DNDF, Forest
+from tabtree.models.variants import NetworkConfig
+from tabtree.settings import Count, Named, Positive, settings
 
 
 @settings
-class Config(TrainConfig):
+class Config(NetworkConfig):
     tasks: ClassVar[tuple[TaskKind, ...]] = ("classification",)
+    networks: ClassVar = {Forest: {}, DNDF: {}}
 
     # "none" is the shallow forest. Also "mlp", "lenet", or a Flax module such as "mylab.nets.Wide".
-    backbone: str = "none"
+    backbone: Named = "none"
     backbone_options: dict[str, Any] = dataclasses.field(default_factory=dict)  # its fields
     head: Literal["forest", "softmax"] = "forest"  # the softmax is there for comparison
 
@@ -26,3 +28,7 @@ class Config(TrainConfig):
     leaf_iterations: Count = 20  # of the multiplicative update, before each epoch
 
     learning_rate: Positive = 0.01
+
+    def __post_init__(self) -> None:
+        if self.head == "softmax" and (self.network or self.network_options):
+            raise ValueError("'network' and 'network_options' need head='forest'.")

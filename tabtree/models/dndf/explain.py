@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from tabtree.errors import InputError
-from tabtree.models.dndf.fit import N_GATE_BINS, TreeLoss
-from tabtree.training.prediction import map_chunks
+from tabtree.models.dndf.fit import make_objective
+from tabtree.models.dndf.objective import N_GATE_BINS
 from tabtree.training.problem import Variables
 
 if TYPE_CHECKING:
@@ -25,15 +25,12 @@ class HardRouting(NamedTuple):
 
 def hard_routing(model: TrainedModel, inputs: Any) -> HardRouting:
     """Sends each row down the likelier side of every gate."""
-    objective = _objective(model)
-    on_chunk = partial(_hard, objective, jax.device_put(model.variables))
-    joined = model.map_encoded(partial(map_chunks, on_chunk, size=objective.chunk_rows), inputs)
+    joined = model.map_encoded(partial(_objective(model).over_rows, _hard, model.variables), inputs)
     leaves, probabilities = np.split(joined, [model.config.n_trees], axis=1)
     return HardRouting(leaves.astype(np.int64), probabilities)
 
 
-@partial(jax.jit, static_argnums=0)
-def _hard(objective: TreeLoss, variables: Variables, inputs: Any) -> jax.Array:
+def _hard(objective: Any, variables: Variables, inputs: Any) -> jax.Array:
     def route(network: Any) -> jax.Array:
         # float32 holds the number of any leaf within the size limits.
         return jnp.hstack(network.forest.hard(network.features(objective.network_inputs(inputs))))
@@ -59,8 +56,8 @@ def draw_sharpening(model: TrainedModel) -> Any:
     return figure
 
 
-def _objective(model: TrainedModel) -> TreeLoss:
+def _objective(model: TrainedModel) -> Any:
     model.require("dndf")
     if model.config.head != "forest":
         raise InputError("This model has a softmax head, and so no trees.")
-    return TreeLoss.of(model.config, model.fitted.task, model.fitted.layout)
+    return make_objective(model.config, model.fitted.task, model.fitted.layout)

@@ -1,117 +1,60 @@
-"""The paper's leaf update, with the routing fixed:
-
-    π_l[y] ← π_l[y] · Σ_{rows of class y} μ_l(x) / P(y | x),  then scaled to sum to one over y.
-
-It is an EM step, so it never raises any tree's training loss. A row touches only its own class's
-π, so rows are grouped into blocks of one class, and the work does not grow with the classes.
-"""
+"""The leaf update of `network.py`, over more rows than a device could route at once."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tabtree.models.dndf import routing
-from tabtree.models.dndf.forest import LEAST_PROBABILITY, Trees, map_trees
+from tabtree.models.dndf.network import Forest, leaf_counts, normalised
 from tabtree.training import devices
 from tabtree.training.batches import gather, with_loss_weights
-from tabtree.training.problem import Rows
+from tabtree.training.problem import Rows, Variables
 
-_BLOCK_ROWS = 8
-_CHUNK_BLOCKS = 16  # for each device
-_KEPT_VALUES = 2**26  # of μ and of the features, between iterations: 256 MiB each
-
-
-class _Chunk(NamedTuple):
-    features: Any  # [features, blocks × block rows]
-    classes: Any  # int [blocks]
-    weights: Any  # [blocks, block rows]; zero for padding
+_CHUNK_ROWS = 256
+_KEPT_VALUES = 2**26  # of the features, between iterations: 256 MiB
 
 
 def update_leaves(
-    trees: Trees, features_of: Callable[[Any], jax.Array], rows: Rows, n_iterations: int
+    forest: Forest,
+    variables: Variables,
+    features_of: Callable[[Any], jax.Array],
+    rows: Rows,
+    n_iterations: int,
 ) -> jax.Array:
-    """The new π, [trees, classes, leaves]. `features_of` maps some inputs to [features, rows].
+    """The new π. `features_of` maps some inputs to [rows, features].
 
-    If μ is small, each tree routes the rows once for all iterations. Otherwise every iteration
-    streams the rows again, and memory does not depend on their number.
+    If the features are few they are computed once. Otherwise every iteration streams the rows.
     """
-    places, classes, weights = _class_blocks(with_loss_weights(rows))
+    inputs, classes, weights = with_loss_weights(rows)
+    places = np.arange(-(-len(classes) // _CHUNK_ROWS) * _CHUNK_ROWS).reshape(-1, _CHUNK_ROWS)
+    places, real = places % len(classes), places < len(classes)
+    n_kept = max(1, _KEPT_VALUES // (_CHUNK_ROWS * forest.n_features))
 
-    def read_chunks() -> Iterator[_Chunk]:
-        for own_places, *labels in zip(places, classes, weights, strict=True):
-            yield _Chunk(features_of(gather(rows.inputs, own_places.ravel())), *labels)
+    def groups() -> Iterator[tuple[Any, ...]]:
+        for start in range(0, len(places), n_kept):
+            own = places[start : start + n_kept]
+            features = jnp.stack([features_of(gather(inputs, chunk)) for chunk in own])
+            yield features, classes[own], np.asarray(weights)[own] * real[start : start + n_kept]
 
-    width = max(trees.leaves.shape[-1], len(next(read_chunks()).features))
-    if n_iterations > 1 and places.size * width <= _KEPT_VALUES:
-        features = np.stack([chunk.features for chunk in read_chunks()])
-        return _iterate_in_memory(trees, _Chunk(features, classes, weights), n_iterations)
+    kept = list(groups()) if len(places) <= n_kept else None
+    leaves = variables["leaves"]["pi"]
     for _ in range(n_iterations):
-        sums = jnp.zeros_like(trees.leaves)
-        for chunk in read_chunks():
-            # Waiting keeps unread chunks from piling up ahead of the device.
-            sums = _add_chunk(trees, chunk, sums).block_until_ready()
-        trees = trees._replace(leaves=_rescale(trees.leaves, sums))
-    return trees.leaves
+        counts = sum(_counts(forest, variables, leaves, group) for group in kept or groups())
+        leaves = _normalised(counts, leaves)
+    return leaves
 
 
-def _class_blocks(rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Row numbers [chunks, blocks, block rows], each block's class, and each place's weight."""
-    order = np.argsort(rows.targets, kind="stable")
-    groups = np.split(order, np.cumsum(np.bincount(rows.targets))[:-1])
-    places = np.concatenate([_padded(group, _BLOCK_ROWS) for group in groups])
-    n_blocks = _CHUNK_BLOCKS * devices.n_shards()
-    places = _padded(places, n_blocks * _BLOCK_ROWS).reshape(-1, n_blocks, _BLOCK_ROWS)
-    return places, rows.targets[places[..., 0]], np.asarray(rows.weights)[places] * (places >= 0)
+_normalised = jax.jit(normalised)
 
 
-def _padded(places: np.ndarray, multiple: int) -> np.ndarray:
-    return np.pad(places, (0, -len(places) % multiple), constant_values=-1)
+@partial(jax.jit, static_argnums=0)
+def _counts(forest: Forest, variables: Variables, leaves: jax.Array, chunks: tuple) -> jax.Array:
+    def add(counts: jax.Array, chunk: tuple) -> tuple[jax.Array, None]:
+        features, classes, weights = devices.split_rows(chunk)
+        reach: Any = forest.apply(variables, method=lambda own: own.reach(own.gates(features)))
+        return counts + leaf_counts(leaves, reach, classes, weights), None
 
-
-def _reach(tree: Trees, features: jax.Array) -> jax.Array:
-    """μ: [blocks, block rows, leaves]."""
-    by_row = routing.leaf_probabilities(tree.levels(devices.split_rows(features, axis=1))).T
-    # On its own, the transpose gets XLA's blocked kernel.
-    return jax.lax.optimization_barrier(by_row).reshape(-1, _BLOCK_ROWS, by_row.shape[1])
-
-
-def _add_ratios(sums: jax.Array, leaves: jax.Array, reach: jax.Array, chunk: _Chunk) -> jax.Array:
-    """Adds weight · μ_l / P(y | x) to one tree's sums, [classes, leaves]."""
-    likelihoods = jnp.einsum("brl,bl->br", reach, leaves[chunk.classes])
-    return sums.at[chunk.classes].add(jnp.einsum("br,brl->bl", chunk.weights / likelihoods, reach))
-
-
-@jax.jit
-def _rescale(leaves: jax.Array, sums: jax.Array) -> jax.Array:
-    counts = leaves * sums
-    total = counts.sum(axis=-2, keepdims=True)
-    # A leaf that no row reaches keeps what it had.
-    return jnp.where(total > 1e-20, jnp.maximum(counts / total, LEAST_PROBABILITY), leaves)
-
-
-@jax.jit(donate_argnums=2)
-def _add_chunk(trees: Trees, chunk: _Chunk, sums: jax.Array) -> jax.Array:
-    def one_tree(tree: Trees) -> jax.Array:
-        reach = _reach(tree, chunk.features)
-        return _add_ratios(jnp.zeros_like(tree.leaves), tree.leaves, reach, chunk)
-
-    return devices.replicate(sums + map_trees(one_tree, trees, _CHUNK_BLOCKS * _BLOCK_ROWS))
-
-
-@jax.jit
-def _iterate_in_memory(trees: Trees, chunks: _Chunk, n_iterations: int) -> jax.Array:
-    def one_tree(tree: Trees) -> jax.Array:
-        reach = jax.lax.map(lambda features: _reach(tree, features), chunks.features)
-
-        def iterate(_: int, leaves: jax.Array) -> jax.Array:
-            def add(sums: jax.Array, step: tuple) -> tuple[jax.Array, None]:
-                return _add_ratios(sums, leaves, *step), None
-
-            return _rescale(leaves, jax.lax.scan(add, jnp.zeros_like(leaves), (reach, chunks))[0])
-
-        return jax.lax.fori_loop(0, n_iterations, iterate, tree.leaves)
-
-    return devices.replicate(jax.lax.map(one_tree, trees))
+    return devices.replicate(jax.lax.scan(add, jnp.zeros_like(leaves), chunks)[0])

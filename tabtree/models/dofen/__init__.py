@@ -2,13 +2,18 @@
 
 from tabtree.models.dofen.config import Config
 from tabtree.models.dofen.explain import feature_importance, tree_statistics, tree_weights
-from tabtree.models.dofen.fit import fit, predict
-from tabtree.models.dofen.network import DOFEN
+from tabtree.models.dofen.fit import embed, fit, predict
+from tabtree.models.dofen.network import DOFEN, CategoryConditions, Conditions, Head, TreeWeights
 from tabtree.models.dofen.pruning import prune
 
 __all__ = [
     "DOFEN",
+    "CategoryConditions",
+    "Conditions",
     "Config",
+    "Head",
+    "TreeWeights",
+    "embed",
     "feature_importance",
     "fit",
     "predict",

@@ -36,10 +36,9 @@ def _split_columns(problem: Problem, n_trees: int, depth: int, seed: int) -> lis
     # Category codes go in as numbers, so that every split is on exactly one column.
     parts = [np.asarray(numeric_features(inputs, problem.layout)), inputs.get("categorical")]
     features = np.hstack([part for part in parts if part is not None])
-    if problem.task.kind == "classification":
+    loss = "RMSE" if problem.task.n_outputs == 1 else "MultiRMSEWithMissingValues"
+    if targets.ndim == 1:  # class numbers
         loss = "Logloss" if problem.task.n_outputs == 2 else "MultiClass"
-    else:
-        loss = "RMSE" if problem.task.n_outputs == 1 else "MultiRMSEWithMissingValues"
     options = {"iterations": n_trees, "depth": depth, "loss_function": loss, "random_seed": seed}
     teacher = catboost.CatBoost({**options, "verbose": False, "allow_writing_files": False})
     try:

@@ -1,15 +1,17 @@
 """DOFEN's settings. The defaults are the paper's."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from tabtree.data.encoding.layout import Scaling
 from tabtree.models.dofen.network import DOFEN
+from tabtree.models.variants import NetworkConfig
 from tabtree.settings import Count, Natural, Rate, settings
-from tabtree.training.config import TrainConfig
 
 
 @settings
-class Config(TrainConfig):
+class Config(NetworkConfig):
+    networks: ClassVar = {DOFEN: {}}
+
     # `DOFEN` describes each of these.
     m: Count = DOFEN.m
     depth: Count = DOFEN.depth

@@ -12,8 +12,8 @@ import numpy as np
 
 from tabtree.errors import InputError
 from tabtree.models.dofen.fit import ForestLoss
-from tabtree.models.dofen.forests import REMOVED
-from tabtree.training.prediction import chunks, map_chunks
+from tabtree.models.dofen.network import REMOVED
+from tabtree.training.prediction import chunks
 from tabtree.training.problem import Variables
 
 if TYPE_CHECKING:  # the Flax module beside this file should load without pandas
@@ -86,9 +86,9 @@ def _objective(model: TrainedModel) -> ForestLoss:
 
 
 def _over_rows(function: Any, model: TrainedModel, inputs: Any) -> np.ndarray:
-    objective = _objective(model)
-    on_chunk = partial(function, objective, jax.device_put(model.variables))
-    return model.map_encoded(partial(map_chunks, on_chunk, size=objective.chunk_rows), inputs)
+    return model.map_encoded(
+        partial(_objective(model).over_rows, function, model.variables), inputs
+    )
 
 
 def _tree_columns(objective: ForestLoss, variables: Variables) -> Any:
@@ -105,7 +105,6 @@ def _weights(objective: ForestLoss, variables: Variables, inputs: Any) -> jax.Ar
     return weights.transpose(2, 1, 0)
 
 
-@partial(jax.jit, static_argnums=0)
 def _shares(objective: ForestLoss, variables: Variables, inputs: Any) -> jax.Array:
     weights = _weights(objective, variables, inputs)
     if not objective.network.disjoint_forests:
@@ -116,7 +115,6 @@ def _shares(objective: ForestLoss, variables: Variables, inputs: Any) -> jax.Arr
     return jnp.zeros(weights.shape[:2]).at[:, forests].add(within.mean(axis=3)) / len(forests)
 
 
-@partial(jax.jit, static_argnums=0)
 def _importance(objective: ForestLoss, variables: Variables, inputs: Any) -> jax.Array:
     shares = _shares(objective, variables, inputs)
     columns = _tree_columns(objective, variables)

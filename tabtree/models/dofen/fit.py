@@ -8,19 +8,23 @@ from typing import Any
 import jax
 import numpy as np
 
-from tabtree.data.encoding.layout import Layout, Task
+from tabtree.data.encoding.layout import Layout
+from tabtree.errors import InputError
 from tabtree.layers.features import numeric_features
 from tabtree.layers.initialisers import initialise
+from tabtree.layers.modules import overrides
 from tabtree.models.contract import Fitted
 from tabtree.models.dofen.catboost_trees import catboost_trees
 from tabtree.models.dofen.config import Config
-from tabtree.models.dofen.network import DOFEN
+from tabtree.models.dofen.fast import TWINS
+from tabtree.models.dofen.network import DOFEN, CategoryConditions
 from tabtree.models.dofen.placement import place_thresholds
+from tabtree.models.variants import make_network
 from tabtree.training.limits import require_fits
 from tabtree.training.loop import train
-from tabtree.training.losses import to_outputs, weighted_loss
 from tabtree.training.objective import Batch, Objective
 from tabtree.training.problem import Problem, Variables
+from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker
 
 
@@ -34,10 +38,7 @@ class ForestLoss(Objective):
 
     @classmethod
     def of(cls, config: Config, task: Task, layout: Layout) -> "ForestLoss":
-        options = {field.name for field in dataclasses.fields(DOFEN)}
-        chosen = {name: value for name, value in vars(config).items() if name in options}
-        network = DOFEN(layout.n_numeric, task.n_outputs, layout.cardinalities, **chosen)
-        return cls(network, task, layout)
+        return cls(TWINS.choose(build_network(config, task, layout)), task, layout)
 
     def columns(self, inputs: Any) -> tuple[jax.Array, jax.Array | None]:
         return numeric_features(inputs, self.layout), inputs.get("categorical")
@@ -45,25 +46,54 @@ class ForestLoss(Objective):
     def loss(
         self, variables: Variables, batch: Batch, key: jax.Array, progress: jax.Array
     ) -> tuple[jax.Array, Variables]:
-        one_forest = partial(weighted_loss, self.task, targets=batch.targets, weights=batch.weights)
+        loss = partial(self.task.loss, targets=batch.targets, weights=batch.weights)
+
+        def of_batch(network: DOFEN) -> jax.Array:
+            changed = {
+                name for name in ("__call__", "training_loss") if overrides(network, DOFEN, name)
+            }
+            if changed == {"__call__"}:  # the forests' own losses would never train what it adds
+                return loss(network(*self.columns(batch.inputs), True))
+            return network.training_loss(*self.columns(batch.inputs), loss)
+
         rngs = dict(zip(("forests", "dropout"), jax.random.split(key), strict=True))
-        apply: Any = partial(self.network.apply, method="training_loss", rngs=rngs)
-        return apply(variables, *self.columns(batch.inputs), one_forest), {}
+        value, changed = self.network.apply(
+            variables, method=of_batch, rngs=rngs, mutable="batch_stats"
+        )
+        return value, dict(changed)
 
     def outputs(self, variables: Variables, inputs: Any) -> jax.Array:
         logits: Any = self.network.apply(variables, *self.columns(inputs))
-        return to_outputs(self.task, logits)
+        return self.task.outputs(logits)
+
+    def embed(self, variables: Variables, inputs: Any) -> Any:
+        return self.network.apply(variables, *self.columns(inputs), method="embed")
+
+
+def build_network(config: Config, task: Task, layout: Layout, may_import: bool = False) -> DOFEN:
+    names = {field.name for field in dataclasses.fields(DOFEN)}
+    fields = {name: value for name, value in vars(config).items() if name in names}
+    fields |= {"n_numeric": layout.n_numeric, "cardinalities": layout.cardinalities}
+    network = make_network(config, DOFEN, may_import, n_outputs=task.n_outputs, **fields)
+    if config.own_thresholds and network.category_conditions is not CategoryConditions:
+        raise InputError("Other 'category_conditions' need own_thresholds=False.")
+    return network
+
+
+def example_row(network: DOFEN) -> tuple[np.ndarray, np.ndarray]:
+    numeric = np.zeros((1, network.n_numeric), np.float32)
+    return numeric, np.zeros((1, len(network.cardinalities)), np.int32)
 
 
 def initial_variables(network: DOFEN, seed: int) -> Variables:
-    numeric = np.zeros((1, network.n_numeric), np.float32)
-    return initialise(network, seed, numeric, np.zeros((1, len(network.cardinalities)), np.int32))
+    return initialise(network, seed, *example_row(network))
 
 
 def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
-    objective = ForestLoss.of(config, problem.task, problem.layout)
-    _refuse_oversized(config, problem)
-    variables = initial_variables(objective.network, seed)
+    network = build_network(config, problem.task, problem.layout, may_import=True)
+    objective = ForestLoss(TWINS.choose(network), problem.task, problem.layout)
+    _refuse_oversized(config, problem, in_blocks=objective.network is not network)
+    variables = initial_variables(network, seed)
     if config.column_choice == "catboost":
         variables["structure"]["trees"] = catboost_trees(problem, config.m, config.depth, seed)
     if config.own_thresholds:
@@ -77,7 +107,13 @@ def predict(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
     return objective.predict(fitted.variables, inputs)
 
 
-def _refuse_oversized(config: Config, problem: Problem) -> None:
+def embed(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
+    """The mean of the forests' embeddings."""
+    objective = ForestLoss.of(fitted.config, fitted.task, fitted.layout)
+    return objective.over_rows(ForestLoss.embed, fitted.variables, inputs)
+
+
+def _refuse_oversized(config: Config, problem: Problem, in_blocks: bool) -> None:
     layout, width = problem.layout, config.hidden_size
     n_trees = config.n_trees or config.m * layout.n_columns
     per_column = 0 if config.own_thresholds else config.m * config.depth
@@ -96,5 +132,5 @@ def _refuse_oversized(config: Config, problem: Problem) -> None:
         f"Lower {size}, 'depth' or 'batch_size'.",
     )
     n_forests = max(config.n_forests, config.n_train_forests or 0)
-    per_forest = max(n_trees, rows * problem.task.n_outputs)
+    per_forest = max(n_trees, rows * max(problem.task.n_outputs, 0 if in_blocks else width))
     require_fits(n_forests * per_forest, "The forests", "Use fewer forests.")

@@ -36,12 +36,15 @@ def place_thresholds(structure: dict, problem: Problem, by_importance: bool, see
     centres = values[generator.integers(len(values), size=columns.shape), columns]
 
     deviations = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1)
-    slopes = structure["thresholds"]["slopes"] / np.maximum(deviations, 1e-12)[columns]
-    placed = {"centres": centres, "slopes": slopes}
+    placed = {}
+    if "slopes" in structure.get("thresholds", {}):  # and not another kind of condition
+        slopes = structure["thresholds"]["slopes"] / np.maximum(deviations, 1e-12)[columns]
+        placed = {"centres": centres, "slopes": slopes}
     if positions:
         placed["positions"] = np.concatenate(positions)
     placed = {name: np.asarray(array, np.float32) for name, array in placed.items()}
-    return {**structure, "trees": columns, "thresholds": placed}
+    own = {**structure.get("thresholds", {}), **placed}
+    return {**structure, "trees": columns} | ({"thresholds": own} if own else {})
 
 
 def _sample(problem: Problem, generator: np.random.Generator) -> tuple[Any, ...]:
@@ -50,8 +53,7 @@ def _sample(problem: Problem, generator: np.random.Generator) -> tuple[Any, ...]
     counted = np.flatnonzero(np.asarray(rows.weights).reshape(len(rows.targets), -1).any(axis=1))
     most = min(_MAX_ROWS, max(_MAX_VALUES // problem.layout.n_columns, 100))
     inputs, targets, weights = gather(rows, generator.permutation(counted)[:most])
-    if task.kind == "classification":
-        targets, weights = np.eye(task.n_outputs)[targets], weights[:, None]
+    targets, weights = task.as_columns(targets), weights.reshape(len(weights), -1)
     means = (targets * weights).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-12)
     centred = np.where(weights > 0, targets - means, 0)
     numeric = np.asarray(numeric_features(inputs, problem.layout))

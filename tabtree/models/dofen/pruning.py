@@ -4,58 +4,60 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import jax
 import numpy as np
 
 from tabtree.errors import InputError
 from tabtree.models.dofen.explain import tree_statistics
-from tabtree.models.dofen.forests import REMOVED
+from tabtree.models.dofen.fit import build_network, example_row
+from tabtree.models.dofen.network import DOFEN, REMOVED
 from tabtree.training.problem import Variables
 
 if TYPE_CHECKING:
     from tabtree.models.trained import TrainedModel
 
 
-def prune(model: TrainedModel, inputs: Any, ratio: float) -> TrainedModel:
-    """A smaller model, without the `ratio` of trees whose weight deviates least over `inputs`."""
+def prune(model: TrainedModel, inputs: Any, ratio: float, liveliest: bool = False) -> TrainedModel:
+    """A smaller model, without the `ratio` of trees whose weight deviates least over `inputs`.
+
+    `liveliest` removes those that deviate most instead, which is the paper's control.
+    """
     if not 0 <= ratio < 1:
         raise InputError(f"The pruning ratio must be at least 0 and below 1, not {ratio}.")
-    deviation = tree_statistics(model, inputs)["deviation"].to_numpy()
-    n_removed = int(ratio * len(deviation) + 1e-9)
-    kept = np.sort(np.argsort(deviation, kind="stable")[min(n_removed, len(deviation) - 1) :])
-    return model.with_variables(keep_trees(model.variables, kept))
+    order = np.argsort(tree_statistics(model, inputs)["deviation"].to_numpy(), kind="stable")
+    n_removed = min(int(ratio * len(order) + 1e-9), len(order) - 1)
+    kept = np.sort((order[::-1] if liveliest else order)[n_removed:])
+    network = build_network(model.config, model.fitted.task, model.fitted.layout)
+    return model.with_variables(_keep_trees(network, model.variables, kept))
 
 
-def keep_trees(variables: Variables, kept: np.ndarray) -> Variables:
+def _keep_trees(network: DOFEN, variables: Variables, kept: np.ndarray) -> Variables:
     """Variables with only these trees. Each forest keeps its surviving trees and gains none."""
-    params, structure = variables["params"], variables["structure"]
+    structure = variables["structure"]
+    n_trees = len(structure["trees"])
     # One place longer than the pool, so that REMOVED (-1) maps to REMOVED.
-    new_number = np.full(len(structure["trees"]) + 1, REMOVED, np.int32)
+    new_number = np.full(n_trees + 1, REMOVED, np.int32)
     new_number[kept] = np.arange(len(kept))
     forests = -np.sort(-new_number[structure["forests"]], axis=1)  # survivors first
     survivors = (forests != REMOVED).sum(axis=1)
     if not survivors.any():
         raise InputError("Pruning this much leaves no tree in any forest. Lower the ratio.")
-
-    def of_kept_trees(collection: dict) -> dict:
-        """The arrays of these modules have a row per tree, but for the categories' positions."""
-        return {
-            module: {name: a if name == "positions" else a[kept] for name, a in arrays.items()}
-            for module, arrays in collection.items()
-            if module in ("weights", "thresholds")
-        }
-
-    return {
-        "params": {
-            **params,
-            **of_kept_trees(params),
-            "ensemble": {
-                **params["ensemble"],
-                "embeddings": params["ensemble"]["embeddings"][kept],
-            },
-        },
-        "structure": {
-            **of_kept_trees(structure),
-            "trees": structure["trees"][kept],
-            "forests": forests[survivors > 0, : survivors.max()],
-        },
+    drawn = {
+        "trees": structure["trees"][kept],
+        "forests": forests[survivors > 0, : survivors.max()],
     }
+
+    # Whichever parts the network has, an axis that shrinks with the pool is an axis of trees.
+    def for_the_smaller_pool(key: jax.Array) -> Any:
+        empty = network.apply({"structure": drawn}, *example_row(network), rngs=key, mutable=True)
+        return {name: empty[1][name] for name in variables}
+
+    def cut(array: np.ndarray, smaller: jax.ShapeDtypeStruct) -> np.ndarray:
+        for axis in np.flatnonzero(np.not_equal(array.shape, smaller.shape)):
+            array = array.take(
+                np.arange(array.shape[axis]).reshape(n_trees, -1)[kept].ravel(), axis
+            )
+        return array
+
+    shapes = jax.eval_shape(for_the_smaller_pool, jax.random.key(0))
+    return jax.tree.map(cut, {**variables, "structure": {**structure, **drawn}}, shapes)

@@ -4,9 +4,8 @@ from tabtree.models.lcn.canonical import CanonicalLCN
 from tabtree.models.lcn.config import Config
 from tabtree.models.lcn.conversion import network_to_tree, to_canonical, tree_to_network
 from tabtree.models.lcn.explain import to_tree
-from tabtree.models.lcn.fit import fit, predict
-from tabtree.models.lcn.network import LCN, LLN, jacobian
-from tabtree.models.lcn.neurons import SparseRows
+from tabtree.models.lcn.fit import embed, fit, predict
+from tabtree.models.lcn.network import LCN, LLN, SparseRows, jacobian
 from tabtree.models.lcn.tree import ObliqueTree
 
 __all__ = [
@@ -16,6 +15,7 @@ __all__ = [
     "Config",
     "ObliqueTree",
     "SparseRows",
+    "embed",
     "fit",
     "jacobian",
     "network_to_tree",

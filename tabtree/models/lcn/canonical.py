@@ -1,6 +1,6 @@
 """The canonical LCN: a lookup table on the activation pattern of a ReLU network of any widths."""
 
-from functools import partial
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from tabtree.errors import InputError
-from tabtree.models.lcn.neurons import Inputs, activate, declare_neurons, forward, project
+from tabtree.layers.modules import cast
+from tabtree.models.lcn.network import Inputs, declare_neurons, project
 
 MAX_TABULATED_NEURONS = 16
 
@@ -34,9 +35,10 @@ class CanonicalLCN(nn.Module):
     n_outputs: int
     widths: tuple[int, ...]
     negative_slope: float = 0.0
+    dtype: Any = None
 
     def setup(self) -> None:
-        self.neurons = declare_neurons(self, self.n_features, self.widths)
+        self.neurons = declare_neurons(self, self.n_features, self.widths, self.dtype)
         self.patterns = self.variable(
             "structure", "patterns", lambda: np.where(all_patterns(sum(self.widths)), 1, -1)
         )
@@ -48,13 +50,17 @@ class CanonicalLCN(nn.Module):
 
     def pattern(self, inputs: Inputs) -> jax.Array:
         """bool [rows, neurons]."""
-        activation = partial(activate, hardness=1.0, slope=self.negative_slope)
-        projected = project(inputs, self.neurons.kernel)
-        found = forward(self.neurons, projected, jnp.zeros((len(projected), 0)), activation)
-        return found.pre_activations.T >= 0
+        kernel, lateral, bias = self.neurons
+        from_inputs = project(inputs, kernel) + bias
+
+        # Each pass settles one more layer of  z = W·x + V·σ(z) + b.
+        def settle(_: int, z: jax.Array) -> jax.Array:
+            return from_inputs + project(nn.leaky_relu(z, self.negative_slope), lateral.T)
+
+        return jax.lax.fori_loop(1, len(self.widths), settle, from_inputs) >= 0
 
     def lookup(self, patterns: jax.Array) -> jax.Array:
         entries = jnp.asarray(self.patterns.value, jnp.float32)
         matches = jnp.where(patterns, 1.0, -1.0) @ entries.T == jnp.abs(entries).sum(axis=1)
-        outputs = jnp.asarray(self.table)[matches.argmax(axis=1)]
+        outputs = cast(self.dtype, self.table)[0][matches.argmax(axis=1)]
         return jnp.where(matches.any(axis=1, keepdims=True), outputs, jnp.nan)

@@ -1,13 +1,17 @@
 """LCN's settings. The defaults are the paper's for a single classifier on Bace."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
-from tabtree.settings import Count, Natural, Positive, Rate, Share, settings
-from tabtree.training.config import OptimiserName, Schedule, TrainConfig
+from tabtree.models.lcn.network import LCN, LLN
+from tabtree.models.variants import NetworkConfig
+from tabtree.settings import Count, Named, Natural, Positive, Rate, Share, settings
+from tabtree.training.config import Schedule
 
 
 @settings
-class Config(TrainConfig):
+class Config(NetworkConfig):
+    networks: ClassVar = {LCN: {}, LLN: {"variant": "lln"}}
+
     # "lcn" is locally constant, "alcn" keeps the softplus, and "lln" is locally linear.
     variant: Literal["lcn", "alcn", "lln"] = "lcn"
     depth: Count = 12  # neurons, and so the depth of the tree
@@ -23,7 +27,7 @@ class Config(TrainConfig):
 
     epochs: Count = 30  # for each member
     batch_size: Count = 64
-    optimiser: OptimiserName = "sgd"
+    optimiser: Named = "sgd"
     learning_rate: Positive = 0.1
     schedule: Schedule = "step"
 

@@ -1,5 +1,6 @@
 """Exact conversions between networks and oblique trees: Theorems 2, 3 and 8."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -15,12 +16,16 @@ from tabtree.training.problem import Variables
 MAX_TREE_VALUES = 2**27  # 1 GiB of float64
 
 
+class NotATreeError(InputError):
+    """The network's output is not a function of its ReLUs' pattern."""
+
+
 def network_to_tree(network: LCN | CanonicalLCN, variables: Any, rows: Any = None) -> ObliqueTree:
     """Theorem 3: level i of the tree tests neuron i, which is affine once the path is known.
 
     With `rows`, a dense or sparse matrix, only the branches that they reach are built.
     """
-    _require_piecewise_constant(network)
+    _require_piecewise_constant(network, variables)
     bound = network.bind(variables)
     kernel, lateral, bias = (np.asarray(array, np.float64) for array in bound.neurons)
     n_features, depth = kernel.shape
@@ -79,7 +84,7 @@ def tree_to_network(tree: ObliqueTree) -> tuple[CanonicalLCN, Variables]:
 
 def to_canonical(network: LCN, variables: Any) -> tuple[CanonicalLCN, Variables]:
     """Theorem 8: the same neurons, with the head replaced by its value on every pattern."""
-    _require_piecewise_constant(network)
+    _require_piecewise_constant(network, variables)
     patterns = all_patterns(network.depth)
     params = {name: variables["params"][name] for name in ("kernel", "lateral", "bias")}
     params["table"] = _lookup(network, variables, patterns)
@@ -95,11 +100,26 @@ def _lookup(network: Any, variables: Any, patterns: np.ndarray) -> np.ndarray:
     return map_chunks(jax.jit(lookup), patterns, 1024)
 
 
-def _require_piecewise_constant(network: Any) -> None:
-    if not isinstance(network, LCN | CanonicalLCN) or getattr(network, "smooth", False):
-        raise InputError(
+def _require_piecewise_constant(network: Any, variables: Any) -> None:
+    if isinstance(network, CanonicalLCN):
+        return
+    if not isinstance(network, LCN) or network.smooth:
+        raise NotATreeError(
             "Only the 'lcn' variant is a tree: ALCN is smooth, and LLN is linear in each region."
         )
+    rows = np.random.default_rng(0).normal(size=(64, network.n_features)).astype(np.float32)
+    direct, by_region = _both_ways(network, variables, rows)
+    if not np.allclose(direct, by_region, atol=1e-3 * np.abs(direct).max()):
+        raise NotATreeError(
+            f"{type(network).__name__} is no tree: its output is not the one that its ReLUs' "
+            "pattern gives."
+        )
+
+
+@partial(jax.jit, static_argnums=0)
+def _both_ways(network: LCN, variables: Any, rows: jax.Array) -> Any:
+    """A subclass or an edit may have changed what the theorems rest on."""
+    return network.apply(variables, method=lambda own: (own(rows), own.lookup(own.pattern(rows))))
 
 
 def _require_room(n_nodes: int, n_features: int, depth: int) -> None:

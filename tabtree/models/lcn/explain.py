@@ -10,9 +10,9 @@ import numpy as np
 
 from tabtree.errors import InputError, unknown
 from tabtree.models.lcn.conversion import network_to_tree
-from tabtree.models.lcn.objective import MemberLoss
+from tabtree.models.lcn.fit import networks_of
+from tabtree.models.lcn.objective import build_network
 from tabtree.models.lcn.tree import ObliqueTree
-from tabtree.training.losses import to_outputs
 
 if TYPE_CHECKING:
     from tabtree.models.trained import TrainedModel
@@ -35,7 +35,7 @@ def to_tree(
         raise InputError(f"Each member is a tree. Choose a `member` below {len(weights)}.")
     place: tuple[int, ...] = (member or 0,)
     names = [str(name) for name in targets.labels]
-    if task.kind == "multilabel":
+    if task.has_labels:
         if label not in names:
             raise unknown("label", str(label), names)
         place, names = (*place, names.index(label)), [label]
@@ -43,21 +43,19 @@ def to_tree(
         raise InputError("Only a multi-label model has a tree per label.")
 
     design = DesignMatrix.of(model.encoder)
-    network: Any = MemberLoss.of(model.config, task, model.fitted.layout).network
-    params = jax.tree.map(lambda leaf: leaf[place], model.variables["params"])
-    tree = network_to_tree(
-        network, {"params": params}, None if inputs is None else design.scaled(inputs)
-    )
+    network = build_network(model.config, task, model.fitted.layout)
+    variables = jax.tree.map(lambda leaf: leaf[place], networks_of(model.variables))
+    tree = network_to_tree(network, variables, None if inputs is None else design.scaled(inputs))
 
     values = tree.values * weights[place[0]]
-    if task.kind == "multilabel":
+    if task.has_labels:
         values = values[:, 1:] - values[:, :1]
     if member is not None:
         names = [f"logit({name})" for name in names] or ["part"]
-    elif task.kind == "regression":
+    elif not task.gives_probabilities:
         values, names = targets.decode(values)[:, None], ["prediction"]
     else:
-        values, names = np.asarray(to_outputs(task, values)), [f"P({name})" for name in names]
+        values, names = np.asarray(task.outputs(values)), [f"P({name})" for name in names]
 
     # ω·(x − centre)/spread + β, written out for x itself.
     in_units = tree.weights * design.slopes

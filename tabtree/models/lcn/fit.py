@@ -1,7 +1,7 @@
 """LCN, ALCN, LLN and their ensembles under the model contract.
 
-The variables are `params`, stacked on a leading axis of members (one, for a single model), and
-`member_weights`.
+The variables are the network's, stacked on a leading axis of members (one, for a single model),
+and `member_weights`.
 """
 
 import dataclasses
@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from tabtree.models.contract import Fitted
@@ -16,9 +17,6 @@ from tabtree.models.lcn.config import Config
 from tabtree.models.lcn.objective import MemberLoss
 from tabtree.training.limits import require_fits
 from tabtree.training.loop import train
-from tabtree.training.losses import to_outputs
-from tabtree.training.metrics import score
-from tabtree.training.prediction import map_chunks
 from tabtree.training.problem import Problem, Rows, Variables
 from tabtree.training.stopping import Best, validation_record
 from tabtree.training.tracking import Tracker
@@ -28,7 +26,7 @@ _MEMBERS_AT_A_TIME = 32  # vmapped together; bounds the memory of a prediction
 
 def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
     _refuse_oversized(config, problem)
-    objective = MemberLoss.of(config, problem.task, problem.layout)
+    objective = MemberLoss.of(config, problem.task, problem.layout, may_import=True)
     if config.n_members > 1:
         return _boost(objective, config, problem, seed, tracker)
     trained = train(objective, objective.initial_variables(seed), problem, config, seed, tracker)
@@ -37,25 +35,41 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
 
 def predict(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
     objective = MemberLoss.of(fitted.config, fitted.task, fitted.layout)
-    outputs = partial(_ensemble_outputs, objective, jax.device_put(fitted.variables))
-    return map_chunks(outputs, inputs, objective.chunk_rows)
+    return objective.over_rows(_ensemble_outputs, fitted.variables, inputs)
 
 
-@partial(jax.jit, static_argnums=0)
+def embed(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
+    """What the heads see, member after member and label after label."""
+    objective = MemberLoss.of(fitted.config, fitted.task, fitted.layout)
+    return objective.over_rows(_embeddings, fitted.variables, inputs)
+
+
+def networks_of(variables: Variables) -> Variables:
+    return {name: group for name, group in variables.items() if name != "member_weights"}
+
+
+def _embeddings(objective: MemberLoss, variables: Variables, inputs: Any) -> jax.Array:
+    def of_member(own: Variables) -> Any:
+        return objective.network.apply(own, objective.features(inputs), method="embed")
+
+    each = jax.vmap(of_member) if objective.task.has_labels else of_member
+    by_row = jnp.moveaxis(jax.lax.map(each, networks_of(variables)), -2, 0)
+    return by_row.reshape(len(by_row), -1)
+
+
 def _ensemble_logits(objective: MemberLoss, variables: Variables, inputs: Any) -> jax.Array:
     one_member = partial(objective.logits, inputs=inputs)
-    logits = jax.lax.map(one_member, variables["params"], batch_size=_MEMBERS_AT_A_TIME)
+    logits, _ = jax.lax.map(one_member, networks_of(variables), batch_size=_MEMBERS_AT_A_TIME)
     return (variables["member_weights"][:, None, None] * logits).sum(axis=0)
 
 
-@partial(jax.jit, static_argnums=0)
 def _ensemble_outputs(objective: MemberLoss, variables: Variables, inputs: Any) -> jax.Array:
-    return to_outputs(objective.task, _ensemble_logits(objective, variables, inputs))
+    return objective.task.outputs(_ensemble_logits(objective, variables, inputs))
 
 
 def _stack_of_one(member: Variables, weight: float) -> Variables:
-    params = jax.tree.map(lambda leaf: np.asarray(leaf)[None], member["params"])
-    return {"params": params, "member_weights": np.array([weight], np.float32)}
+    stacked = jax.tree.map(lambda leaf: np.asarray(leaf)[None], member)
+    return {**stacked, "member_weights": np.array([weight], np.float32)}
 
 
 class _Boosting(NamedTuple):
@@ -84,21 +98,15 @@ def _boost(
         start = objective.initial_variables(seeds[size - 1])
         trained = train(objective, start, own, config, seeds[size - 1], Tracker())
         # The first member of a regression is not shrunk, since it has the whole scale to find.
-        is_whole = size == 1 and problem.task.kind == "regression"
+        is_whole = size == 1 and not problem.task.gives_probabilities
         member = _stack_of_one(trained, 1.0 if is_whole else config.shrinkage)
 
-        added = partial(_ensemble_logits, objective, jax.device_put(member))
         cached = [
-            base + map_chunks(added, rows.inputs, objective.chunk_rows)
+            base + objective.over_rows(_ensemble_logits, member, rows.inputs)
             for rows, base in zip(parts, state.cached_logits, strict=True)
         ]
         scores = [
-            score(
-                problem.task,
-                np.asarray(to_outputs(problem.task, logits)),
-                rows,
-                problem.target_spread,
-            )
+            problem.score(np.asarray(problem.task.outputs(logits)), rows)
             for rows, logits in zip(parts, cached, strict=True)
         ]
         record, best = {"member": size, "train_loss": scores[0]["loss"]}, state.best
@@ -109,15 +117,17 @@ def _boost(
         members = jax.tree.map(lambda *pair: np.concatenate(pair), state.members, member)
         state = _Boosting(members, cached, best)
         tracker.record(record, state, last=size == config.n_members)
+        if tracker.wants_to_stop:
+            if problem.validation is not None:  # the last size is always tried
+                state = state._replace(best=best.after(size, scores[1], config))
+            break
 
     return jax.tree.map(lambda leaf: leaf[: state.best.step or config.n_members], state.members)
 
 
 def _refuse_oversized(config: Config, problem: Problem) -> None:
     task, n_features = problem.task, problem.layout.n_dense
-    n_networks, n_outputs = (
-        (task.n_outputs, 2) if task.kind == "multilabel" else (1, task.n_outputs)
-    )
+    n_networks, n_outputs = task.n_labels, task.of_one_label.n_outputs
     width = config.head_width if config.head_layers else n_outputs
     per_network = config.depth * (n_features * (width + 1) + config.depth)
     per_network += config.head_layers * width**2

@@ -8,15 +8,17 @@ import scipy.sparse
 
 from tabtree.data.encoding.design_matrix import DesignMatrix
 from tabtree.models.explanation import RowDetails, Section
+from tabtree.models.lcn.conversion import NotATreeError
 from tabtree.models.lcn.explain import to_tree
 from tabtree.models.lcn.tree import ObliqueTree
 from tabtree.models.trained import TrainedModel
 
 
 def explain_row(model: TrainedModel, one_row: Any) -> RowDetails:
-    if model.config.variant != "lcn":
+    try:
+        tree, which = _first_tree(model, one_row)
+    except NotATreeError:
         return RowDetails()
-    tree, which = _first_tree(model, one_row)
     # Within a region no single column moves the output, so the path's own terms say more. This
     # tree was expanded for one row, so its nodes are that path.
     design = DesignMatrix.of(model.encoder)
@@ -28,20 +30,20 @@ def explain_row(model: TrainedModel, one_row: Any) -> RowDetails:
 
 
 def structure(model: TrainedModel, inputs: Any) -> list[Section]:
-    if model.config.variant != "lcn":
+    try:
+        tree, which = _first_tree(model, inputs)
+    except NotATreeError as error:
         note = (
             f"This model has {len(model.variables['member_weights'])} networks of "
-            f"{model.config.depth} neurons, of the variant '{model.config.variant}'. Only the "
-            "variant 'lcn' is locally constant, and so can be written as a tree."
+            f"{model.config.depth} neurons, of the variant '{model.config.variant}'. {error}"
         )
         return [Section("The networks", note)]
-    tree, which = _first_tree(model, inputs)
     note = f"Its top levels. These rows reach {len(tree.values)} of its leaves."
     return [Section(f"The oblique tree{which}", note, tree.rules(max_depth=3), tree.draw())]
 
 
 def _first_tree(model: TrainedModel, inputs: Any) -> tuple[ObliqueTree, str]:
-    label = str(model.classes_[0]) if model.fitted.task.kind == "multilabel" else None
+    label = str(model.classes_[0]) if model.fitted.task.has_labels else None
     member = 0 if len(model.variables["member_weights"]) > 1 else None
     which = " of the first member" * (member is not None) + (f" for {label}" if label else "")
     return to_tree(model, inputs, label, member), which

@@ -1,6 +1,7 @@
 """An oblique decision tree: a node sends a row to its "yes" child when ω·x + β ≥ 0."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -145,7 +146,16 @@ class ObliqueTree:
         """A matplotlib figure of the top of the tree."""
         from tabtree.models.lcn.drawing import draw_tree
 
-        return draw_tree(self, max_depth, max_terms)
+        boxes = {}
+        for child, route in self.walk(max_depth):
+            text = self.describe(child, max_terms)
+            if child < 0:
+                box = text.replace(", ", "\n"), "unexpanded" if child == UNEXPANDED else "leaf"
+            else:
+                in_lines = re.sub(r" ([-+] [\d(]|≥ )", r"\n\1", text)
+                box = "…" if len(route) == max_depth else in_lines, "test"
+            boxes[tuple(side for _, side in route)] = box
+        return draw_tree(boxes)
 
     def to_json(self) -> str:
         """The fields by name, as lists. A child that was not expanded is null."""

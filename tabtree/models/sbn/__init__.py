@@ -4,14 +4,18 @@ from tabtree.models.sbn.branches import Start, from_ensemble
 from tabtree.models.sbn.config import Config
 from tabtree.models.sbn.explain import (
     Branch,
-    Explanation,
+    BranchExplanation,
     branch,
     explain,
     feature_importance,
+    grow_teacher,
+    rank_stability,
     stability,
 )
-from tabtree.models.sbn.fit import fit, predict
+from tabtree.models.sbn.fit import embed, fit, predict
 from tabtree.models.sbn.network import SBN
+
+Explanation = BranchExplanation
 
 __all__ = [
     "SBN",
@@ -20,10 +24,13 @@ __all__ = [
     "Explanation",
     "Start",
     "branch",
+    "embed",
     "explain",
     "feature_importance",
     "fit",
     "from_ensemble",
+    "grow_teacher",
     "predict",
+    "rank_stability",
     "stability",
 ]

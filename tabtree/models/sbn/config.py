@@ -3,13 +3,26 @@
 from typing import ClassVar
 
 from tabtree.data.encoding.layout import TaskKind
-from tabtree.settings import Count, Natural, NonNegative, Positive, Rate, Seed, Share, settings
-from tabtree.training.config import Metric, Schedule, TrainConfig
+from tabtree.models.sbn.network import SBN
+from tabtree.models.variants import NetworkConfig
+from tabtree.settings import (
+    Count,
+    Named,
+    Natural,
+    NonNegative,
+    Positive,
+    Rate,
+    Seed,
+    Share,
+    settings,
+)
+from tabtree.training.config import Schedule
 
 
 @settings
-class Config(TrainConfig):
+class Config(NetworkConfig):
     tasks: ClassVar[tuple[TaskKind, ...]] = ("classification",)
+    networks: ClassVar = {SBN: {}}
 
     train_w1: bool = True
     train_w2: bool = False
@@ -27,7 +40,7 @@ class Config(TrainConfig):
     decay_epochs: Count = 35
     decay_factor: Share = 0.5
     min_learning_rate: NonNegative = 1e-4
-    monitor: Metric = "accuracy"
+    monitor: Named = "accuracy"
     patience: Count | None = 100
     restore_best: bool = True
 

@@ -3,18 +3,19 @@
 import textwrap
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
-
-from tabtree.models.sbn.explain import Explanation
 
 _MAX_CLASSES, _MAX_FEATURES = 6, 12
 
 
-def draw_explanation(explanation: Explanation) -> Figure:
-    chosen = explanation.contributions.loc[[branch.number for branch in explanation.branches]]
+def draw_explanation(
+    title: str, read: dict[int, tuple[str, ...]], contributions: pd.DataFrame, scores: pd.Series
+) -> Figure:
+    """`read` gives the features of each branch that is shown."""
+    chosen = contributions.loc[list(read)]
     classes = chosen.abs().sum().nlargest(_MAX_CLASSES).index
     figure = Figure(figsize=(11, 2.2 + 0.9 * len(chosen)), layout="constrained")
-    title = f"Predicted {explanation.prediction}, with probability {explanation.probability:.3f}"
     figure.suptitle(title, parse_math=False)
     left, right = figure.subplots(1, 2, width_ratios=(3, 2))
 
@@ -22,9 +23,8 @@ def draw_explanation(explanation: Explanation) -> Figure:
     for index, label in enumerate(classes):
         left.barh(places - 0.4 + height * (index + 0.5), chosen[label], height)
     names = [
-        f"branch {branch.number}\n"
-        + "\n".join(textwrap.wrap(", ".join(branch.features), 40, max_lines=4))
-        for branch in explanation.branches
+        f"branch {number}\n" + "\n".join(textwrap.wrap(", ".join(features), 40, max_lines=4))
+        for number, features in read.items()
     ]
     left.set_yticks(places, names, size=8, parse_math=False)
     left.axvline(0, color="black", linewidth=0.8)
@@ -34,7 +34,7 @@ def draw_explanation(explanation: Explanation) -> Figure:
     ).get_texts():
         text.set_parse_math(False)
 
-    scores = explanation.feature_scores.head(_MAX_FEATURES)
+    scores = scores.head(_MAX_FEATURES)
     right.barh(range(len(scores)), scores, color="#666666")
     right.set_yticks(range(len(scores)), scores.index, size=8, parse_math=False)
     right.set(xlabel="share", title="Feature scores")

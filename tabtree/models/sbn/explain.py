@@ -12,6 +12,7 @@ from tabtree.errors import InputError, unknown
 from tabtree.layers.features import dense_features
 from tabtree.models.sbn.branches import Origins
 from tabtree.models.sbn.fit import BranchLoss, network_variables
+from tabtree.models.sbn.teacher import fit_teacher
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,7 +41,7 @@ class Branch:
 
 
 @dataclass(frozen=True, eq=False)
-class Explanation:
+class BranchExplanation:
     """Of one row."""
 
     prediction: Any
@@ -64,7 +65,9 @@ class Explanation:
         """A matplotlib figure."""
         from tabtree.models.sbn.drawing import draw_explanation
 
-        return draw_explanation(self)
+        title = f"Predicted {self.prediction}, with probability {self.probability:.3f}"
+        read = {branch.number: branch.features for branch in self.branches}
+        return draw_explanation(title, read, self.contributions, self.feature_scores)
 
 
 def branch(model: TrainedModel, number: int) -> Branch:
@@ -113,7 +116,9 @@ def _branch(
     )
 
 
-def explain(model: TrainedModel, inputs: Any, row: int = 0, n_branches: int = 3) -> Explanation:
+def explain(
+    model: TrainedModel, inputs: Any, row: int = 0, n_branches: int = 3
+) -> BranchExplanation:
     """The paper's local explanation.
 
     A branch contributes its final activation times r₂·W2. Feature i scores the sum, over the top
@@ -128,18 +133,20 @@ def explain(model: TrainedModel, inputs: Any, row: int = 0, n_branches: int = 3)
     if not 0 <= row < count_rows(inputs):
         raise InputError(f"There are {count_rows(inputs)} rows, so there is no row {row}.")
     encoded = model.encoder.encode(take_rows(inputs, slice(row, row + 1)))
-    (normalised,), (hidden,) = map(
-        np.asarray, network.trace(dense_features(encoded, model.encoder.layout))
+    features = dense_features(encoded, model.encoder.layout)
+    (normalised,), (hidden,) = (
+        np.asarray(network.input_norm(features, False, None)),
+        np.asarray(network.embed(features)),
     )
     w1, w2 = map(np.asarray, network.matrices())
 
     contributions = hidden[:, None].astype(np.float64) * w2.T
-    probabilities = softmax(contributions.sum(axis=0))
+    probabilities = softmax(np.asarray(network(features)[0], np.float64))
     predicted = probabilities.argmax()
     support = contributions[:, predicted]
     top = [int(unit) for unit in np.argsort(-support)[:n_branches] if support[unit] > 0]
     scores = _by_column(model, support[top] @ np.abs(w1[top] * normalised))
-    return Explanation(
+    return BranchExplanation(
         model.classes_[predicted],
         float(probabilities[predicted]),
         pd.DataFrame(contributions, columns=model.classes_).rename_axis("branch"),
@@ -162,7 +169,7 @@ def feature_importance(
         return _by_column(model, np.bincount(cells % n_dense, minlength=n_dense))
     if kind != "weights":
         raise unknown("kind of importance", kind, ("structure", "weights"))
-    scale = model.variables["params"]["input_norm"]["scale"]
+    scale = model.variables["params"].get("input_norm", {}).get("scale", 1)
     reads = np.abs(np.asarray(network.matrices()[0]) * scale)
     return _by_column(model, branch_pull(model) / np.maximum(reads.sum(axis=1), 1e-30) @ reads)
 
@@ -171,7 +178,7 @@ def branch_pull(model: TrainedModel) -> np.ndarray:
     """How far each branch moves the logits."""
     w2 = np.asarray(_bound_network(model).matrices()[1])
     # After its norm a branch varies by |scale|. What it adds to all classes alike has no effect.
-    return np.abs(model.variables["params"]["output_norm"]["scale"]) * w2.std(axis=0)
+    return np.abs(model.variables["params"].get("output_norm", {}).get("scale", 1)) * w2.std(axis=0)
 
 
 def stability(
@@ -186,6 +193,7 @@ def stability(
 
 
 def rank_stability(scores: Sequence[pd.Series]) -> pd.DataFrame:
+    """The table of `stability`, from explanations' `feature_scores`."""
     import pandas as pd
 
     ranks = pd.DataFrame([one.rank(method="first", ascending=False) for one in scores])
@@ -193,6 +201,19 @@ def rank_stability(scores: Sequence[pd.Series]) -> pd.DataFrame:
         {"top_3": (ranks <= 3).sum(), "top_5": (ranks <= 5).sum(), "median_rank": ranks.median()}
     )
     return table.sort_values(["top_3", "top_5", "median_rank"], ascending=[False, False, True])
+
+
+def grow_teacher(model: TrainedModel, inputs: Any, targets: Any, seed: int) -> Any:
+    """The model's teacher, which its file keeps only in part, from its training rows and seed.
+
+    It is a scikit-learn pipeline from the user's rows to places in `model.classes_`.
+    """
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import FunctionTransformer
+
+    scaled, classes = _design(model).scaled, model.target_encoder.encode(targets)
+    forest = fit_teacher(scaled(inputs), classes, None, model.config, seed)
+    return make_pipeline(FunctionTransformer(scaled), forest)
 
 
 def _by_column(model: TrainedModel, values: np.ndarray) -> pd.Series:

@@ -8,20 +8,22 @@ from typing import Any
 import jax
 import numpy as np
 
-from tabtree.data.encoding.layout import Layout, Task
+from tabtree.data.encoding.layout import Layout
 from tabtree.errors import InputError
 from tabtree.layers.features import dense_features
 from tabtree.layers.initialisers import initialise
 from tabtree.models.contract import Fitted
 from tabtree.models.sbn.branches import Start, read_ensemble
 from tabtree.models.sbn.config import Config
+from tabtree.models.sbn.fast import TWINS
 from tabtree.models.sbn.network import SBN
 from tabtree.models.sbn.teacher import fit_teacher
+from tabtree.models.variants import make_network
 from tabtree.training.limits import require_fits
 from tabtree.training.loop import train
-from tabtree.training.losses import to_outputs, weighted_loss
 from tabtree.training.objective import Batch, Objective
 from tabtree.training.problem import Problem, Variables
+from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker
 
 
@@ -32,31 +34,38 @@ class BranchLoss(Objective):
     layout: Layout
 
     @classmethod
-    def of(cls, config: Config, task: Task, layout: Layout, n_branches: int) -> BranchLoss:
-        network = SBN(layout.n_dense, n_branches, task.n_outputs, config.train_w1, config.train_w2)
-        return cls(network, task, layout)
-
-    @classmethod
     def of_fitted(cls, fitted: Fitted[Config]) -> BranchLoss:
         n_branches = fitted.variables["structure"]["w2_mask"].shape[1]
-        return cls.of(fitted.config, fitted.task, fitted.layout, n_branches)
-
-    def initial_variables(self, start: Start) -> Variables:
-        example = np.zeros((1, self.layout.n_dense), np.float32)
-        return initialise(self.network, 0, example, start=start)  # nothing in it is random
+        network = build_network(fitted.config, fitted.task, fitted.layout, n_branches)
+        return cls(TWINS.choose(network), fitted.task, fitted.layout)
 
     def loss(
         self, variables: Variables, batch: Batch, key: jax.Array, progress: jax.Array
     ) -> tuple[jax.Array, Variables]:
         features = dense_features(batch.inputs, self.layout)
         logits, changed = self.network.apply(
-            variables, features, True, batch.real, mutable="batch_stats"
+            variables, features, True, batch.real, rngs={"dropout": key}, mutable="batch_stats"
         )
-        return weighted_loss(self.task, logits, batch.targets, batch.weights), dict(changed)
+        return self.task.loss(logits, batch.targets, batch.weights), dict(changed)
 
     def outputs(self, variables: Variables, inputs: Any) -> jax.Array:
         logits: Any = self.network.apply(variables, dense_features(inputs, self.layout))
-        return to_outputs(self.task, logits)
+        return self.task.outputs(logits)
+
+    def embed(self, variables: Variables, inputs: Any) -> Any:
+        return self.network.apply(variables, dense_features(inputs, self.layout), method="embed")
+
+
+def build_network(
+    config: Config, task: Task, layout: Layout, n_branches: int, may_import: bool = False
+) -> SBN:
+    sizes = {"n_features": layout.n_dense, "n_branches": n_branches, "n_classes": task.n_outputs}
+    trained = {"train_w1": config.train_w1, "train_w2": config.train_w2}
+    return make_network(config, SBN, may_import, **sizes, **trained)
+
+
+def initial_variables(network: SBN, start: Start, seed: int) -> Variables:
+    return initialise(network, seed, np.zeros((1, network.n_features), np.float32), start=start)
 
 
 def fit(
@@ -80,14 +89,23 @@ def fit(
         n_branches * width, f"SBN's {n_branches:,} branches", "Lower 'n_trees' or 'max_leaves'."
     )
 
-    objective = BranchLoss.of(config, problem.task, layout, n_branches)
-    trained = train(objective, objective.initial_variables(start), problem, config, seed, tracker)
+    network = build_network(config, problem.task, layout, n_branches, may_import=True)
+    objective = BranchLoss(TWINS.choose(network), problem.task, layout)
+    trained = train(
+        objective, initial_variables(network, start, seed), problem, config, seed, tracker
+    )
     # A given teacher saw the user's own values; ours saw the scaled ones.
     return {**trained, "origins": origins._asdict(), "thresholds_in_units": np.array(is_given)}
 
 
 def predict(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
     return BranchLoss.of_fitted(fitted).predict(network_variables(fitted), inputs)
+
+
+def embed(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
+    """The branches' activations, after the last norm."""
+    objective = BranchLoss.of_fitted(fitted)
+    return objective.over_rows(BranchLoss.embed, network_variables(fitted), inputs)
 
 
 def network_variables(fitted: Fitted[Config]) -> Variables:

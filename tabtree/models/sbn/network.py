@@ -1,43 +1,53 @@
-"""The network:  x → BN₀ → r₁·W1 → BN₁ → SiLU → BN₂ → r₂·W2,  with W1 and W2 masked.
+"""A symbolic branch network, as the paper has it:
 
-Rows lie on the last axis. No batch norm touches the [branches, rows] array: each is folded into
-the small matrix next to it.
+    x → BN₀ → r₁·W1 → BN₁ → SiLU → BN₂ → r₂·W2 → logits
+
+Each hidden unit is a branch of a tree. W1 and W2 keep the zeros that the trees gave them.
 """
+
+from collections.abc import Callable
+from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from tabtree.layers.matmul import matmul
+from tabtree.layers.modules import cast, make_part
 from tabtree.models.sbn.branches import Start
 
 EPSILON = 1e-5
 MOMENTUM = 0.1  # the weight of a batch in the running statistics
 
 
-class FoldedNorm(nn.Module):
-    """A batch norm that is handed its input's statistics, and returns its slope and offset."""
+class BatchNorm(nn.Module):
+    """PyTorch's, whose running variance is the unbiased one; that of `nn.BatchNorm` is not."""
 
     size: int
+    dtype: Any = None
 
     def setup(self) -> None:
         self.scale = self.param("scale", nn.initializers.ones, (self.size,))
         self.shift = self.param("shift", nn.initializers.zeros, (self.size,))
-        self.mean = self.variable("batch_stats", "mean", jnp.zeros, self.size)
-        self.variance = self.variable("batch_stats", "variance", jnp.ones, self.size)
+        self.mean = self.variable("batch_stats", "mean", jnp.zeros, self.size, jnp.float32)
+        self.variance = self.variable("batch_stats", "variance", jnp.ones, self.size, jnp.float32)
 
-    def batch_slope(self, mean: jax.Array, variance: jax.Array, count: jax.Array) -> jax.Array:
-        """In training the output is slope × (input − mean) + shift."""
+    def __call__(
+        self, values: jax.Array, train: bool = False, real: jax.Array | None = None
+    ) -> jax.Array:
+        mean, variance = self.mean.value, self.variance.value
+        values, _ = cast(None, values, mean)  # statistics need at least float32
+        if train:
+            counted = (jnp.ones(len(values), bool) if real is None else real)[:, None]
+            mean, variance = values.mean(0, where=counted), values.var(0, where=counted)
+            self.remember(mean, variance, counted.sum())
+        normalised = (values - mean) * jax.lax.rsqrt(variance + EPSILON)
+        return cast(self.dtype, normalised * self.scale + self.shift)[0]
+
+    def remember(self, mean: jax.Array, variance: jax.Array, count: jax.Array) -> None:
         if not self.is_initializing():
             unbiased = variance * count / jnp.maximum(count - 1, 1)
             self.mean.value += MOMENTUM * (mean - self.mean.value)
             self.variance.value += MOMENTUM * (unbiased - self.variance.value)
-        return self.scale * jax.lax.rsqrt(variance + EPSILON)
-
-    def running(self) -> tuple[jax.Array, jax.Array]:
-        """In prediction the output is slope × input + offset."""
-        slope = self.scale * jax.lax.rsqrt(self.variance.value + EPSILON)
-        return slope, self.shift - slope * self.mean.value
 
 
 class SBN(nn.Module):
@@ -61,17 +71,43 @@ class SBN(nn.Module):
     n_classes: int
     train_w1: bool = True
     train_w2: bool = False
+    norm: Callable[..., nn.Module] = BatchNorm
+    activation: Callable[[jax.Array], jax.Array] = nn.silu
+    dtype: Any = None  # of the computation; the variables stay float32
 
     def setup(self) -> None:
-        self.input_norm = FoldedNorm(self.n_features)
-        self.branch_norm = FoldedNorm(self.n_branches)
-        self.output_norm = FoldedNorm(self.n_branches)
+        self.input_norm = make_part(self.norm, size=self.n_features, dtype=self.dtype)
+        self.branch_norm = make_part(self.norm, size=self.n_branches, dtype=self.dtype)
+        self.output_norm = make_part(self.norm, size=self.n_branches, dtype=self.dtype)
+
+    def __call__(
+        self,
+        features: jax.Array,
+        train: bool = False,
+        real: jax.Array | None = None,
+        start: Start | None = None,
+    ) -> jax.Array:
+        """Logits [rows, classes]. Rows where `real` is False stay out of the batch statistics."""
+        _, w2 = self.matrices(start)
+        return self.embed(features, train, real) @ w2.T
+
+    def embed(
+        self, features: jax.Array, train: bool = False, real: jax.Array | None = None
+    ) -> jax.Array:
+        """The first five layers: [rows, branches]."""
+        self.check_features(features)
+        w1, _ = self.matrices()
+        hidden = self.input_norm(features, train, real)
+        hidden = hidden @ w1.T
+        hidden = self.branch_norm(hidden, train, real)
+        hidden = self.activation(hidden)
+        return self.output_norm(hidden, train, real)
 
     @nn.compact
     def matrices(self, start: Start | None = None) -> tuple[jax.Array, jax.Array]:
         """r₁·W1 as [branches, features] and r₂·W2 as [classes, branches], masked."""
         size = self.n_branches * self.n_features
-        if start is None and self.is_initializing():
+        if start is None and not self.has_variable("structure", "w1_cells"):
             keys = jax.random.split(self.make_rng("params"))
             shapes = (size,), (self.n_classes, self.n_branches)
             start = Start(jnp.arange(size), *map(jax.random.uniform, keys, shapes))
@@ -85,73 +121,10 @@ class SBN(nn.Module):
         w2_mask = self.variable("structure", "w2_mask", lambda: w2 != 0).value
         first = nn.initializers.constant(self.n_features**-0.5)
         r1, r2 = self.param("r1", first, ()), self.param("r2", first, ())
-        dense = jnp.zeros(size).at[cells].add(r1 * w1, mode="promise_in_bounds")
-        return dense.reshape(self.n_branches, -1), r2 * w2 * w2_mask
+        dense = jnp.zeros(size, w1.dtype).at[cells].add(r1 * w1, mode="promise_in_bounds")
+        w1, w2 = cast(self.dtype, dense.reshape(self.n_branches, -1), r2 * w2 * w2_mask)
+        return w1, w2
 
-    def __call__(
-        self,
-        features: jax.Array,
-        train: bool = False,
-        real: jax.Array | None = None,
-        start: Start | None = None,
-    ) -> jax.Array:
-        """Logits [rows, classes]. Rows where `real` is False stay out of the batch statistics."""
+    def check_features(self, features: jax.Array) -> None:
         if features.shape[1] != self.n_features:
             raise ValueError(f"Expected {self.n_features} features, but got {features.shape[1]}.")
-        w1, w2 = self.matrices(start)
-        if train:
-            return self._train(
-                features, jnp.ones(len(features), bool) if real is None else real, w1, w2
-            ).T
-        activations = self._activations(self._normalised(features), w1)
-        slope, offset = self.output_norm.running()
-        return matmul(w2 * slope, activations).T + w2 @ offset
-
-    def trace(self, features: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """In prediction: the output of BN₀ [rows, features], and of BN₂ [rows, branches]."""
-        normalised = self._normalised(features)
-        slope, offset = self.output_norm.running()
-        return normalised, self._activations(normalised, self.matrices()[0]).T * slope + offset
-
-    def _normalised(self, features: jax.Array) -> jax.Array:
-        slope, offset = self.input_norm.running()
-        return features * slope + offset
-
-    def _activations(self, normalised: jax.Array, w1: jax.Array) -> jax.Array:
-        slope, offset = self.branch_norm.running()
-        return nn.silu(matmul(w1, normalised.T) * slope[:, None] + offset[:, None])
-
-    def _train(
-        self, features: jax.Array, real: jax.Array, w1: jax.Array, w2: jax.Array
-    ) -> jax.Array:
-        count = real.sum()
-        mean = jnp.where(real[:, None], features, 0).sum(axis=0) / count
-        centred = jnp.where(real[:, None], features - mean, 0).T  # [features, rows]
-        kernel = w1 * self.input_norm.batch_slope(
-            mean, jnp.square(centred).sum(axis=1) / count, count
-        )
-
-        # BN₁'s input is kernel·centred plus a constant, which BN₁ takes off again.
-        constant = (w1 * self.input_norm.shift).sum(axis=1)
-        shift = self.branch_norm.shift[:, None]
-        if self.n_features < len(features):  # its variance then costs less from the covariance
-            covariance = centred @ centred.T / count
-            variance = jnp.maximum((kernel @ covariance * kernel).sum(axis=1), 0)
-            slope = self.branch_norm.batch_slope(constant, variance, count)[:, None]
-            # With the shift as one more column, its gradient comes from the same product.
-            hidden = matmul(jnp.hstack([kernel * slope, shift]), jnp.vstack([centred, real]))
-        else:
-            hidden = matmul(kernel, centred)
-            variance = jnp.square(hidden).sum(axis=1) / count
-            slope = self.branch_norm.batch_slope(constant, variance, count)[:, None]
-            hidden = hidden * slope + shift * real
-
-        # Measured from a unit's value at the mean row, so that the variance below loses no
-        # digits. Padding is exactly zero.
-        at_mean = jax.lax.stop_gradient(nn.silu(shift[:, 0]))
-        active = nn.silu(hidden) - at_mean[:, None] * real
-        offset = active.sum(axis=1) / count
-        variance = jnp.maximum(jnp.square(active).sum(axis=1) / count - jnp.square(offset), 0)
-        slope = self.output_norm.batch_slope(offset + at_mean, variance, count)
-        bias = w2 @ (self.output_norm.shift - slope * offset)
-        return matmul(w2 * slope, active) + bias[:, None]

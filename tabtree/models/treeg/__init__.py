@@ -1,14 +1,19 @@
 """TREE-G: decision trees on graphs (Bechler-Speicher et al., AAAI 2024)."""
 
 from tabtree.data.graphs.sets import Vertices
-from tabtree.models.treeg.boosting import fit, predict
+from tabtree.models.treeg.aggregates import Aggregate
+from tabtree.models.treeg.boosting import embed, fit, predict
 from tabtree.models.treeg.config import Config
-from tabtree.models.treeg.explain import Explanation, explain, feature_importance, rules
+from tabtree.models.treeg.explain import GraphExplanation, explain, feature_importance, rules
+
+Explanation = GraphExplanation
 
 __all__ = [
+    "Aggregate",
     "Config",
     "Explanation",
     "Vertices",
+    "embed",
     "explain",
     "feature_importance",
     "fit",

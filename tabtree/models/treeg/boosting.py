@@ -12,16 +12,16 @@ import jax
 import numpy as np
 from scipy.special import softmax
 
-from tabtree.data.encoding.layout import Task
 from tabtree.models.contract import Fitted
+from tabtree.models.treeg.aggregates import find_aggregates
 from tabtree.models.treeg.config import Config
 from tabtree.models.treeg.grower import Grower, Tree, stack_splits
 from tabtree.models.treeg.layout.packing import Packed, pack
 from tabtree.models.treeg.split_function import Split, route
 from tabtree.training.batches import with_loss_weights
-from tabtree.training.metrics import score
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.stopping import Best, require_validation, validation_record
+from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker
 
 
@@ -41,8 +41,7 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
     packed = [pack(rows.inputs, config) for rows in parts]
     _, targets, weights = with_loss_weights(problem.train)
     weights = np.asarray(weights, np.float64).ravel()
-    if task.kind == "classification":
-        targets = np.eye(task.n_outputs)[targets]
+    targets = task.as_columns(targets)
     base = np.average(targets, axis=0, weights=weights)
     if _is_logistic(config, task):
         base = np.log(np.maximum(base, 1e-12))
@@ -57,19 +56,19 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
     state = _State(no_trees, [np.tile(base, (len(rows.targets), 1)) for rows in parts])
     state = tracker.begin(state, n_rounds, "round")
 
-    while not state.finished:
+    while not (state.finished or tracker.wants_to_stop):
         number, scores, trees = state.round + 1, [s.copy() for s in state.scores], state.trees
         generator = np.random.default_rng([seed, number])
         outputs = base[None] if config.averages else _outputs(config, task, scores[0])
         for tree, leaves in _grow_round(grower, config, task, outputs, targets, weights, generator):
             scores[0] += tree.values[leaves]
             if problem.validation is not None:
-                scores[1] += _leaf_values(packed[1], tree)[: len(scores[1])]
+                scores[1] += _leaf_values(config, packed[1], tree)[: len(scores[1])]
             trees = jax.tree.map(lambda old, new: np.concatenate([old, new[None]]), trees, tree)
 
         so_far = [base + (total - base) / number for total in scores] if config.averages else scores
         found = [
-            score(task, _outputs(config, task, total), rows, problem.target_spread)
+            problem.score(_outputs(config, task, total), rows)
             for rows, total in zip(parts, so_far, strict=True)
         ]
         record, best = {"round": number, "train_loss": found[0]["loss"]}, state.best
@@ -94,8 +93,18 @@ def predict(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
     packed = pack(inputs, fitted.config)
     scores = np.tile(fitted.variables["base"], (len(inputs), 1))
     for tree in trees_of(fitted.variables):
-        scores += _leaf_values(packed, tree)[: len(inputs)]
+        scores += _leaf_values(fitted.config, packed, tree)[: len(inputs)]
     return _outputs(fitted.config, fitted.task, scores)
+
+
+def embed(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
+    """A column for each leaf of each tree: 1 where the row ends there. Scores are linear in it."""
+    packed, columns = pack(inputs, fitted.config), []
+    for tree in trees_of(fitted.variables):
+        inner = tree.splits.node[tree.splits.node >= 0]
+        leaves = np.setdiff1d(np.arange(2 * len(inner) + 1), inner)
+        columns.append(_leaves(fitted.config, packed, tree)[: len(inputs), None] == leaves)
+    return np.hstack(columns, dtype=np.float32)
 
 
 def trees_of(variables: Variables) -> Iterator[Tree]:
@@ -138,14 +147,18 @@ def _output_groups(config: Config, task: Task) -> list[list[int]]:
 
 
 def _is_logistic(config: Config, task: Task) -> bool:
-    return task.kind == "classification" and not config.averages
+    return task.gives_probabilities and not config.averages
 
 
 def _outputs(config: Config, task: Task, scores: np.ndarray) -> np.ndarray:
     if _is_logistic(config, task):
         return softmax(scores, axis=1)
-    return np.clip(scores, 0, 1) if task.kind == "classification" else scores
+    return np.clip(scores, 0, 1) if task.gives_probabilities else scores
 
 
-def _leaf_values(packed: Packed, tree: Tree) -> np.ndarray:
-    return tree.values[np.asarray(route(packed, tree.splits)[0])]
+def _leaves(config: Config, packed: Packed, tree: Tree) -> np.ndarray:
+    return np.asarray(route(find_aggregates(config.aggregates), packed, tree.splits)[0])
+
+
+def _leaf_values(config: Config, packed: Packed, tree: Tree) -> np.ndarray:
+    return tree.values[_leaves(config, packed, tree)]

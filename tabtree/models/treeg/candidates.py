@@ -6,19 +6,28 @@ the two subsets of each of that row's nearest ancestors, reused in turn as the t
 """
 
 import itertools
-from functools import partial, reduce
-from typing import Any, NamedTuple, Self
+from functools import partial
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from tabtree.errors import InputError
+from tabtree.models.treeg.aggregates import Aggregate, VertexValues, find_aggregates
 from tabtree.models.treeg.config import Config
 from tabtree.models.treeg.layout.packing import CHUNK, Packed
 from tabtree.models.treeg.layout.tiles import Capacity, Tile, for_each_tile
-from tabtree.models.treeg.split_function import AGGREGATES, CYCLE, SOURCE, TARGET, WALK_TYPES
-from tabtree.models.treeg.walks import Matrices, step
+from tabtree.models.treeg.split_function import walk_values
+from tabtree.models.treeg.walks import (
+    WALK_TYPES,
+    Ends,
+    Matrices,
+    WalkType,
+    anywhere,
+    step,
+    walk_type_at,
+)
 
 
 class Walk(NamedTuple):
@@ -27,39 +36,47 @@ class Walk(NamedTuple):
     reverse: int
     edge_label: int
 
+    @property
+    def kind(self) -> WalkType:
+        return walk_type_at(self.walk_type)
+
 
 class Plan(NamedTuple):
     """What the table holds. It is static, so it decides what is compiled."""
 
     walks: tuple[Walk, ...]
+    aggregates: tuple[Aggregate, ...]
     capacity: Capacity | None  # None for a vertex task
 
     @classmethod
     def of(cls, config: Config, packed: Packed) -> Self:
         per_vertex = packed.rows is not None
         types = [place for place, name in enumerate(WALK_TYPES) if name in config.walk_types]
+        wide = [place for place in types if walk_type_at(place).ends is anywhere]
         if per_vertex:  # one entry of v is read, so masking its rows adds nothing
-            types = [walk_type for walk_type in types if walk_type in (SOURCE, CYCLE)]
+            types = [place for place in types if place in wide or walk_type_at(place).closed]
         if not types:
             raise InputError("A vertex task needs the walk type 'source' or 'cycle'.")
         has_cycles = np.asarray(packed.cycles).max(axis=2) > 0
-        # At length 0 the walk types coincide, but for the source's wider aggregate.
-        stays = [t for t in types if t == SOURCE] + [t for t in types if t != SOURCE][:1]
+        # At length 0 the walk types coincide, but for the vertices that they aggregate.
+        stays = wide[:1] + [place for place in types if place not in wide][:1]
         n_stays = 0 if config.min_walk_length else 1 if per_vertex else 2
         walks = [Walk(walk_type, 0, 0, 0) for walk_type in stays[:n_stays]]
         lengths = range(max(config.min_walk_length, 1), config.max_walk_length + 1)
         for label, ways in enumerate(packed.matrices):
             for length, walk_type in itertools.product(lengths, types):
-                n_ways = int(has_cycles[label, length]) if walk_type == CYCLE else len(ways)
+                is_closed = walk_type_at(walk_type).closed
+                n_ways = int(has_cycles[label, length]) if is_closed else len(ways)
                 walks += [Walk(walk_type, length, reverse, label) for reverse in range(n_ways)]
         if not walks:
             raise InputError("The graphs have no cycles of these lengths. Add other 'walk_types'.")
-        return cls(tuple(walks), None if per_vertex else Capacity.of(packed))
+        aggregates = find_aggregates(config.aggregates, may_import=True)
+        return cls(tuple(walks), aggregates, None if per_vertex else Capacity.of(packed))
 
     @property
     def kinds(self) -> list[tuple[Walk, int]]:
         """In the table's order: each walk with each aggregate."""
-        n_aggregates = 1 if self.capacity is None else len(AGGREGATES)
+        n_aggregates = 1 if self.capacity is None else len(self.aggregates)
         return [(walk, aggregate) for aggregate in range(n_aggregates) for walk in self.walks]
 
 
@@ -86,7 +103,13 @@ def fill_table(
 
         def vertex_part(part: jax.Array, table: jax.Array) -> jax.Array:
             block, side = divmod(part, n_sides)
-            values = _vertex_values(plan, packed, blocks[block], pair[side])
+            found = _walks(plan, packed.matrices, packed.cycles, blocks[block], pair[side], {})
+            values = jnp.hstack(
+                [
+                    jnp.where(ends[packed.rows, None], v[packed.rows], 0)
+                    for v, ends in zip(*found, strict=True)
+                ]
+            )
             merged = jnp.where(chosen[:, None], values, table[slot + side, block])
             return jax.lax.dynamic_update_slice(
                 table, merged[None, None], (slot + side, block, 0, 0)
@@ -103,11 +126,16 @@ def fill_table(
 
         def one_block(block: jax.Array, table: jax.Array) -> jax.Array:
             features = chunked[block, tile.chunks]
-            from_anywhere = _walked(plan, tile.matrices, features)
+            # These do not depend on the subset, so both sides share them.
+            known: dict[Ends, Walked] = {anywhere: _walked(plan, anywhere, tile.matrices, features)}
 
             def one_side(side: jax.Array, table: jax.Array) -> jax.Array:
-                values = _graph_values(plan, tile, from_anywhere, masks[side], real, cycles)
-                return table.at[slot + side, block, tile.graphs].set(values, mode="drop")
+                values, ends = _walks(plan, tile.matrices, cycles, features, masks[side], known)
+                own = VertexValues(values, [e & real for e in ends], tile.owners, len(tile.graphs))
+                found = jnp.stack([aggregate.apply(own) for aggregate in plan.aggregates], axis=1)
+                return table.at[slot + side, block, tile.graphs].set(
+                    found.reshape(len(found), -1), mode="drop"
+                )
 
             return jax.lax.fori_loop(0, n_sides, one_side, table)
 
@@ -116,10 +144,38 @@ def fill_table(
     return for_each_tile(packed, chosen, plan.capacity, visit, table)
 
 
-def _walked(plan: Plan, matrices: Matrices, values: jax.Array) -> dict[tuple, jax.Array]:
-    """A^d·values by (length, reverse, edge label), for every walk of the plan that steps."""
-    found = {(0, 0, 0): values}
-    for length, reverse, label in sorted({w[1:] for w in plan.walks if w.walk_type != CYCLE}):
+Walked = dict[tuple[int, ...], jax.Array]  # A^d·values, by (length, reverse, edge label)
+
+
+def _walks(
+    plan: Plan,
+    matrices: Matrices,
+    cycles: jax.Array,
+    features: jax.Array,
+    subset: jax.Array,
+    known: dict[Ends, Walked],
+) -> tuple[list[jax.Array], list[jax.Array]]:
+    """`walk_values` for each walk of the plan. Those that start alike share their steps."""
+    walked = dict(known)
+
+    def of(walk: Walk) -> tuple[jax.Array, jax.Array]:
+        def product(starts: Ends) -> jax.Array:
+            if starts not in walked:
+                start = jnp.where(starts(subset)[..., None], features, 0)
+                walked[starts] = _walked(plan, starts, matrices, start)
+            return walked[starts][(0, 0, 0) if walk.kind.closed else walk[1:]]
+
+        returns = cycles[walk.edge_label, walk.walk_length]
+        return walk_values(walk.kind, product, returns, features, subset)
+
+    values, ends = zip(*map(of, plan.walks), strict=True)
+    return list(values), list(ends)
+
+
+def _walked(plan: Plan, starts: Ends, matrices: Matrices, values: jax.Array) -> Walked:
+    found: Walked = {(0, 0, 0): values}
+    stepping = {w[1:] for w in plan.walks if w.kind.starts is starts and not w.kind.closed}
+    for length, reverse, label in sorted(stepping):
         walked = values
         for taken in range(1, length + 1):
             if (taken, reverse, label) not in found:
@@ -127,52 +183,3 @@ def _walked(plan: Plan, matrices: Matrices, values: jax.Array) -> dict[tuple, ja
                 found[taken, reverse, label] = stepped.reshape(values.shape)
             walked = found[taken, reverse, label]
     return found
-
-
-def _vertex_values(plan: Plan, packed: Packed, features: jax.Array, subset: jax.Array) -> jax.Array:
-    """[rows, kinds × block]."""
-    walked = _walked(plan, packed.matrices, jnp.where(subset[:, None], features, 0))
-    columns = [
-        walked[0, 0, 0][packed.rows] * packed.cycles[label, length, packed.rows, None]
-        if walk_type == CYCLE
-        else walked[length, reverse, label][packed.rows]
-        for walk_type, length, reverse, label in plan.walks
-    ]
-    return jnp.concatenate(columns, axis=1)
-
-
-def _graph_values(
-    plan: Plan,
-    tile: Tile,
-    from_anywhere: dict[tuple, jax.Array],
-    subset: jax.Array,
-    real: jax.Array,
-    cycles: jax.Array,
-) -> jax.Array:
-    """[graphs, kinds × block]. Values are [chunks, 8, block], and masks are [chunks, 8]."""
-    features, n_graphs = from_anywhere[0, 0, 0], len(tile.graphs)
-    from_subset = _walked(plan, tile.matrices, jnp.where(subset[..., None], features, 0))
-    values = [
-        features * cycles[label, length, ..., None]
-        if walk_type == CYCLE
-        else (from_anywhere if walk_type == TARGET else from_subset)[length, reverse, label]
-        for walk_type, length, reverse, label in plan.walks
-    ]
-    counted = [real if walk.walk_type == SOURCE else subset for walk in plan.walks]
-
-    def over_graphs(combine: Any, segment: Any, neutral: float) -> jax.Array:
-        """[graphs, walks, block]: within chunks, unrolled so that it fuses; then across them."""
-        by_chunk = [
-            reduce(combine, [jnp.where(mask[:, i, None], v[:, i], neutral) for i in range(CHUNK)])
-            for v, mask in zip(values, counted, strict=True)
-        ]
-        joined = segment(jnp.concatenate(by_chunk, axis=1), tile.owners, n_graphs)
-        return joined.reshape(n_graphs, len(values), -1)
-
-    sizes = jnp.stack(counted, axis=1).sum(axis=2, dtype=jnp.float32)
-    sizes = jax.ops.segment_sum(sizes, tile.owners, n_graphs)[..., None]  # [graphs, walks, 1]
-    total = over_graphs(jnp.add, jax.ops.segment_sum, 0)
-    lowest = over_graphs(jnp.minimum, jax.ops.segment_min, jnp.inf)
-    highest = over_graphs(jnp.maximum, jax.ops.segment_max, -jnp.inf)
-    results = [jnp.where(sizes > 0, r, 0) for r in (total, total / sizes, lowest, highest)]
-    return jnp.stack(results, axis=1).reshape(n_graphs, -1)

@@ -6,10 +6,10 @@ import pydantic
 
 from tabtree.data.encoding.layout import Scaling, TaskKind
 from tabtree.data.graphs.edge_values import EdgeInput
+from tabtree.errors import unknown
+from tabtree.models.treeg.walks import WALK_TYPES
 from tabtree.settings import Count, Natural, NonNegative, Share, settings
 from tabtree.training.config import ModelConfig
-
-WalkType = Literal["source", "cycle", "target", "target_source"]
 
 
 @settings
@@ -20,7 +20,8 @@ class Config(ModelConfig):
     # The split function.
     max_walk_length: Annotated[int, pydantic.Field(ge=0, le=8)] = 2  # the paper's d
     max_ancestor_distance: Natural = 2  # the paper's a; 0 turns subsets off
-    walk_types: tuple[WalkType, ...] = ("source", "cycle", "target", "target_source")
+    walk_types: tuple[str, ...] = ("source", "cycle", "target", "target_source")
+    aggregates: tuple[str, ...] = ("sum", "mean", "min", "max")  # or dotted names; for graphs only
     constant_feature: bool = True  # a column of ones, so that splits can count plain walks
 
     # Beyond the paper.
@@ -56,7 +57,9 @@ class Config(ModelConfig):
     def __post_init__(self) -> None:
         if self.min_walk_length > self.max_walk_length:
             raise ValueError("'min_walk_length' must not exceed 'max_walk_length'.")
-        if not self.walk_types:
-            raise ValueError("'walk_types' must name at least one type.")
+        if not (self.walk_types and self.aggregates):
+            raise ValueError("'walk_types' and 'aggregates' must each name at least one.")
+        for name in set(self.walk_types) - WALK_TYPES.keys():
+            raise unknown("walk type", name, WALK_TYPES)
         if self.scaling != "raw":
             raise ValueError("TREE-G sums features along walks, so 'scaling' must stay 'raw'.")

@@ -7,15 +7,17 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tabtree.errors import InputError
-from tabtree.models.treeg.explain import Explanation
 
 
-def draw_explanation(explanation: Explanation, labels: Any, max_vertices: int) -> Figure:
-    importance, edges, uses = (
-        explanation.vertex_importance,
-        explanation.edges,
-        explanation.edge_importance,
-    )
+def draw_explanation(
+    vertex_importance: np.ndarray,
+    edges: np.ndarray,
+    edge_importance: np.ndarray,
+    directed: bool,
+    labels: Any,
+    max_vertices: int,
+) -> Figure:
+    importance, uses = vertex_importance, edge_importance
     labels = range(len(importance)) if labels is None else list(labels)
     if len(labels) != len(importance):
         raise InputError(f"There are {len(importance)} vertices but {len(labels)} labels.")
@@ -24,7 +26,7 @@ def draw_explanation(explanation: Explanation, labels: Any, max_vertices: int) -
     shown = np.sort(shown[:max_vertices])
     kept = np.isin(edges, shown).all(axis=1)
 
-    graph = networkx.DiGraph() if explanation.directed else networkx.Graph()
+    graph = networkx.DiGraph() if directed else networkx.Graph()
     graph.add_nodes_from(shown.tolist())
     graph.add_edges_from(edges[kept].tolist())
     places = _layout(graph.to_undirected())

@@ -11,10 +11,12 @@ import scipy.sparse
 from tabtree.data.graphs.graph import Graph
 from tabtree.data.graphs.sets import Vertices
 from tabtree.errors import InputError
+from tabtree.models.treeg.aggregates import find_aggregates
 from tabtree.models.treeg.boosting import trees_of
 from tabtree.models.treeg.layout.packing import has_constant, pack, unpack_vertices
-from tabtree.models.treeg.split_function import AGGREGATES, CYCLE, SOURCE, SUM, TARGET, Split, route
+from tabtree.models.treeg.split_function import Split, route
 from tabtree.models.treeg.steps import steps_of
+from tabtree.models.treeg.walks import anywhere, walk_type_at
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Explanation:
+class GraphExplanation:
     """Of one prediction."""
 
     vertex_importance: np.ndarray  # [vertices], summing to one
@@ -35,10 +37,10 @@ class Explanation:
         """A matplotlib figure. A larger graph is cut to its most important vertices."""
         from tabtree.models.treeg.drawing import draw_explanation
 
-        return draw_explanation(self, labels, max_vertices)
+        return draw_explanation(**vars(self), labels=labels, max_vertices=max_vertices)
 
 
-def explain(model: TrainedModel, graph: Graph | Any, vertex: int | None = None) -> Explanation:
+def explain(model: TrainedModel, graph: Graph | Any, vertex: int | None = None) -> GraphExplanation:
     """The paper's importance for one graph or, under a vertex model, for one of its vertices.
 
     Each tree ranks the vertices by how many splits on the path used a subset that holds them, with
@@ -54,12 +56,12 @@ def explain(model: TrainedModel, graph: Graph | Any, vertex: int | None = None) 
     whole = rows.graph if per_vertex else rows
     packed, adjacency = pack(rows, model.config), whole.adjacency.astype(np.float32)
 
-    directed = whole.directed
+    directed, aggregates = whole.directed, find_aggregates(model.config.aggregates)
     log_scores = np.full(len(whole.features), -np.inf)  # 2^(−rank) underflows in a large graph
     uses, steps = 0 * adjacency, steps_of(whole, model.config.normalise)
     walkable = [(steps.matrix(n) != 0).astype(np.float32) for n in range(len(steps.weights))]
     for tree in trees_of(model.variables):
-        leaves, subsets = map(np.asarray, route(packed, tree.splits))
+        leaves, subsets = map(np.asarray, route(aggregates, packed, tree.splits))
         subsets, counts, node = (
             unpack_vertices(subsets, whole.sizes),
             np.zeros(len(log_scores)),
@@ -81,19 +83,20 @@ def explain(model: TrainedModel, graph: Graph | Any, vertex: int | None = None) 
     edges = np.column_stack(adjacency.nonzero())
     walked = uses[edges[:, 0], edges[:, 1]] if len(edges) else np.zeros(0)
     importance = softmax(log_scores if np.isfinite(log_scores).all() else np.zeros(len(log_scores)))
-    return Explanation(importance, edges, walked.astype(int), directed)
+    return GraphExplanation(importance, edges, walked.astype(int), directed)
 
 
 def _walked_edges(adjacency: Any, split: Split, subset: np.ndarray, vertex: int | None) -> Any:
     """1 at each edge that lies on one of the walks that the split counts."""
     forward = adjacency.T.tocsr() if split.reverse else adjacency
-    everywhere, length = np.ones(len(subset), bool), int(split.walk_length)
-    starts = everywhere if split.walk_type == TARGET else subset
-    ends = everywhere if split.walk_type == SOURCE else subset
+    kind, length = walk_type_at(split.walk_type), int(split.walk_length)
+    starts, ends = kind.starts(subset), kind.ends(subset)
     if vertex is not None:
         ends = ends & (np.arange(len(subset)) == vertex)
-    if split.walk_type == CYCLE:  # one line per vertex, since a walk must return to its own start
-        first = last = scipy.sparse.eye_array(len(subset), format="csr")[np.flatnonzero(ends)]
+    if kind.closed:  # one line per vertex, since a walk must return to its own start
+        first = last = scipy.sparse.eye_array(len(subset), format="csr")[
+            np.flatnonzero(starts & ends)
+        ]
     else:
         first, last = (scipy.sparse.csr_array(mask[None].astype(float)) for mask in (starts, ends))
     reached, reaching = [first], [last]
@@ -139,7 +142,8 @@ def rules(model: TrainedModel, tree: int = 0) -> str:
         test = f"if {_describe_value(model, split, names[split.feature])} > {split.threshold:.4g}:"
         if {2 * number + 1, 2 * number + 2} & set(splits.subset):
             source = _subset_name(split.subset)
-            scaled = f" / |{source}|" if split.aggregate == SUM and not per_vertex else ""
+            adds_up = find_aggregates(model.config.aggregates)[split.aggregate].adds_up
+            scaled = f" / |{source}|" if adds_up and not per_vertex else ""
             test += f"  # S{number}+ is {source} above {split.threshold:.4g}{scaled}, "
             test += f"S{number}- the rest"
         yes, no = (["  " + line for line in lines(2 * number + side)] for side in (2, 1))
@@ -149,27 +153,26 @@ def rules(model: TrainedModel, tree: int = 0) -> str:
 
 
 def _describe_value(model: TrainedModel, split: Split, feature: str) -> str:
-    subset = _subset_name(split.subset)
+    subset, kind = _subset_name(split.subset), walk_type_at(split.walk_type)
     per_vertex, edge_labels = _encoder(model).per_vertex, _encoder(model).edge_labels
-    aggregate = "" if per_vertex else f"{AGGREGATES[split.aggregate]} of "
+    aggregate = "" if per_vertex else f"{model.config.aggregates[split.aggregate]} of "
     if not split.walk_length:
         if split.subset == 0:
             return f"{aggregate}{feature}"
-        is_wide = per_vertex or split.walk_type == SOURCE
+        is_wide = per_vertex or kind.ends is anywhere
         return f"{aggregate}{feature}" + (f" (0 outside {subset})" if is_wide else f" in {subset}")
-    ends = (f"from {subset}", f"closed in {subset}", f"into {subset}", f"from and into {subset}")
     walks = "normalised " * model.config.normalise + "reversed " * int(split.reverse)
     walks += f"{split.walk_length}-step walks"
     if split.edge_label:
         walks += f" on edges labelled {edge_labels[split.edge_label - 1]}"
-    return f"{aggregate}{feature} over {walks} {ends[split.walk_type]}"
+    return f"{aggregate}{feature} over {walks} {kind.words} {subset}"
 
 
 def _describe_leaf(model: TrainedModel, values: np.ndarray, node: int) -> str:
     targets, base = model.target_encoder, model.variables["base"]
     if model.config.averages:  # the tree's own vote
         values = values * len(model.variables["values"])
-    if targets.kind == "regression":
+    if not model.fitted.task.gives_probabilities:
         if model.config.averages:
             return f"predict {targets.decode((base + values[node])[None])[0]:.4g}"
         return f"add {values[node, 0] * targets.spread:.4g}"

@@ -83,7 +83,9 @@ class Grower:
             *_, split, ancestors = heapq.heappop(queue)
             number = len(splits)
             splits.append(split)
-            nodes, subsets = apply_split(packed, split, number, nodes, subsets)
+            nodes, subsets = apply_split(
+                self._plan.aggregates, packed, split, number, nodes, subsets
+            )
             if len(splits) == config.max_leaves - 1 or len(ancestors) + 1 == config.max_depth:
                 continue
             on_host = np.asarray(nodes)

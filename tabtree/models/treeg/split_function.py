@@ -1,32 +1,37 @@
-"""The split function φ, for one split at a time. Both growing and predicting route through it.
+"""The split function φ. The search for a split and the routing of rows both compute it here.
 
     v = (A^d ∘ M_r(S)) · f_k        a vertex task tests v_i > θ, and a graph task AGG(v) > θ
 
-| r             | v                    | AGG is over |
-|---------------|----------------------|-------------|
-| source        | A^d · (1_S ∘ f)      | all vertices |
-| cycle         | 1_S ∘ diag(A^d) ∘ f  | S           |
-| target        | 1_S ∘ (A^d · f)      | S           |
-| target_source | 1_S ∘ A^d·(1_S ∘ f)  | S           |
-
-An aggregate over no vertices is 0. A is one of the matrices of `steps.py`.
+r is a row of `walks.WALK_TYPES`, AGG a row of `aggregates.AGGREGATES`, and A one of the matrices
+of `steps.py`. AGG is taken over the vertices at which the walks may end.
 """
 
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from tabtree.models.treeg.config import WalkType
+from tabtree.models.treeg.aggregates import Aggregate, VertexValues
 from tabtree.models.treeg.layout.packing import CHUNK, Packed
-from tabtree.models.treeg.walks import step
+from tabtree.models.treeg.walks import WALK_TYPES, Ends, WalkType, step
 
-# Model files hold places in these two lists, so their order is fixed.
-WALK_TYPES: tuple[str, ...] = get_args(WalkType)
-AGGREGATES = ("sum", "mean", "min", "max")
-SOURCE, CYCLE, TARGET, TARGET_SOURCE = range(4)
-SUM = 0
+
+def walk_values(
+    kind: WalkType,
+    walk: Callable[[Ends], jax.Array],
+    returns: jax.Array,
+    features: jax.Array,
+    subset: jax.Array,
+) -> tuple[jax.Array, jax.Array]:
+    """A^d·(starts ∘ f), or its closed walks alone; and the vertices at which that is v.
+
+    `walk(starts)` gives that product, which the search shares between candidates. `returns` is
+    diag(A^d). Values are [vertices..., block], and masks [vertices...].
+    """
+    closed = jnp.where(kind.starts(subset), returns, 0)[..., None] * features
+    return jnp.where(kind.closed, closed, walk(kind.starts)), kind.ends(subset)
 
 
 class Split(NamedTuple):
@@ -39,74 +44,70 @@ class Split(NamedTuple):
     node: Any  # the node that it splits; −1 marks an unused place in a tree's arrays
     subset: Any  # the paper's ancestor pointer and side, in one number
     feature: Any
-    walk_type: Any
+    walk_type: Any  # a place in `WALK_TYPES`
     walk_length: Any
     reverse: Any  # 1 to walk against the edges
     edge_label: Any  # 0 to walk on all edges, or from 1 on those of one label
-    aggregate: Any
+    aggregate: Any  # a place in the setting `aggregates`
     threshold: Any
     gain: Any
 
 
-def split_values(packed: Packed, split: Split, subset: jax.Array) -> tuple[jax.Array, jax.Array]:
+def split_values(
+    aggregates: Sequence[Aggregate], packed: Packed, split: Split, subset: jax.Array
+) -> tuple[jax.Array, jax.Array]:
     """φ for each row, and the two subsets that the split makes: bool [2, vertices]."""
-    feature = packed.features[split.feature]
-    starts_anywhere = split.walk_type == TARGET
+    kind, feature = _traced_walk_type(split.walk_type), packed.features[split.feature]
     # Undirected graphs have one matrix for both ways.
     steps = [partial(step, matrix) for pair in packed.matrices for matrix in pair]
     n_ways = len(packed.matrices[0])
-    which = split.edge_label * n_ways + jnp.minimum(split.reverse, n_ways - 1)
-    walked = jax.lax.fori_loop(
-        0,
-        jnp.where(split.walk_type == CYCLE, 0, split.walk_length),
-        lambda _, values: jax.lax.switch(which, steps, values),
-        jnp.where(subset | starts_anywhere, feature, 0),
+    one_step = partial(
+        jax.lax.switch, split.edge_label * n_ways + jnp.minimum(split.reverse, n_ways - 1), steps
     )
-    cycles = packed.cycles[split.edge_label, split.walk_length]
-    walked *= jnp.where(split.walk_type == CYCLE, cycles, 1)
 
+    def walk(starts: Ends) -> jax.Array:
+        length, start = split.walk_length * ~kind.closed, jnp.where(starts(subset), feature, 0)
+        return jax.lax.fori_loop(0, length, lambda _, values: one_step(values), start)[:, None]
+
+    returns = packed.cycles[split.edge_label, split.walk_length]
+    v, ends = walk_values(kind, walk, returns, feature[:, None], subset)
     if packed.rows is not None:
-        values, above = walked[packed.rows], walked > split.threshold
-    else:
-        counted = jnp.where(split.walk_type == SOURCE, packed.real, subset)
-        values = _aggregate(packed, walked, counted, split.aggregate)
-        # A sum passes θ when its terms pass θ / |S| on average.
-        sizes = _per_graph(packed, subset.astype(jnp.float32))
-        limits = split.threshold / jnp.where(split.aggregate == SUM, jnp.maximum(sizes, 1), 1)
-        above = (walked.reshape(-1, CHUNK) > limits[packed.owners, None]).ravel()
-    return values, jnp.stack([subset & ~above, subset & above])
+        values, above = jnp.where(ends, v[:, 0], 0)[packed.rows], v[:, 0] > split.threshold
+        return values, jnp.stack([subset & ~above, subset & above])
+
+    def within(mask: jax.Array) -> VertexValues:
+        chunks = [v.reshape(-1, CHUNK, 1)], [mask.reshape(-1, CHUNK)]
+        return VertexValues(*chunks, packed.owners, packed.n_rows)
+
+    counted = within(ends & packed.real)
+    values = jax.lax.switch(split.aggregate, [partial(one.apply, counted) for one in aggregates])
+    adds_up = jnp.array([one.adds_up for one in aggregates])[split.aggregate]
+    limits = split.threshold / jnp.where(adds_up, jnp.maximum(within(subset).size.ravel(), 1), 1)
+    above = (v.reshape(-1, CHUNK) > limits[packed.owners, None]).ravel()
+    return values.ravel(), jnp.stack([subset & ~above, subset & above])
 
 
-def _per_graph(packed: Packed, values: jax.Array) -> jax.Array:
-    totals = sum(values.reshape(-1, CHUNK).T)
-    return jax.ops.segment_sum(totals, packed.owners, packed.n_rows)
+def _traced_walk_type(place: jax.Array) -> WalkType:
+    """The table's row at a place that is not known while compiling."""
+    starts, ends, closed, _ = zip(*WALK_TYPES.values(), strict=True)
+
+    def chosen(column: Sequence[Ends]) -> Ends:
+        return lambda subset: jax.lax.select_n(place, *(own(subset) for own in column))
+
+    return WalkType(chosen(starts), chosen(ends), jnp.array(closed)[place], "")
 
 
-def _aggregate(
-    packed: Packed, values: jax.Array, counted: jax.Array, aggregate: jax.Array
-) -> jax.Array:
-    sizes = _per_graph(packed, counted.astype(jnp.float32))
-
-    def total() -> jax.Array:
-        divisor = jnp.where(aggregate == SUM, 1, jnp.maximum(sizes, 1))
-        return _per_graph(packed, jnp.where(counted, values, 0)) / divisor
-
-    def extreme() -> jax.Array:
-        sign = jnp.where(aggregate == AGGREGATES.index("max"), 1, -1)
-        signed = jnp.where(counted, sign * values, -jnp.inf).reshape(-1, CHUNK).max(axis=1)
-        return jnp.where(
-            sizes > 0, sign * jax.ops.segment_max(signed, packed.owners, packed.n_rows), 0
-        )
-
-    return jax.lax.cond(aggregate < AGGREGATES.index("min"), total, extreme)
-
-
-@jax.jit
+@partial(jax.jit, static_argnums=0)
 def apply_split(
-    packed: Packed, split: Split, number: jax.Array, nodes: jax.Array, subsets: jax.Array
+    aggregates: tuple[Aggregate, ...],
+    packed: Packed,
+    split: Split,
+    number: jax.Array,
+    nodes: jax.Array,
+    subsets: jax.Array,
 ) -> tuple[jax.Array, jax.Array]:
     """Moves the split's rows to its children, and adds its two subsets to `subsets`."""
-    values, made = split_values(packed, split, subsets[split.subset])
+    values, made = split_values(aggregates, packed, split, subsets[split.subset])
     nodes = jnp.where(nodes == split.node, 2 * number + 1 + (values > split.threshold), nodes)
     return nodes, jax.lax.dynamic_update_slice_in_dim(subsets, made, 2 * number + 1, 0)
 
@@ -116,12 +117,15 @@ def initial_subsets(real: jax.Array, n_splits: int) -> jax.Array:
     return jnp.zeros((2 * n_splits + 1, len(real)), bool).at[0].set(real)
 
 
-@jax.jit
-def route(packed: Packed, splits: Split) -> tuple[jax.Array, jax.Array]:
+@partial(jax.jit, static_argnums=0)
+def route(
+    aggregates: tuple[Aggregate, ...], packed: Packed, splits: Split
+) -> tuple[jax.Array, jax.Array]:
     """The leaf of each row under one tree, and the tree's subsets: bool [nodes, vertices]."""
 
     def one_split(number: jax.Array, state: tuple) -> tuple[jax.Array, jax.Array]:
-        return apply_split(packed, Split(*(field[number] for field in splits)), number, *state)
+        split = Split(*(field[number] for field in splits))
+        return apply_split(aggregates, packed, split, number, *state)
 
     start = jnp.zeros(packed.n_rows, jnp.int32), initial_subsets(packed.real, len(splits.node))
     return jax.lax.fori_loop(0, (splits.node >= 0).sum(), one_split, start)

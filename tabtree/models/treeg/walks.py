@@ -1,6 +1,7 @@
-"""Counting walks. This is the one file that imports `jax.experimental.sparse`."""
+"""The walk types, and counting walks. Only this file imports `jax.experimental.sparse`."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +11,41 @@ from jax.experimental import sparse
 
 _CSR_MIN_WIDTH = 16  # on a CPU, BCSR is twice as fast on wide values, and ten times slower on one
 _WALKS_AT_A_TIME = 2**23  # bounds the memory of counting closed walks
+
+
+Ends = Callable[
+    [Any], Any
+]  # from the subset S, a mask of vertices, to where walks may start or end
+
+
+def inside(subset: Any) -> Any:
+    return subset
+
+
+def anywhere(subset: Any) -> Any:
+    return subset | True
+
+
+class WalkType(NamedTuple):
+    """The paper's mask M_r(S): which of the walks that A^d counts are kept."""
+
+    starts: Ends
+    ends: Ends
+    closed: Any  # whether a walk must end where it started
+    words: str  # for `rules`, before the subset's name
+
+
+# Model files hold places in this table, so a new row goes at its end.
+WALK_TYPES = {
+    "source": WalkType(inside, anywhere, False, "from"),
+    "cycle": WalkType(inside, inside, True, "closed in"),
+    "target": WalkType(anywhere, inside, False, "into"),
+    "target_source": WalkType(inside, inside, False, "from and into"),
+}
+
+
+def walk_type_at(place: int) -> WalkType:
+    return list(WALK_TYPES.values())[place]
 
 
 class Matrix(NamedTuple):

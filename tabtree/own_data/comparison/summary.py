@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from tabtree.errors import InputError
 from tabtree.models.contract import baseline_names
 from tabtree.own_data.comparison.trials import Trial
-from tabtree.training.metrics import HIGHER_IS_BETTER
+from tabtree.training.metrics import LOWER_IS_BETTER
 
 
 def summarise(trials: dict[str, list[Trial]], metric: str) -> pd.DataFrame:
@@ -22,7 +22,7 @@ def summarise(trials: dict[str, list[Trial]], metric: str) -> pd.DataFrame:
         raise InputError(f"{metric} is not defined on every fold. Choose another --metric.")
     by_model = lines.groupby("model")
     summary = by_model.mean().assign(deviation=by_model["score"].std())
-    return summary.sort_values(["score", "loss"], ascending=[metric not in HIGHER_IS_BETTER, True])
+    return summary.sort_values(["score", "loss"], ascending=[metric in LOWER_IS_BETTER, True])
 
 
 def draw(summary: pd.DataFrame, metric: str) -> Figure:

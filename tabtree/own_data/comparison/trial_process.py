@@ -9,18 +9,20 @@ from typing import Any
 import jax
 import numpy as np
 
+from tabtree.data.examples import Examples
 from tabtree.data.reading.for_fitting import Loaded
 from tabtree.errors import DivergenceError, InputError
-from tabtree.models.trained import Examples
-from tabtree.own_data.comparison.trials import Trial, fit, run_trial
+from tabtree.own_data.comparison.trials import Trial, run_trial
+from tabtree.own_data.fitting import choose
 from tabtree.runs.workers import Resources, Worker, WorkerDiedError
 
 _LONGEST_WAIT = 2e6  # seconds; the system's poll takes no more
 
 
 class TrialProcess:
-    def __init__(self, loaded: Loaded, seed: int, prepare: Callable[[], None]) -> None:
-        self._loaded, self._seed, self._worker = loaded, seed, Worker(Resources(), prepare)
+    def __init__(self, loaded: Loaded, seed: int, metric: str, prepare: Callable[[], None]) -> None:
+        self._loaded, self._seed, self._metric = loaded, seed, metric
+        self._worker = Worker(Resources(), prepare)
 
     def warm_up(self) -> None:
         """Starts the process, so that its imports count against no model."""
@@ -31,7 +33,9 @@ class TrialProcess:
         if seconds <= 0:
             raise TimeoutError
         self.warm_up()
-        return self._do(partial(run_trial, name, self._loaded, held, self._seed), seconds)
+        return self._do(
+            partial(run_trial, name, self._loaded, held, self._seed, self._metric), seconds
+        )
 
     def save(self, name: str, out: Path) -> None:
         """Fits the model again, on all rows."""
@@ -66,4 +70,6 @@ def _find_devices() -> None:
 
 
 def _save(name: str, loaded: Loaded, seed: int, out: Path) -> None:
-    fit(name, loaded, Examples(loaded.inputs, loaded.targets), seed).save(out)
+    choose(loaded, name, {}, seed, verbose=False).fit(Examples(loaded.inputs, loaded.targets)).save(
+        out
+    )

@@ -1,6 +1,5 @@
 """The models that suit some data, and one fold's trial of one of them."""
 
-import dataclasses
 import importlib.util
 import tempfile
 import time
@@ -10,21 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tabtree.data.examples import Examples
 from tabtree.data.reading.for_fitting import Loaded
-from tabtree.data.splits import hold_out
-from tabtree.errors import InputError, listing, unknown
-from tabtree.estimators.base import MIN_VALIDATION_ROWS, automatic_batch_size
-from tabtree.models.contract import baseline_names, find_model
-from tabtree.models.trained import Examples, TrainedModel, fit_model
-from tabtree.own_data.fitting import choose_estimator, fit_estimator, is_graphs
-from tabtree.training.config import TrainConfig
+from tabtree.errors import InputError, listing
+from tabtree.names import is_dotted
+from tabtree.own_data.fitting import choose, config_class, is_graphs
 
 # The quickest first, so that a time limit costs the fewest models.
-_FOR_TABLES = (
+_BUILT_IN = (
     *("cart", "lightgbm", "xgboost", "random_forest", "catboost", "gbdt", "mlp"),
-    *("lcn", "sbn", "elcn", "dndf", "dofen"),
+    *("lcn", "sbn", "elcn", "dndf", "dofen", "gcn", "gin", "treeg"),
 )
-_FOR_GRAPHS = ("gcn", "gin", "treeg")
 _LIBRARIES = ("lightgbm", "xgboost", "catboost")
 
 
@@ -37,53 +32,36 @@ class Trial(NamedTuple):
 
 def suitable_models(loaded: Loaded, wanted: Sequence[str]) -> tuple[list[str], list[str]]:
     """The models to try, and those that would suit but are not installed."""
-    suitable = [
-        name
-        for name in (_FOR_GRAPHS if is_graphs(loaded) else _FOR_TABLES)
-        if loaded.task in find_model("lcn" if name == "elcn" else name).Config.tasks
-    ]
-    wanted = [name.lower() for name in wanted]
+
+    def suits(name: str) -> bool:
+        config = config_class(name)
+        return config.takes_graphs == is_graphs(loaded) and loaded.task in config.tasks
+
+    suitable = list(filter(suits, _BUILT_IN))
+    wanted = [name if is_dotted(name) else name.lower() for name in wanted]
     for name in wanted:
-        if name not in _FOR_TABLES + _FOR_GRAPHS:
-            raise unknown("model", name, _FOR_TABLES + _FOR_GRAPHS)
-        if name not in suitable:
+        if not suits(name):
             raise InputError(f"{name!r} does not suit this data. These do: {listing(suitable)}.")
-    chosen = [name for name in suitable if name in wanted or not wanted]
+    chosen = [name for name in dict.fromkeys([*suitable, *wanted]) if name in wanted or not wanted]
     absent = [n for n in chosen if n in _LIBRARIES and importlib.util.find_spec(n) is None]
     return [name for name in chosen if name not in absent], absent
 
 
-def run_trial(name: str, loaded: Loaded, held: np.ndarray, seed: int) -> Trial:
+def run_trial(
+    name: str, loaded: Loaded, held: np.ndarray, seed: int, metric: str = "loss"
+) -> Trial:
     examples = Examples(loaded.inputs, loaded.targets)
     train = examples.take(np.setdiff1d(np.arange(len(loaded.targets)), held))
     test = examples.take(held)
     start = time.perf_counter()
-    model = fit(name, loaded, train, seed)
+    model = choose(loaded, name, {}, seed, verbose=False).fit(train)
     fit_seconds = time.perf_counter() - start
-    scores = model.evaluate(test.inputs, test.targets)  # which also compiles the prediction
+    scores = model.evaluate(
+        test.inputs, test.targets, [metric]
+    )  # which also compiles the prediction
     start = time.perf_counter()
     model.predict(test.inputs)
     predict_seconds = (time.perf_counter() - start) / len(held)
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder, "model.safetensors"))
         return Trial(scores, fit_seconds, predict_seconds, path.stat().st_size)
-
-
-def fit(name: str, loaded: Loaded, train: Examples, seed: int) -> TrainedModel:
-    """Ours as `tabtree fit` trains them, and a baseline with its own defaults."""
-    if name not in baseline_names():
-        estimator = choose_estimator(loaded, name, {"verbose": False}, seed)
-        return fit_estimator(estimator, loaded, train)
-
-    config, validation = find_model(name).Config(), None
-    if isinstance(config, TrainConfig):  # like ours, a network keeps its best epoch
-        kept, held = hold_out(train.targets, 0.1, loaded.task == "classification", seed)
-        if len(held) >= MIN_VALIDATION_ROWS:
-            train, validation = train.take(kept), train.take(held)
-        config = dataclasses.replace(
-            config,
-            restore_best=validation is not None,
-            batch_size=automatic_batch_size(len(train.targets)),
-        )
-    model = fit_model(name, config, loaded.task, train, validation, seed)
-    return dataclasses.replace(model, notes={"source": loaded.notes})

@@ -12,14 +12,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tabtree.data.catalogue import load_dataset
+from tabtree.data.dataset import Dataset
 from tabtree.errors import DivergenceError, InputError, MissingLibraryError
 from tabtree.files import write_json
-from tabtree.models.model_file import load
+from tabtree.models.trained import TrainedModel
 from tabtree.runs.config import DataConfig, RunConfig, resolve
 from tabtree.runs.experiment import Run
 from tabtree.runs.folder import RunFolder
-from tabtree.runs.parts import Parts, cut_parts
+from tabtree.runs.parts import cut_parts
 from tabtree.runs.run import run
+from tabtree.settings import FrozenDict, frozen
+from tabtree.training.metrics import UnsuitableMetricError
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Job:
     values: dict[str, Any]  # as a config file gives them
     folder: Path
     measures: tuple[Callable[..., dict[str, Any]], ...] = ()
+    scorers: tuple[str, ...] = ()  # scikit-learn's, wanted beside the report's own scores
 
     @classmethod
     def of(cls, values: dict[str, Any], root: Path) -> "Job":
@@ -37,26 +41,48 @@ class Job:
         name = re.sub(
             r"[^\w.-]+", "_", f"{config.data.name.rpartition('/')[2]}-{config.model_name}"
         )
-        return cls(values, root / f"{name}-{digest}")
+        return cls(frozen(values), root / f"{name}-{digest}")
 
     @functools.cached_property
     def config(self) -> RunConfig:
         return resolve(self.values)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker resolves the names for itself."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
     @property
     def kind(self) -> str:
         """Jobs of one kind differ in seed or split only, so they share their compiled programs."""
-        return repr((self.config.model_name, self.config.data.name, self.config.model))
+        return repr(
+            (
+                self.config.model_name,
+                self.config.data.name,
+                self.config.data.given(),
+                self.config.model,
+            )
+        )
 
     def measure_file(self, measure: Callable[..., Any]) -> Path:
         return self.folder / f"measure-{measure.__name__}.json"
 
+    def scores_file(self, scorer: str) -> Path:
+        return self.folder / f"scores-{scorer}.json"
+
     def is_finished(self) -> bool:
-        files = RunFolder(self.folder).report, *map(self.measure_file, self.measures)
-        return all(file.exists() for file in files)
+        extras = *map(self.measure_file, self.measures), *map(self.scores_file, self.scorers)
+        return all(file.exists() for file in (RunFolder(self.folder).report, *extras))
+
+    def staleness(self) -> str:
+        return RunFolder(self.folder).staleness(self.config)
 
     def report(self) -> dict[str, Any] | None:
-        return RunFolder(self.folder).finished_report(self.config)
+        report = RunFolder(self.folder).finished_report(self.config)
+        for name in self.scorers:
+            if report is not None and (file := self.scores_file(name)).exists():
+                for part, value in json.loads(file.read_text("utf-8")).items():
+                    report["metrics"][part][name] = value
+        return report
 
 
 class Outcome(NamedTuple):
@@ -73,12 +99,9 @@ def execute(job: Job) -> Outcome:
     """Never raises. A traceback goes to a file beside the run's folder."""
     log = job.folder.with_name(f"{job.folder.name}.error.txt")
     try:
-        run(job.config, job.folder, load=_parts)
-        for measure in job.measures:
-            if not job.measure_file(measure).exists():
-                _, *parts = _parts(job.config.data)
-                found = measure(Run(load(RunFolder(job.folder).model), job.config.seed, *parts))
-                write_json(job.measure_file(measure), found)
+        run(job.config, job.folder, load=_data)
+        if not job.is_finished():
+            _add_extras(job)
     except (InputError, DivergenceError) as error:
         return Outcome(job.folder, str(error), isinstance(error, MissingLibraryError))
     except Exception as error:  # one run's bug must not stop the others
@@ -89,12 +112,32 @@ def execute(job: Job) -> Outcome:
     return Outcome(job.folder)
 
 
-_dataset = functools.lru_cache(maxsize=1)(load_dataset)
+def _add_extras(job: Job) -> None:
+    model = TrainedModel.load(RunFolder(job.folder).model)
+    parts = cut_parts(_data(job.config.data), job.config.data)
+    for measure in job.measures:
+        if not job.measure_file(measure).exists():
+            write_json(job.measure_file(measure), measure(Run(model, job.config.seed, *parts[1:])))
+    for name in job.scorers:
+        found: dict[str, float] = {}
+        for part, examples in parts.by_name().items():
+            try:
+                scores = model.evaluate(examples.inputs, examples.targets, [name])
+                found |= {part: scores[name]} if name in scores else {}
+            except UnsuitableMetricError:
+                # A small part may lack a class, and a measure may give a score of this name.
+                if part == "train" and not job.measures:
+                    raise
+        write_json(job.scores_file(name), found)
+
+
+def _data(config: DataConfig) -> Dataset:
+    return _dataset(config.name, FrozenDict(config.given()))
 
 
 @functools.lru_cache(maxsize=1)
-def _parts(config: DataConfig) -> Parts:
-    return cut_parts(_dataset(config.name), config)
+def _dataset(name: str, settings: FrozenDict) -> Dataset:
+    return load_dataset(name, **settings)
 
 
 def _changed(settings: Any) -> dict[str, Any]:

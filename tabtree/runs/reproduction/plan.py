@@ -1,6 +1,7 @@
 """From cells to runs: first the searches' trials, then the runs that are reported."""
 
 import dataclasses
+import re
 import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,7 +11,8 @@ from typing import Any
 from tabtree.errors import InputError
 from tabtree.runs.experiment import Cell, Experiment, Settings, Table, dotted, nested
 from tabtree.runs.reproduction.jobs import Job
-from tabtree.training.metrics import as_cost
+from tabtree.training.metrics import OWN_METRICS, as_cost
+from tabtree.training.scorers import find_scorer, is_scorer
 
 
 @dataclass(frozen=True)
@@ -21,11 +23,8 @@ class SplitPlan:
     cell: Cell
     repeats: list[Settings]
     root: Path
+    data_name: str
     trials: list[list[Job]]  # for each candidate; none if there is no choice to make
-
-    @property
-    def data_name(self) -> str:
-        return nested(self.cell.settings, self.repeats[0])["data"]["name"]
 
     def choice(self) -> Settings | None:
         """The candidate with the best validation score. None until some candidate has finished."""
@@ -41,7 +40,10 @@ class SplitPlan:
     def final_jobs(self, choice: Settings) -> list[Job]:
         measures = () if self.cell.measure is None else (self.cell.measure,)
         jobs = (Job.of(nested(self.cell.settings, choice, r), self.root) for r in self.repeats)
-        return [dataclasses.replace(job, measures=measures) for job in jobs]
+        return [
+            dataclasses.replace(job, measures=measures, scorers=scorers_of(self.cell))
+            for job in jobs
+        ]
 
     def _cost(self, report: Any) -> float:
         if (scores := report["metrics"].get("validation")) is None:
@@ -51,6 +53,15 @@ class SplitPlan:
             )
         metric = self.cell.metric or ""
         return as_cost(scores, metric if metric in scores else usual_metric(scores))
+
+
+def scorers_of(cell: Cell) -> tuple[str, ...]:
+    """The scorer of scikit-learn's that the cell's metric names, if it names one."""
+    name = re.sub("^(train|validation|test)_", "", cell.metric or "loss")
+    if name in (*OWN_METRICS, "error", "seconds") or not (cell.measure is None or is_scorer(name)):
+        return ()
+    find_scorer(name)
+    return (name,)
 
 
 def usual_metric(scores: dict[str, float]) -> str:
@@ -82,6 +93,7 @@ def _plan_cell(table: Table, cell: Cell, root: Path) -> list[SplitPlan]:
     jobs = [Job.of(nested(cell.settings, *cell.search[:1], r), root) for r in cell.repeats]
     if len({job.folder for job in jobs}) < len(jobs):
         raise InputError("Two of its repeats are the same run.")
+    scorers = scorers_of(cell)
     by_rows: dict[Any, list[Settings]] = {}
     for job, repeat in zip(jobs, cell.repeats, strict=True):
         by_rows.setdefault(job.config.data, []).append(repeat)
@@ -91,12 +103,20 @@ def _plan_cell(table: Table, cell: Cell, root: Path) -> list[SplitPlan]:
     ]
 
     def trials(first: Settings) -> list[list[Job]]:
+        def trial(*layers: Settings) -> Job:
+            return dataclasses.replace(
+                Job.of(nested(cell.settings, *layers), root), scorers=scorers
+            )
+
         return [
-            [Job.of(nested(cell.settings, candidate, first, fold), root) for fold in inner or [{}]]
+            [trial(candidate, first, fold) for fold in inner or [{}]]
             for candidate in (cell.search if len(cell.search) > 1 else ())
         ]
 
-    return [SplitPlan(table, cell, group, root, trials(group[0])) for group in by_rows.values()]
+    return [
+        SplitPlan(table, cell, group, root, data.name, trials(group[0]))
+        for data, group in by_rows.items()
+    ]
 
 
 def distinct(jobs: Iterable[Job]) -> list[Job]:
@@ -107,7 +127,8 @@ def distinct(jobs: Iterable[Job]) -> list[Job]:
         measures = tuple(dict.fromkeys(earlier.measures + job.measures))
         if len({measure.__name__ for measure in measures}) < len(measures):
             raise InputError("A measure is kept under its function's name, so each needs its own.")
-        merged[job.folder] = dataclasses.replace(earlier, measures=measures)
+        scorers = tuple(dict.fromkeys(earlier.scorers + job.scorers))
+        merged[job.folder] = dataclasses.replace(earlier, measures=measures, scorers=scorers)
     return list(merged.values())
 
 

@@ -1,6 +1,7 @@
 """Writing a reproduction folder's table.md, its two CSV files and its figures."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,8 +20,18 @@ from tabtree.runs.reproduction.results import collect, summarise
 
 @dataclass
 class Gaps:
+    """Why an experiment's tables may be incomplete or out of date."""
+
     absent: set[str] = field(default_factory=set)  # data sets
     outcomes: dict[Path, Outcome] = field(default_factory=dict)  # of the runs that did not finish
+    stale: dict[Path, str] = field(default_factory=dict)  # by run: the cause
+
+    def stale_lines(self) -> list[str]:
+        return [
+            f"{count} run{'s' * (count > 1)} may be stale: {cause}. The old scores are shown. "
+            "--refresh trains such runs afresh, and --force all runs."
+            for cause, count in Counter(self.stale.values()).items()
+        ]
 
     @property
     def failures(self) -> list[Outcome]:
@@ -60,6 +71,7 @@ def write_report(
     lists = {
         "Notes": experiment.notes,
         "Departures from the paper": experiment.departures,
+        "Stale": gaps.stale_lines(),
         "Absent": _absences(gaps),
         "Failed": [f"`{one.folder.name}`: {one.error}" for one in gaps.failures],
     }

@@ -5,15 +5,18 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from tabtree.data import catalogue, storage
-from tabtree.errors import InputError, unknown
+from tabtree.errors import InputError
 from tabtree.runs.config_files import call_file, experiment_paths, locate, summary
 from tabtree.runs.experiment import Budget, Experiment, dotted
+from tabtree.runs.folder import RunFolder
 from tabtree.runs.reproduction.jobs import Executor, Job
 from tabtree.runs.reproduction.plan import SplitPlan, distinct, in_batches, plan
 from tabtree.runs.reproduction.report import Gaps, write_report
+
+Again = Literal["none", "stale", "all"]  # which runs with earlier work are trained afresh
 
 
 @dataclass(frozen=True)
@@ -39,15 +42,27 @@ class Reproduction:
         plans = plan(experiment, folder / "runs")
         return cls(folder, "\n\n".join(filter(None, blocks)), experiment, plans)
 
-    def run(self, executor: Executor) -> tuple[str, int]:
+    def run(self, executor: Executor, again: Again = "none") -> tuple[str, int]:
         """Returns the table, and the count of failures."""
-        gaps = Gaps(self._absent_sets(download=True))
+        gaps, seen = Gaps(self._absent_sets(download=True)), set[Path]()
+
+        def execute(jobs: list[Job]) -> None:
+            for job in distinct(job for job in jobs if job.folder not in seen):
+                if again == "all" or (again == "stale" and job.staleness()):
+                    RunFolder(job.folder).clear(job.config)
+                elif cause := job.staleness():
+                    RunFolder(job.folder).check(job.config)
+                    gaps.stale[job.folder] = cause
+                seen.add(job.folder)
+            _execute(jobs, executor, gaps)
+
         plans = [one for one in self.plans if one.data_name not in gaps.absent]
-        _execute(_trials(plans), executor, gaps)
+        execute(_trials(plans))
         choices = [(one, one.choice()) for one in plans]
-        finals = [job for one, c in choices if c is not None for job in one.final_jobs(c)]
-        _execute(finals, executor, gaps)
+        execute([job for one, c in choices if c is not None for job in one.final_jobs(c)])
         text = write_report(self.folder, self.heading, self.experiment, self.plans, gaps)
+        for line in gaps.stale_lines():
+            print(f"warning: {line}", file=sys.stderr)
         return text, len(gaps.failures)
 
     def listing(self) -> Iterator[list[str]]:
@@ -68,16 +83,17 @@ class Reproduction:
             is_known = name == job.folder.name
             shown = {k: v for k, v in dotted(job.values).items() if is_known or "model." not in k}
             words = [f"{key}={json.dumps(v, separators=(',', ':'))}" for key, v in shown.items()]
-            yield ["finished" if is_known and job.is_finished() else state, name, " ".join(words)]
+            if is_known and job.is_finished():
+                state = "stale" if job.staleness() else "finished"
+            yield [state, name, " ".join(words)]
 
     def _absent_sets(self, download: bool) -> set[str]:
         """Downloads happen here, once, since a cluster's workers may have no network."""
         absent = set()
         for name in dict.fromkeys(one.data_name for one in self.plans):
-            if name.startswith(catalogue.TFDS_PREFIX):
-                continue
+            catalogue.require_known(name)
             if (entry := catalogue.entries().get(name)) is None:
-                raise unknown("data set", name, catalogue.entries())
+                continue
             if download and not storage.is_offline():
                 try:
                     storage.obtain(entry.files)

@@ -9,7 +9,8 @@ import pandas as pd
 
 from tabtree.errors import unknown
 from tabtree.runs.experiment import Cell, dotted
-from tabtree.runs.reproduction.plan import SplitPlan, usual_metric
+from tabtree.runs.reproduction.plan import SplitPlan, scorers_of, usual_metric
+from tabtree.settings import frozen
 
 PLACE = ["table", "row", "column"]
 _COLUMNS = [*PLACE, "data", "split", "label", "seed", "metric", "score", "seconds", "chosen"]
@@ -32,7 +33,7 @@ def _lines(plan: SplitPlan) -> Iterator[list[Any]]:
             data, seconds = job.config.data, report["seconds"]["fit"]
             run = data.name, data.split, data.label, job.config.seed
             scored = *_score(cell, report, measured), seconds
-            chosen = json.dumps(dotted(choice)) if choice else ""
+            chosen = json.dumps(frozen(dotted(choice))) if choice else ""
             yield [
                 plan.table.title,
                 cell.row,
@@ -54,7 +55,7 @@ def _score(cell: Cell, report: Any, measured: dict[str, Any]) -> tuple[str, floa
     name = cell.metric or usual_metric(report["metrics"]["train"])
     if name in values:
         return name, values[name]
-    if name not in report["metrics"]["train"]:
+    if name not in report["metrics"]["train"] and not scorers_of(cell):
         raise unknown("metric", name, values)
     return name, math.nan  # such as the AUC of test rows that are all of one class
 

@@ -1,6 +1,7 @@
 """Spreading jobs over a Slurm cluster, through submitit. Each batch is one task of a job array."""
 
 import contextlib
+import shlex
 import shutil
 import subprocess
 import sys
@@ -37,8 +38,15 @@ def connect(logs: Path, options: Mapping[str, Any]) -> Any:
     if shutil.which("sbatch") is None:
         raise InputError("There is no `sbatch` here. Run this on a cluster's login node.")
     executor = submitit.SlurmExecutor(logs, max_num_timeout=_MOST_REQUEUES)
+    # The tasks must find the user's modules where this process finds them.
+    own = [
+        str(Path(p).resolve()) for p in sys.path if not p.startswith((sys.prefix, sys.base_prefix))
+    ]
+    setup = options.get("setup") or []
+    setup = [setup] if isinstance(setup, str) else list(setup)
+    setup.append(f"export PYTHONPATH={shlex.quote(':'.join(own))}${{PYTHONPATH:+:$PYTHONPATH}}")
     try:
-        executor.update_parameters(**{**_DEFAULTS, **options})
+        executor.update_parameters(**{**_DEFAULTS, **options, "setup": setup})
     except ValueError as error:
         raise InputError(f"A --slurm option is wrong. {error}") from error
     return executor

@@ -1,10 +1,10 @@
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from tabtree.models.dndf import Forest, leaves, routing
-from tabtree.models.dndf.forest import Trees
+from tabtree.models.dndf import DNDF, Forest, fast_leaves, leaves
 from tabtree.training.problem import Rows
 from tests.helpers import assert_gradient_matches, jittered
 from tests.models.dndf import plain
@@ -26,9 +26,9 @@ def random_case(seed, forest=FOREST, n_rows=20, scale=1.0):
 
 
 def updated(variables, rows, classes, weights, n_iterations=1, forest=FOREST):
-    trees = jax.device_put(forest.apply(variables, method="trees"))
-    pi = leaves.update_leaves(trees, jnp.transpose, Rows(rows, classes, weights), n_iterations)
-    return {**variables, "leaves": {"pi": np.asarray(pi)}}
+    arguments = variables, rows, classes, weights, n_iterations
+    _, changed = forest.apply(*arguments, method="update_leaves", mutable="leaves")
+    return variables | jax.device_get(changed)
 
 
 def plain_loss(variables, rows, classes, weights):
@@ -55,9 +55,8 @@ def test_the_forest_equals_the_papers_equations(seed):
 
 @pytest.mark.parametrize("scale", [0.1, 3, 1000])
 def test_leaf_probabilities_sum_to_one(scale):
-    generator = np.random.default_rng(0)
-    levels = [scale * generator.normal(size=(2**level, 9)) for level in range(6)]
-    reach = np.asarray(routing.leaf_probabilities(jax.device_put(levels)))
+    gates = nn.sigmoid(scale * np.random.default_rng(0).normal(size=(1, 9, 63)))
+    reach = np.asarray(FOREST.reach(gates))[0].T
     assert reach.min() >= 0
     np.testing.assert_allclose(reach.sum(axis=0), 1, atol=1e-6)
 
@@ -68,8 +67,7 @@ def test_autodiff_equals_the_closed_form_gradient(seed):
     scores, values = 2 * generator.normal(size=15), generator.random(16)
 
     def loss(scores):
-        levels = jnp.split(scores[:, None], [1, 3, 7])
-        return -jnp.log(routing.expected_value(levels, jnp.asarray(values)[:, None]))[0]
+        return -jnp.log(FOREST.reach(nn.sigmoid(scores)[None, None]) @ values)[0, 0]
 
     np.testing.assert_allclose(
         jax.grad(loss)(scores), plain.score_gradient(scores, values), atol=1e-6
@@ -81,11 +79,12 @@ def test_the_leaf_update_on_a_case_worked_by_hand():
     # leaf counts (3/4, 1/2) and the right one (1/4, 1/2).
     # Then P = 3/4·3/5 + 1/4·1/3 = 8/15 for the first row, and 1/2·2/5 + 1/2·2/3 = 8/15 for the
     # second, so the left leaf counts (9/20, 1/5) and the right one (1/12, 1/3).
-    stump = Trees(
-        jnp.zeros((1, 1), int), jnp.ones((1, 1, 1)), jnp.zeros((1, 1)), jnp.ones((1, 2, 2)) / 2
+    stump, rows = Forest(1, 2, n_trees=1, depth=1), np.float32([[np.log(3)], [0]])
+    variables = stump.init(jax.random.key(0), rows)
+    variables["params"]["kernel"] = np.ones((1, 1, 1), np.float32)
+    once, twice = (
+        updated(variables, rows, np.arange(2), None, n, stump)["leaves"]["pi"][0].T for n in (1, 2)
     )
-    rows = Rows(np.float32([[np.log(3)], [0]]), np.int32([0, 1]))
-    once, twice = (leaves.update_leaves(stump, jnp.transpose, rows, n)[0].T for n in (1, 2))
     np.testing.assert_allclose(once, [[3 / 5, 2 / 5], [1 / 3, 2 / 3]], rtol=1e-6)
     np.testing.assert_allclose(twice, [[9 / 13, 4 / 13], [1 / 5, 4 / 5]], rtol=1e-6)
 
@@ -101,11 +100,33 @@ def test_the_leaf_update_is_the_papers_and_never_raises_the_loss(seed):
         variables = after
 
 
-def test_streaming_the_rows_changes_nothing(monkeypatch):
-    case = random_case(0, n_rows=300)
-    in_memory = updated(*case, n_iterations=3)["leaves"]["pi"]
-    monkeypatch.setattr(leaves, "_KEPT_VALUES", 0)
-    np.testing.assert_allclose(updated(*case, n_iterations=3)["leaves"]["pi"], in_memory, atol=1e-5)
+@pytest.mark.parametrize("module", [leaves, fast_leaves], ids=["plain", "fast"])
+@pytest.mark.parametrize("kept_values", [2**26, 0], ids=["in memory", "streamed"])
+def test_the_loops_leaf_update_is_the_forests_own(module, kept_values, monkeypatch):
+    monkeypatch.setattr(module, "_KEPT_VALUES", kept_values)
+    variables, *data = random_case(0, n_rows=300)
+    found = module.update_leaves(FOREST, jax.device_put(variables), jnp.asarray, Rows(*data), 3)
+    np.testing.assert_allclose(found, updated(variables, *data, 3)["leaves"]["pi"], atol=1e-5)
+
+
+@pytest.mark.parametrize("transform", [lambda f: f, jax.jit], ids=["eager", "compiled"])
+def test_differentiating_uniform_leaves_warns_until_they_are_updated(transform):
+    _, rows, classes, _ = random_case(0)
+    network = DNDF(nn.Dense(5), FOREST)
+    variables = network.init(jax.random.key(0), rows)
+
+    @transform
+    def slope(variables):
+        def loss(params):
+            return -jnp.log(network.apply(variables | {"params": params}, rows))[:, 0].mean()
+
+        return jnp.abs(jax.grad(loss)(variables["params"])["backbone"]["kernel"]).max()
+
+    with pytest.warns(UserWarning, match="update_leaves.*joint_leaves"):
+        flat, _ = slope(variables), jax.effects_barrier()
+    assert flat < 1e-6
+    _, changed = network.apply(variables, rows, classes, method="update_leaves", mutable="leaves")
+    assert slope(variables | changed) > 1e-3
 
 
 def test_depth_15_with_saturated_gates_and_unreached_leaves():

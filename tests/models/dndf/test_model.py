@@ -6,10 +6,13 @@ from sklearn.datasets import load_digits
 
 import tabtree
 from tabtree.data.catalogue import load_dataset
+from tabtree.data.examples import Examples
 from tabtree.errors import InputError
 from tabtree.models import dndf
-from tabtree.models.dndf.backbones import Convolution, find_backbone
-from tabtree.models.trained import Examples, fit_model
+from tabtree.models.dndf.backbones import Convolution
+from tabtree.models.dndf.fit import make_backbone
+from tabtree.models.trained import fit_model
+from tabtree.training.members import Members
 from tests.helpers import fit_tiny, jittered, tiny_data, trained_tiny
 
 TEST = tiny_data("dndf")[-1]
@@ -35,11 +38,21 @@ def test_a_step_moves_one_tree_or_all():
         assert model.variables["params"]["forest"]["bias"].any(axis=1).sum() == n_moved
 
 
+@pytest.mark.parametrize("optimiser", ["adamw", "amsgrad"])
+def test_each_trees_first_step_is_as_long_as_the_rate(optimiser):
+    settings = {"n_trees": 60, "epochs": 1, "batch_size": 8, "optimiser": optimiser}
+    biases = np.abs(fit_tiny("dndf", **settings).variables["params"]["forest"]["bias"]).max(axis=1)
+    drawn = [int(Members("forest", 60).draw(0, step)) for step in range(16)]
+    once = np.bincount(drawn, minlength=60) == 1
+    assert once.sum() > 8
+    np.testing.assert_allclose(biases[once], 0.1, rtol=1e-3)  # as Adam's first step always is
+
+
 def test_a_backbone_of_ones_own_with_batch_norm(monkeypatch, tmp_path):
     (tmp_path / "my_nets.py").write_text("from tests.models.dndf.nets import Normalised")
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(InputError, match="import my_nets"):
-        find_backbone("my_nets.Normalised", {}, may_import=False)
+        make_backbone(dndf.Config(backbone="my_nets.Normalised"), may_import=False)
     model = fit_tiny("dndf", backbone="my_nets.Normalised", backbone_options={"width": 6})
     assert model.variables["batch_stats"]["backbone"]["BatchNorm_0"]["mean"].any()
     model.save(tmp_path / "m")
@@ -48,11 +61,10 @@ def test_a_backbone_of_ones_own_with_batch_norm(monkeypatch, tmp_path):
 
 def test_the_convolution_equals_flaxs():
     images = np.random.default_rng(0).normal(size=(2, 8, 7, 3)).astype(np.float32)
-    maps = images.transpose(3, 1, 2, 0)
-    params = jittered(Convolution(4).init(jax.random.key(0), maps)["params"], 0)
+    params = jittered(Convolution(4).init(jax.random.key(0), images)["params"], 0)
     theirs = {"kernel": params["kernel"].T.reshape(5, 5, 3, 4), "bias": params["bias"][:, 0]}
     expected = nn.Conv(4, (5, 5), padding="VALID").apply({"params": theirs}, images)
-    found = Convolution(4).apply({"params": params}, maps).transpose(3, 1, 2, 0)
+    found = Convolution(4).apply({"params": params}, images)
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 

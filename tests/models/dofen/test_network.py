@@ -3,8 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from tabtree.layers import blocks
-from tabtree.models.dofen import DOFEN, forests
+from tabtree.models.dofen import DOFEN
 from tabtree.models.dofen.fit import initial_variables
 from tests.helpers import assert_gradient_matches, assert_trees_close, jittered
 from tests.models.dofen import plain
@@ -33,8 +32,7 @@ def streams(seed):
 
 
 @pytest.mark.parametrize("options", VARIANTS.values(), ids=VARIANTS)
-def test_values_and_gradients_equal_the_plain_statement(options, monkeypatch):
-    monkeypatch.setattr(blocks, "_CPU_BLOCK_BYTES", 500)  # several blocks
+def test_values_and_gradients_equal_the_plain_statement(options):
     network, variables, *columns = build(**options)
     trees = variables["structure"]["trees"]
 
@@ -55,7 +53,7 @@ def test_values_and_gradients_equal_the_plain_statement(options, monkeypatch):
             rngs=streams(0),
         )
 
-    drawn = network.apply(variables, method="_training_forests", rngs=streams(0))
+    drawn = network.apply(variables, True, method="chosen_forests", rngs=streams(0))
 
     def plain_loss(params):
         return np.sin(plain_logits(params, drawn)).sum() / len(drawn)
@@ -78,7 +76,7 @@ def test_the_shuffle_uses_each_condition_once():
 
 
 def test_forests_are_drawn_evenly_without_replacement():
-    drawn = np.asarray(forests.draw_forests(jax.random.key(0), 3000, 10, 4))
+    drawn = np.asarray(build(n_numeric=5, n_forests=3000)[1]["structure"]["forests"])
     assert (np.diff(np.sort(drawn), axis=1) > 0).all()
     np.testing.assert_allclose(np.bincount(drawn.ravel()) / 3000, 0.4, atol=0.04)
 
@@ -98,16 +96,6 @@ def test_training_is_random_and_prediction_is_not(options):
     assert len(logits(0, True)) == options.get("n_train_forests", 1)
     assert not np.allclose(logits(0, True), logits(1, True))
     np.testing.assert_array_equal(logits(0, False), logits(1, False))
-
-
-@pytest.mark.parametrize("n_heads", [1, 2])
-def test_the_dropout_path_equals_the_fast_one_when_nothing_drops(n_heads):
-    network, variables, numeric, _ = build(n_heads=n_heads)
-    found = [
-        jax.jit(lambda n=n: n.apply(variables, numeric, train=True, rngs=streams(0)))()
-        for n in (network, network.clone(dropout=1e-9))
-    ]
-    np.testing.assert_allclose(*found, atol=1e-4)
 
 
 def test_the_module_works_under_vmap_and_grad():

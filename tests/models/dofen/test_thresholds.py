@@ -1,17 +1,18 @@
 """The options beyond the paper: own thresholds, their placement, and disjoint forests."""
 
-import jax
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import softmax
 
 import tabtree
-from tabtree.data.encoding.layout import Layout, Task
+from tabtree.data.encoding.layout import Layout
+from tabtree.data.examples import Examples
 from tabtree.models import dofen
 from tabtree.models.dofen.placement import place_thresholds
-from tabtree.models.trained import Examples, fit_model
+from tabtree.models.trained import fit_model
 from tabtree.training.problem import Problem, Rows
+from tabtree.training.tasks import Classification, Regression
 from tests.helpers import assert_trees_equal
 from tests.models.dofen import plain
 
@@ -55,32 +56,6 @@ def test_it_learns_and_predicts_as_the_plain_statement_does(model):
     np.testing.assert_allclose(model.predict_proba(FRAME[:10]), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("n_heads", [1, 2])
-def test_training_disjoint_forests_needs_no_gather_for_the_same_gradient(n_heads):
-    options = {"m": 4, "depth": 3, "n_forests": 2, "hidden_size": 4, "weight_layers": 0}
-    network = dofen.DOFEN(2, 2, n_heads=n_heads, disjoint_forests=True, **options)
-    rows = np.random.default_rng(1).normal(size=(5, 2)).astype(np.float32)
-
-    @jax.jit
-    def both():
-        variables = network.init(jax.random.key(0), rows)
-
-        def loss(logits):
-            return ((logits - rows) ** 2).mean()
-
-        def quick(params):
-            return network.apply(
-                variables | {"params": params}, rows, None, loss, method="training_loss"
-            )
-
-        def gathered(params):
-            return loss(network.apply(variables | {"params": params}, rows, method="forest_logits"))
-
-        return [jax.value_and_grad(f)(variables["params"]) for f in (quick, gathered)]
-
-    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), *both())
-
-
 def test_importance_takes_the_softmax_within_each_surviving_forest(model, tmp_path):
     dofen.prune(model, FRAME, 0.5).save(tmp_path / "pruned")
     pruned = tabtree.load(tmp_path / "pruned")
@@ -99,7 +74,7 @@ def test_importance_takes_the_softmax_within_each_surviving_forest(model, tmp_pa
 
 def placed(numeric, codes, count, targets, by_importance=True, weights=None, task=None):
     inputs = {"numeric": np.float32(numeric), "categorical": np.int32(codes)[:, None]}
-    task = task or Task("regression", 1)
+    task = task or Regression(1)
     targets = np.float32(targets)[:, None] if task.kind == "regression" else np.int32(targets)
     problem = Problem(
         task, Layout(numeric.shape[1], (count,)), Rows(inputs, targets, weights), None, np.ones(1)
@@ -119,7 +94,7 @@ def test_thresholds_start_at_rows_values_and_importance_moves_them_to_the_useful
         np.testing.assert_allclose(slopes, 1 / numeric[:, column].std(), rtol=1e-4)
 
 
-@pytest.mark.parametrize("task", [None, Task("classification", 3)])
+@pytest.mark.parametrize("task", [None, Classification(3)])
 def test_categories_line_up_by_target_and_rare_ones_count_as_unknown(task):
     codes = np.repeat([1, 2, 3, 4, 5], [100, 100, 100, 1, 1])
     targets = np.concatenate([[0] * 100, [2] * 100, [0, 2] * 50, [0, 1]])

@@ -5,7 +5,7 @@ import pytest
 
 from tabtree.layers.initialisers import initialise
 from tabtree.models import lcn
-from tabtree.models.lcn import neurons
+from tabtree.models.lcn import network as source
 from tests.helpers import assert_gradient_matches, assert_trees_close, jittered
 from tests.models.lcn import plain
 
@@ -69,7 +69,11 @@ def test_the_lln_equals_the_plain_one():
 
 def test_dropconnect_masks_each_rows_pre_activations_and_not_the_jacobian(monkeypatch):
     mask = 2.0 * np.random.default_rng(0).integers(0, 2, 7 * 6 * 5 + 5 * 5 * 7)
-    monkeypatch.setattr(neurons, "drop_mask", lambda key, shape, rate: jnp.asarray(mask))
+
+    def drop_mask(key, shape, rate, first=0):
+        return jnp.asarray(mask[first : first + np.prod(shape)].reshape(shape))
+
+    monkeypatch.setattr(source, "drop_mask", drop_mask)
     network, params = build(dropconnect=0.5)
     found = network.apply({"params": params}, X, True, 0.5, rngs={"dropout": jax.random.key(0)})
     masks = mask[:210].reshape(7, 6, 5), mask[210:].reshape(5, 5, 7).transpose(2, 0, 1)

@@ -8,10 +8,11 @@ from scipy.stats import rankdata
 import tabtree
 from tabtree import Graph
 from tabtree.data.catalogue import load_dataset
+from tabtree.data.examples import Examples
 from tabtree.data.graphs.sets import Vertices
 from tabtree.errors import InputError
 from tabtree.models import treeg
-from tabtree.models.trained import Examples, fit_model
+from tabtree.models.trained import fit_model
 from tabtree.models.treeg.boosting import trees_of
 from tabtree.models.treeg.candidates import fill_table
 from tabtree.models.treeg.config import WalkType

@@ -9,19 +9,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tabtree.data.encoding.layout import Scaling, Task, TaskKind
+from tabtree.data.encoding.layout import Scaling, TaskKind
 from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.layers.initialisers import initialise
-from tabtree.layers.noise import drop_mask
+from tabtree.layers.noise import dropout
 from tabtree.models.baselines.shared.packs import Packs, pack
 from tabtree.models.contract import Fitted
 from tabtree.settings import Count, Positive, Rate, settings
 from tabtree.training.batches import with_loss_weights
 from tabtree.training.config import TrainConfig
 from tabtree.training.loop import train
-from tabtree.training.losses import to_outputs, weighted_loss
 from tabtree.training.objective import Batch, Objective
 from tabtree.training.problem import Problem, Rows, Variables
+from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker
 
 _N_DEGREES = 64  # graphs without features get their vertices' degrees, one-hot up to this
@@ -55,9 +55,7 @@ class GraphNetwork(nn.Module):
     per_vertex: bool
 
     def drop(self, values: jax.Array, train: bool) -> jax.Array:
-        if not (train and self.dropout):
-            return values
-        return values * drop_mask(self.make_rng("dropout"), values.shape, self.dropout)
+        return dropout(self, values, self.dropout, train)
 
     def into_slots(self, packs: Packs, values: jax.Array) -> jax.Array:
         """[packs, vertices, width] → [packs, slots, width]: a vertex's own, or a graph's sum."""
@@ -95,12 +93,12 @@ class GraphLoss(Objective):
         logits, changed = self.network.apply(
             variables, packs, True, rngs={"dropout": key}, mutable="batch_stats"
         )
-        losses = jax.vmap(weighted_loss, (None, 0, 0, 0))(self.task, logits, targets, weights)
+        losses = jax.vmap(self.task.loss)(logits, targets, weights)
         return losses @ batch.weights, dict(changed)
 
     def outputs(self, variables: Variables, inputs: Any) -> jax.Array:
         logits: Any = self.network.apply(variables, inputs, False)
-        return to_outputs(self.task, logits)
+        return self.task.outputs(logits)
 
     def predict(self, variables: Variables, inputs: Any) -> np.ndarray:
         """From packs, to one line per row."""

@@ -12,7 +12,7 @@ import numpy as np
 from tabtree.data.graphs.sets import GraphSet, Vertices, joined_ranges
 from tabtree.models.treeg.config import Config
 from tabtree.models.treeg.steps import steps_of
-from tabtree.models.treeg.walks import Matrices, Matrix, closed_walks
+from tabtree.models.treeg.walks import WALK_TYPES, Matrices, Matrix, closed_walks
 from tabtree.training.shapes import bucket
 
 CHUNK = 8
@@ -69,7 +69,7 @@ def pack(inputs: GraphSet | Vertices, config: Config) -> Packed:
     columns = graphs.features.T
     if has_constant(config, len(columns)):
         columns = np.vstack([columns, np.ones((1, len(places)), np.float32)])
-    n_cycles = config.max_walk_length if "cycle" in config.walk_types else 0
+    n_cycles = config.max_walk_length * any(WALK_TYPES[name].closed for name in config.walk_types)
     rows = None
     if isinstance(inputs, Vertices):
         rows = np.resize(places[inputs.numbers], bucket(len(inputs))).astype(np.int32)

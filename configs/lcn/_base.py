@@ -1,0 +1,25 @@
+"""What LCN's configs share."""
+
+from typing import Any
+
+from ml_collections import ConfigDict
+
+# The paper's boosted ensemble.
+ELCN: dict[str, Any] = {
+    "variant": "alcn",
+    "depth": 12,
+    "dropconnect": 0.75,
+    "n_members": 64,
+    "optimiser": "amsgrad",
+    "learning_rate": 0.01,
+    "schedule": "constant",
+    "batch_size": 256,
+    "monitor": "auc",
+}
+# The paper's regression: a hidden layer in the head, on raw features.
+PDBBIND: dict[str, Any] = {"dropconnect": 0.25, "head_layers": 1, "scaling": "raw"}
+
+
+def config(data: dict[str, Any], model: dict[str, Any], seed: int = 0) -> ConfigDict:
+    """`model` holds what differs from the paper's settings, which are the defaults."""
+    return ConfigDict({"seed": seed, "model_name": "lcn", "data": data, "model": model})

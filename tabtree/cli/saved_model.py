@@ -1,0 +1,33 @@
+"""The model file that `predict` and `explain` open."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tabtree.names import import_module
+
+if TYPE_CHECKING:
+    from tabtree.models.trained import TrainedModel
+
+
+def add_saved_model(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", type=Path, help="a file from `tabtree fit`, `run` or `save`")
+    add(
+        "--import",
+        dest="modules",
+        metavar="MODULE",
+        action="append",
+        default=[],
+        help="a module of yours that the model needs; a model file imports nothing by itself",
+    )
+
+
+def load_saved_model(options: argparse.Namespace) -> TrainedModel:
+    from tabtree.models.trained import TrainedModel
+
+    for module in options.modules:
+        import_module("module", module, module)
+    return TrainedModel.load(options.model)

@@ -1,0 +1,55 @@
+"""The one place that chooses between a network and its fast twin for the CPU."""
+
+import ast
+import dataclasses
+import functools
+import inspect
+import logging
+import os
+from collections.abc import Mapping
+from typing import TypeVar, cast
+
+import flax.linen as nn
+import jax
+
+from tabtree.digests import code_digest
+from tabtree.layers.modules import own_fields
+
+Network = TypeVar("Network", bound=nn.Module | None)
+
+
+@dataclasses.dataclass(frozen=True)
+class Twins:
+    """A twin is a subclass that computes the same from the same variables, faster on a CPU."""
+
+    classes: Mapping[type[nn.Module], type[nn.Module]]
+    digest: str  # of the files that define the stock classes, when the twins last equalled them
+    parts: tuple[type, ...] = ()  # classes from further files, which the twins also stand in for
+
+    def choose(self, network: Network) -> Network:
+        """The twin, if this is a CPU and `network` is exactly what the twin was written from."""
+        twin = self.classes.get(cast(type, type(network)))
+        if twin is None or jax.default_backend() != "cpu" or os.getenv("TABTREE_FAST") == "0":
+            return network
+        values = {field.name: getattr(network, field.name) for field in own_fields(twin)}
+        for field in own_fields(twin):
+            is_part = callable(field.default) or field.name == "dtype"
+            if is_part and values[field.name] is not field.default:
+                return network
+        return cast(Network, twin(**values)) if self._is_current else network
+
+    @property
+    def digest_now(self) -> str:
+        modules = dict.fromkeys(map(inspect.getmodule, (*self.classes, *self.parts)))
+        return code_digest(*(ast.parse(inspect.getsource(m)) for m in modules if m is not None))
+
+    @functools.cached_property
+    def _is_current(self) -> bool:
+        if (now := self.digest_now) != self.digest:
+            logging.getLogger("tabtree").warning(
+                "The network has been edited, so it runs as written and not as %s, which is "
+                "faster on a CPU. Once that does the same again, set its digest to %r.",
+                inspect.getfile(next(iter(self.classes.values()))),
+                now,
+            )
+        return now == self.digest

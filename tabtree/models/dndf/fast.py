@@ -1,0 +1,139 @@
+"""dNDF's twins for the CPU: the variables and results of `network.py` and `backbones.py`.
+
+Rows lie on the last axis, and trees go in blocks that fit the cache. The loss reads only the true
+class's leaves, and sums from the leaves up. Convolutions are products with all patches.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from tabtree.layers.blocks import block_size, in_blocks, sum_over_blocks
+from tabtree.layers.matmul import matmul
+from tabtree.layers.twins import Twins
+from tabtree.models.dndf.backbones import SIDE, LeNet
+from tabtree.models.dndf.network import Forest, Trees
+
+# Left alone, XLA fuses the levels and computes the lower ones again for each level above them.
+_keep = jax.lax.optimization_barrier
+
+
+class FastForest(Forest):
+    def __call__(self, features: jax.Array) -> jax.Array:
+        by_row = self._transposed(features)
+
+        def one_tree(tree: Trees) -> jax.Array:
+            return matmul(tree.leaves, leaf_probabilities(tree, by_row))
+
+        return map_trees(one_tree, self.trees(), len(features)).mean(axis=0).T
+
+    def hard(self, features: jax.Array) -> tuple[jax.Array, jax.Array]:
+        by_row = self._transposed(features)
+
+        def one_tree(tree: Trees) -> tuple[jax.Array, jax.Array]:
+            place = jnp.zeros(len(features), jnp.int32)
+            for level in _levels(tree, by_row):
+                place += len(level) * (jnp.take_along_axis(level, place[None], axis=0)[0] < 0)
+            return place, tree.leaves[:, place]
+
+        leaves, probabilities = map_trees(one_tree, self.trees(), len(features))
+        return leaves.T, probabilities.mean(axis=0).T
+
+    def loss(self, features: jax.Array, classes: jax.Array, weights: jax.Array) -> jax.Array:
+        trees, one_hot = self.trees(), jax.nn.one_hot(classes, self.n_classes, axis=0)
+        n_trees = len(trees.columns)
+        size = block_size(n_trees, 2**self.depth * len(features))
+
+        def block_loss(by_row: jax.Array, columns: jax.Array, own: tuple) -> jax.Array:
+            def one_tree(tree: Trees) -> jax.Array:
+                of_true_class = matmul(tree.leaves.T, one_hot)  # [leaves, rows]
+                if not self.joint_leaves:
+                    of_true_class = jax.lax.stop_gradient(of_true_class)
+                return -weights @ jnp.log(_expected_value(_levels(tree, by_row), of_true_class))
+
+            return _over_block(one_tree, size)(Trees(columns, *own)).sum() / n_trees
+
+        columns, *own = in_blocks(trees, size)
+        return sum_over_blocks(block_loss, self._transposed(features), columns, tuple(own))
+
+    def _transposed(self, features: jax.Array) -> jax.Array:
+        self.check_features(features)
+        return jnp.asarray(features).T
+
+
+class FastLeNet(LeNet):
+    def maps(self, images: jax.Array) -> jax.Array:
+        maps = images.transpose(3, 1, 2, 0)  # [channels, height, width, rows]
+        for index in range(len(self.channels)):
+            own: Any = self.get_variable("params", f"Convolution_{index}")
+            maps = jax.nn.relu(_max_pool(_convolve(own["kernel"], own["bias"], maps)))
+        return maps.reshape(-1, len(images)).T.reshape(len(images), *maps.shape[:3])
+
+
+TWINS = Twins({Forest: FastForest, LeNet: FastLeNet}, digest="4d15b7d99feb")
+
+
+def map_trees(function: Callable[[Trees], Any], trees: Trees, n_rows: int) -> Any:
+    """`function` of one tree, vmapped over as many at a time as fit the cache."""
+    size = block_size(len(trees.leaves), trees.leaves.shape[-1] * n_rows)
+    results = jax.lax.map(_over_block(function, size), in_blocks(trees, size))
+    return jax.tree.map(lambda array: array.reshape(-1, *array.shape[2:]), results)
+
+
+def _over_block(function: Callable[[Any], Any], size: int) -> Callable[[Any], Any]:
+    if size > 1:
+        return jax.vmap(function)
+
+    def alone(block: Any) -> Any:  # XLA's CPU kernels are slower with an extra axis of size 1
+        result = function(jax.tree.map(lambda array: array[0], block))
+        return jax.tree.map(lambda array: array[None], result)
+
+    return alone
+
+
+def _levels(tree: Trees, features: jax.Array) -> list[jax.Array]:
+    """f_n for each level of one tree, [2ᵏ, rows]. `features` is [all features, rows]."""
+    own = features if len(tree.columns) == len(features) else features[tree.columns]
+    # With the bias as one more column, its gradient comes from the same product.
+    weights = jnp.column_stack([tree.kernel, tree.bias])
+    inputs = jnp.pad(own, ((0, 1), (0, 0)), constant_values=1)
+    starts = [2**level - 1 for level in range(1, len(weights).bit_length())]
+    return [matmul(level, inputs) for level in jnp.split(weights, starts)]
+
+
+def leaf_probabilities(tree: Trees, features: jax.Array) -> jax.Array:
+    """μ of one tree: [leaves, rows]."""
+    reach = jnp.ones((1, features.shape[1]))
+    for level in _levels(tree, features):
+        left = _keep(reach * jax.nn.sigmoid(level))
+        reach = _keep(jnp.concatenate([left, reach - left]))
+    return reach
+
+
+def _expected_value(levels: list[jax.Array], values: jax.Array) -> jax.Array:
+    """Σ_l μ_l · values_l for values [leaves, rows], summed from the leaves up, with no μ."""
+    for level in reversed(levels):
+        left, right = jnp.split(values, 2)
+        gate = _keep(jax.nn.sigmoid(level))
+        values = _keep(gate * left + (1 - gate) * right)
+    return values[0]
+
+
+def _convolve(kernel: jax.Array, bias: jax.Array, maps: jax.Array) -> jax.Array:
+    """Inside a scan, the gradient of a real convolution falls back on a CPU to far slower loops."""
+    height, width = maps.shape[1] - SIDE + 1, maps.shape[2] - SIDE + 1
+    # One axis at a time, so that the gradient adds up 5 + 5 slices and not 25.
+    patches = _keep(jnp.concatenate([maps[:, :, left : left + width] for left in range(SIDE)]))
+    patches = jnp.concatenate([patches[:, top : top + height] for top in range(SIDE)])
+    product = matmul(kernel, patches.reshape(len(patches), -1)) + bias
+    return product.reshape(len(kernel), height, width, -1)
+
+
+def _max_pool(maps: jax.Array) -> jax.Array:
+    """2 × 2, by a reshape, since the gradient of `nn.max_pool` is very slow on a CPU."""
+    height, width = maps.shape[1] // 2, maps.shape[2] // 2
+    blocks = maps[:, : 2 * height, : 2 * width].reshape(len(maps), height, 2, width, 2, -1)
+    rows = jnp.maximum(blocks[:, :, 0], blocks[:, :, 1])
+    return jnp.maximum(rows[:, :, :, 0], rows[:, :, :, 1])

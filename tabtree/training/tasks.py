@@ -1,0 +1,164 @@
+"""The tasks. Each has its loss, its output function and its scores."""
+
+import abc
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from tabtree.data.encoding.layout import TaskKind
+from tabtree.errors import InputError
+from tabtree.names import find
+from tabtree.training import metrics
+
+Loss = Callable[[jax.Array, jax.Array], jax.Array]
+
+
+@dataclass(frozen=True)
+class Task(abc.ABC):
+    """What a model must know about the targets."""
+
+    n_outputs: int  # classes, labels, or 1 for regression
+    own_loss: Loss | None = None  # the setting `loss`, in place of `usual_losses`
+
+    kind: ClassVar[TaskKind]
+    gives_probabilities: ClassVar[bool] = True
+    has_labels: ClassVar[bool] = False  # whether each output is a two-class task of its own
+
+    @abc.abstractmethod
+    def usual_losses(self, logits: jax.Array, targets: jax.Array) -> jax.Array:
+        """Shaped like `targets`, from logits [rows, outputs]."""
+
+    @abc.abstractmethod
+    def outputs(self, logits: jax.Array) -> jax.Array:
+        """Probabilities, or standardised values."""
+
+    @abc.abstractmethod
+    def scores(
+        self, outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, spread: float
+    ) -> dict[str, float]:
+        """Those of tabtree's own scores that are defined on these rows, less masked labels."""
+
+    def as_columns(self, targets: np.ndarray) -> np.ndarray:
+        """[rows, outputs]: what a perfect model would give."""
+        return targets
+
+    @property
+    def n_labels(self) -> int:
+        """How many models it takes, of a kind that learns one target."""
+        return self.n_outputs if self.has_labels else 1
+
+    @property
+    def of_one_label(self) -> "Task":
+        """The task of each of those models."""
+        return Classification(2) if self.has_labels else self
+
+    def loss(self, logits: jax.Array, targets: jax.Array, weights: jax.Array) -> jax.Array:
+        """Σ weights × losses. `weights` is shaped like `targets`, and is 0 for a masked label."""
+        if self.own_loss is None:
+            return jnp.sum(weights * self.usual_losses(logits, targets))
+        if self.has_labels:  # a loss of the whole row must not learn from its masked labels
+            logits = jnp.where(weights > 0, logits, jax.lax.stop_gradient(logits))
+        losses = self.own_loss(logits, targets)
+        if jnp.shape(losses) == jnp.shape(targets):
+            return jnp.sum(weights * losses)
+        if jnp.shape(losses) != (len(targets),):
+            raise InputError(
+                f"The setting 'loss' must give one loss per row. From outputs {logits.shape} and "
+                f"targets {targets.shape} it gave the shape {jnp.shape(losses)}."
+            )
+        return jnp.sum(weights.sum(axis=1) * losses / jnp.maximum((weights > 0).sum(axis=1), 1))
+
+
+class Classification(Task):
+    """Targets are class numbers [rows]; −1 masks one."""
+
+    kind = "classification"
+
+    def usual_losses(self, logits: jax.Array, targets: jax.Array) -> jax.Array:
+        # A one-hot product, because the gradient of a gather is a slow scatter.
+        return optax.softmax_cross_entropy(logits, jax.nn.one_hot(targets, self.n_outputs))
+
+    def outputs(self, logits: jax.Array) -> jax.Array:
+        return jax.nn.softmax(logits)
+
+    def scores(
+        self, outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, spread: float
+    ) -> dict[str, float]:
+        known = targets >= 0
+        return metrics.class_scores(outputs[known], targets[known], weights[known])
+
+    def as_columns(self, targets: np.ndarray) -> np.ndarray:
+        return np.eye(self.n_outputs)[targets]
+
+
+class Regression(Task):
+    """Targets are standardised values [rows, 1]; NaN masks one."""
+
+    kind = "regression"
+    gives_probabilities = False
+
+    def usual_losses(self, logits: jax.Array, targets: jax.Array) -> jax.Array:
+        return jnp.square(logits - targets)
+
+    def outputs(self, logits: jax.Array) -> jax.Array:
+        return logits
+
+    def scores(
+        self, outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, spread: float
+    ) -> dict[str, float]:
+        columns = known_columns(outputs, targets, weights)
+        return metrics.mean_scores([metrics.regression_scores(*own, spread) for own in columns])
+
+
+class Multilabel(Task):
+    """Targets are 0 or 1, [rows, labels]; NaN masks one."""
+
+    kind = "multilabel"
+    has_labels = True
+
+    def usual_losses(self, logits: jax.Array, targets: jax.Array) -> jax.Array:
+        return optax.sigmoid_binary_cross_entropy(logits, targets)
+
+    def outputs(self, logits: jax.Array) -> jax.Array:
+        return jax.nn.sigmoid(logits)
+
+    def scores(
+        self, outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, spread: float
+    ) -> dict[str, float]:
+        labels = (two_classes(*own) for own in known_columns(outputs, targets, weights))
+        return metrics.mean_scores([metrics.class_scores(*label) for label in labels])
+
+
+TASKS: dict[TaskKind, type[Task]] = {
+    "classification": Classification,
+    "regression": Regression,
+    "multilabel": Multilabel,
+}
+Column = tuple[np.ndarray, np.ndarray, np.ndarray]  # outputs, targets and weights
+
+
+def known_columns(
+    outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray
+) -> Iterator[Column]:
+    """Each output that has targets, on the rows that have them."""
+    for predicted, own in zip(outputs.T, targets.T, strict=True):
+        known = ~np.isnan(own)
+        if weights[known].any():
+            yield predicted[known], own[known], weights[known]
+
+
+def two_classes(chances: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Column:
+    return np.stack([1 - chances, chances], axis=1), labels.astype(np.int32), weights
+
+
+def find_loss(name: str) -> Loss:
+    """One of `optax.losses`, or any function by its dotted name."""
+    stock = {n: value for n, value in vars(optax.losses).items() if callable(value) and n[0] != "_"}
+    if not callable(loss := find("loss", name, stock)):
+        raise InputError(f"The loss {name!r} is not a function.")
+    return loss
