@@ -4,7 +4,6 @@ import ast
 import importlib
 import re
 import shlex
-import subprocess
 import sys
 from pathlib import Path
 
@@ -13,7 +12,7 @@ import pytest
 from tabtree.cli import main, process
 from tabtree.models.contract import model_names
 from tabtree.runs.config_files import config_paths, experiment_paths
-from tests.helpers import COMMAND, ROOT
+from tests.helpers import ROOT
 
 BLOCK = re.compile(r"```(python|sh)\n(.*?)```", re.DOTALL)
 
@@ -41,24 +40,61 @@ def test_examples_run(page, tmp_path, monkeypatch, capsys):
     assert "Prediction: " in capsys.readouterr().out
 
 
-def test_a_sixth_model_as_the_guide_adds_it(tmp_path, monkeypatch):
+@pytest.fixture
+def follow(tmp_path, monkeypatch, capsys):
+    """Does what a page says, and gives what each command and each Python block printed."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PYTHONPATH", f".:{ROOT}")
-    printed = []
-    for language, code in BLOCK.findall((ROOT / "docs/extending.md").read_text("utf-8")):
-        if named := re.match(r"# (\S+\.py)\n", code):
-            Path(named[1]).parent.mkdir(exist_ok=True)
-            Path(named[1]).write_text(code)
-            continue
-        shell = ["sh", "-ec", code.replace("tabtree ", f"{shlex.join(COMMAND)} ")]
-        command = shell if language == "sh" else [sys.executable, "-c", code]
-        done = subprocess.run(command, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        printed.append(done.stdout)
-    scores, table, loaded = printed
-    assert float(re.search(r"^test +(\S+)", scores, re.MULTILINE)[1]) > 0.9
+    monkeypatch.syspath_prepend(tmp_path)
+    for setting in ("keep_freed_memory", "cache_compilations", "show_warnings_plainly"):
+        monkeypatch.setattr(process, setting, lambda: None)
+
+    def steps(page):
+        for language, code in BLOCK.findall((ROOT / page).read_text("utf-8")):
+            if named := re.match(r"# (\S+\.py)\n", code):
+                Path(named[1]).parent.mkdir(exist_ok=True)
+                Path(named[1]).write_text(code)
+                importlib.invalidate_caches()
+            elif language == "python":
+                exec(code, {"__name__": "__main__"})
+                yield capsys.readouterr().out
+            else:
+                for program, *words in map(shlex.split, code.splitlines()):
+                    if program == "tabtree":
+                        assert main.main(words) == 0, capsys.readouterr().err
+                        yield capsys.readouterr().out
+
+    yield lambda page: list(steps(page))
+    for name in [name for name in sys.modules if name.partition(".")[0] == "mylab"]:
+        del sys.modules[name]
+
+
+def accuracies(printed):
+    return [float(x) for x in re.findall(r"^test +(\S+)", "".join(printed), re.MULTILINE)]
+
+
+def test_a_sixth_model_under_the_contract(follow):
+    scores, table, loaded = follow("docs/contract.md")
+    assert accuracies(scores)[0] > 0.9
     assert re.search(r"\| wine \| (0\.9|1\.0)\d+ ± \S+ \| (0\.9|1\.0)\d+ ± ", table)
     assert ast.literal_eval(loaded)["accuracy"] > 0.9
+
+
+def test_every_recipe_is_short_and_learns(follow):
+    blocks = BLOCK.findall((ROOT / "docs/extending.md").read_text("utf-8"))
+    assert max(code.count("\n") for _, code in blocks) <= 20
+    printed = follow("docs/extending.md")
+    assert len(accuracies(printed)) == 8
+    assert min(accuracies(printed)) > 0.8
+    assert Path("predictions.csv").read_text().count("\n") == 179
+    assert float(next(text for text in printed if re.fullmatch(r"[\d.]+\n", text))) > 0.9
+    n_epochs, shape = printed[-1].split(maxsplit=1)
+    assert int(n_epochs) < 60
+    assert ast.literal_eval(shape)[0] == 178
+
+
+def test_the_networks_learn_as_layers(follow):
+    in_linen, in_nnx = map(float, follow("docs/layers.md"))
+    assert min(in_linen, in_nnx) > 0.8
 
 
 @pytest.mark.parametrize(
@@ -66,7 +102,9 @@ def test_a_sixth_model_as_the_guide_adds_it(tmp_path, monkeypatch):
     [
         ("api", "tabtree"),
         *(("api", f"tabtree.models.{name}") for name in model_names()),
-        ("extending", "tabtree.models.toolkit"),
+        ("contract", "tabtree.models.toolkit"),
+        ("api", "tabtree.data.catalogue"),
+        ("api", "tabtree.models.explanation"),
         ("experiments", "tabtree.runs.experiment"),
     ],
 )

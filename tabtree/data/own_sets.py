@@ -1,6 +1,7 @@
 """A user's own data in the place of a catalogue set: a file, or what a function returns."""
 
 import dataclasses
+import inspect
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -90,6 +91,10 @@ def from_function(name: str, own: OwnSettings) -> Dataset:
     own.refuse_all_but({"options", "target", "task"}, "A function")
     if not callable(function := find("data set", name, {})):
         raise InputError(f"The data set {name!r} is not a function.")
+    try:
+        inspect.signature(function).bind(**own.options)
+    except TypeError as error:
+        raise InputError(f"'data.options' do not suit {name}: {error}.") from error
     found = from_polars(function(**own.options))
     if isinstance(found, pd.DataFrame) and own.target is not None:
         if own.target not in found:

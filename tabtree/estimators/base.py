@@ -205,7 +205,7 @@ class Estimator(BaseEstimator):
     @classmethod
     def _parameters_of(cls, model: TrainedModel) -> dict[str, Any]:
         model.require(cls._model_name)
-        return vars(model.config)
+        return {name: None if own == {} else own for name, own in vars(model.config).items()}
 
     @classmethod
     def _around(cls, model: TrainedModel) -> Self:

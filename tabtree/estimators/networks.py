@@ -38,7 +38,8 @@ class _Network(TableEstimator):
         values = vars(model.config)
         options = {name: value for name, value in values.items() if name not in _TRAINING}
         own = {"network": model.name, "network_options": options}
-        return {name: values[name] for name in _TRAINING} | own
+        own |= {name: values[name] for name in _TRAINING}
+        return {name: None if value == {} else value for name, value in own.items()}
 
 
 class NetworkClassifier(_Network, TableClassifier):

@@ -1,4 +1,4 @@
-"""All that a model outside the package may rely on. `docs/extending.md` shows it in use."""
+"""All that a model outside the package may rely on. `docs/contract.md` shows it in use."""
 
 import jax
 

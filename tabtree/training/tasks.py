@@ -63,13 +63,17 @@ class Task(abc.ABC):
             return jnp.sum(weights * self.usual_losses(logits, targets))
         if self.has_labels:  # a loss of the whole row must not learn from its masked labels
             logits = jnp.where(weights > 0, logits, jax.lax.stop_gradient(logits))
-        losses = self.own_loss(logits, targets)
+        given = f"outputs {logits.shape} and targets {targets.shape}"
+        try:
+            losses = self.own_loss(logits, targets)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The setting 'loss' fails on {given}: {error}") from error
         if jnp.shape(losses) == jnp.shape(targets):
             return jnp.sum(weights * losses)
         if jnp.shape(losses) != (len(targets),):
             raise InputError(
-                f"The setting 'loss' must give one loss per row. From outputs {logits.shape} and "
-                f"targets {targets.shape} it gave the shape {jnp.shape(losses)}."
+                f"The setting 'loss' must give one loss per row. From {given} it gave the shape "
+                f"{jnp.shape(losses)}."
             )
         return jnp.sum(weights.sum(axis=1) * losses / jnp.maximum((weights > 0).sum(axis=1), 1))
 

@@ -24,7 +24,7 @@ from tabtree.errors import InputError
 def test_labels_come_back_as_given(labels):
     fitted = TargetEncoder.fit("classification", labels)
     encoder = TargetEncoder.from_state(json.loads(json.dumps(fitted.state())))
-    decoded = encoder.decode(np.eye(encoder.task.n_outputs)[encoder.encode(labels)]).tolist()
+    decoded = encoder.decode(np.eye(encoder.n_outputs)[encoder.encode(labels)]).tolist()
     given = np.asarray(labels).tolist()
     assert decoded == given
     assert type(decoded[0]) is type(given[0])

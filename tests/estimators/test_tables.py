@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 import tabtree
 from tabtree.errors import InputError
+from tests import lab
 from tests.helpers import FIXTURES, compilations
 
 generator = np.random.default_rng(0)
@@ -32,6 +33,7 @@ SETTINGS = {
     "LCN": {"depth": 4, "learning_rate": 0.03},
     "ELCN": {"depth": 2, "n_members": 2, "learning_rate": 0.05},
     "SBN": {"n_trees": 3},
+    "Network": {"network": lab.Net, "network_options": {"rate": 0.0}, "learning_rate": 0.03},
     "DNDF": {
         "n_trees": 2,
         "depth": 2,
@@ -69,6 +71,8 @@ def test_it_learns_explains_and_comes_back_whole(name, tmp_path, monkeypatch, ca
     assert model.feature_importances_.argmin() == 2
     assert ("validation_loss" in model.history_) == (not name.startswith(("DOFEN", "SBN")))
 
+    assert model.embed(FRAME).shape[0] == 240
+
     explanation = model.explain(FRAME, row=5)
     assert explanation.prediction == model.predict(FRAME)[5]
     assert explanation.importance.sum() == pytest.approx(1)
@@ -83,6 +87,18 @@ def test_it_learns_explains_and_comes_back_whole(name, tmp_path, monkeypatch, ca
         np.testing.assert_array_equal(copy.feature_importances_, model.feature_importances_)
         np.testing.assert_array_equal(copy.feature_names_in_, FRAME.columns)
         pd.testing.assert_frame_equal(copy.history_, model.history_)
+
+
+@pytest.mark.parametrize(
+    ("name", "more"), [("LCNClassifier", {}), ("ELCNClassifier", {"n_members": 5})]
+)
+def test_a_callback_sees_each_record_and_can_stop_the_fit(name, more, tmp_path):
+    seen = []
+    model = make(name, callback=lambda record: seen.append(record) or len(seen) == 3, **more)
+    assert model.fit(FRAME, LABELS).history_.to_dict("records") == seen
+    assert len(seen) == 3
+    model.save(tmp_path / "m")
+    assert tabtree.load(tmp_path / "m").score(FRAME, LABELS) == model.score(FRAME, LABELS)
 
 
 def test_each_models_own_tools():

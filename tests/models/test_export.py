@@ -5,11 +5,13 @@ import re
 import sys
 
 import jax
+import numpy as np
 import pytest
 
 from tabtree.models.contract import find_model, model_names
 from tests.helpers import fit_tiny, tiny_data
 
+ARRAYS = (jax.Array, np.ndarray, np.generic)
 STEPS = {"treeg": {"fill_table", "best_split", "apply_split", "route"}}
 
 
@@ -50,7 +52,7 @@ def test_it_lowers_for_cuda_and_tpu(name, monkeypatch):
 def export(function, arguments, options):
     """Arrays become the program's inputs, and all else is a constant of it."""
     leaves, structure = jax.tree.flatten((arguments, options))
-    places = [place for place, leaf in enumerate(leaves) if hasattr(leaf, "dtype")]
+    places = [place for place, leaf in enumerate(leaves) if isinstance(leaf, ARRAYS)]
 
     def of_arrays(*arrays):
         given = dict(zip(places, arrays, strict=True))

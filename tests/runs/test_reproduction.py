@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import loguniform
+from sklearn.metrics import f1_score
 
-from tabtree import DOFENClassifier, SBNClassifier
+from tabtree import DOFENClassifier, SBNClassifier, load
 from tabtree.data.catalogue import entries, is_available, load_dataset
 from tabtree.data.examples import Examples
 from tabtree.errors import InputError
+from tabtree.models.contract import find_model
 from tabtree.runs.config_files import experiment_paths
 from tabtree.runs.experiment import grid, nested, random_search
 from tabtree.runs.reproduction.jobs import execute
@@ -104,6 +106,27 @@ def test_each_split_chooses_on_its_own_validation_rows(inner_folds):
         )
     # Without inner folds, the best trial is itself the first seed's run.
     assert len(found) == (3 * (3 * 2 + 2) if inner_folds else 3 * (3 + 1))
+
+
+def test_a_cell_is_searched_and_scored_by_a_scorer():
+    search = "grid({'model.max_depth': [1, 3]})"
+    wine = "CART | {'data.name': 'sklearn/wine'}"
+    reproduction(f"Cell('a', 'x', {wine}, search={search}, metric='f1_macro')").run(in_this_process)
+    (run,) = pd.read_csv("out/runs.csv").itertuples()
+    dataset, model = (
+        load_dataset("sklearn/wine"),
+        load(Path("out", run.folder, "model.safetensors")),
+    )
+    rows = dataset.split(0).test
+    expected = f1_score(
+        dataset.targets[rows], model.predict(dataset.inputs.iloc[rows]), average="macro"
+    )
+    assert (run.score, model.config.max_depth) == (pytest.approx(expected), 3)
+
+    table, n_failures = reproduction(f"Cell('a', 'x', {wine}, metric='f1')").run(in_this_process)
+    assert (n_failures, "multiclass" in table) == (1, True)
+    with pytest.raises(InputError, match="Did you mean 'f1_macro'"):
+        reproduction("Cell('a', 'x', CART, metric='f1_makro')")
 
 
 def test_finished_runs_are_never_repeated_and_a_dry_run_changes_nothing():
@@ -237,5 +260,6 @@ def test_the_defaults_table_has_the_estimators_own_settings(real_data):
     assert len(cells) == 39 + 27
     for cell in cells:
         dataset, estimator = load_dataset(cell.settings["data.name"]), estimators[cell.column]
-        config = estimator._config(Examples(None, dataset.split(0).train))
+        name, values = estimator._model_and_settings(Examples(None, dataset.split(0).train))
+        config = find_model(name).Config(**values)
         assert type(config)(**nested(cell.settings)["model"]) == config, cell.row

@@ -147,3 +147,17 @@ def test_run_folders_of_every_format_version_open_and_resume(saved, tmp_path):
     again = run(resolve(settings), folder)
     assert again["metrics"]["test"] == pytest.approx(report["metrics"]["test"], abs=1e-4)
     assert (folder / "metrics.jsonl").read_text() == (saved / "metrics.jsonl").read_text()
+
+
+def test_a_released_dndf_checkpoint_resumes_with_a_step_count_for_each_tree(tmp_path):
+    folder = shutil.copytree(FIXTURES / "format_1/unfinished-dndf", tmp_path / "run")
+    settings, earlier = (
+        json.loads((folder / "config.json").read_text()),
+        (folder / "metrics.jsonl").read_text(),
+    )
+    del settings["format_version"]
+    report = run(resolve(settings), folder)
+    assert (report["metrics"]["test"]["accuracy"] > 0.9, report["source"]) == (True, None)
+    lines = (folder / "metrics.jsonl").read_text()
+    assert lines.startswith(earlier)
+    assert (earlier.count("\n"), lines.count("\n")) == (6, 12)

@@ -18,9 +18,13 @@ pytest.importorskip("submitit")
 EXPERIMENT = """
 from tabtree.runs.experiment import Cell, Experiment, Table
 def get_experiment(budget):
-    cart = {"model_name": "cart", "data.name": "sklearn/iris"}
+    cart = {"model_name": "cart", "data.name": "my_data.load"}
     cells = [Cell("iris", f"depth {n}", cart | {"model.max_depth": n}) for n in (1, 3)]
     return Experiment([Table("Scores", cells, figure=False)])
+"""
+DATA = """
+from sklearn.datasets import load_iris
+def load(): return load_iris(return_X_y=True)
 """
 COMMANDS = {
     # Of an array, the first task is lost without a trace, and the second runs.
@@ -47,7 +51,10 @@ def cluster(tmp_path, monkeypatch):
     return tmp_path
 
 
-def test_a_lost_task_is_reported_and_the_other_counts(cluster):
+def test_a_lost_task_is_reported_and_the_other_counts_on_the_users_data(cluster, monkeypatch):
+    (cluster / "lab").mkdir()
+    (cluster / "lab/my_data.py").write_text(DATA)
+    monkeypatch.syspath_prepend(cluster / "lab")  # and not in the environment
     (cluster / "mine.py").write_text(EXPERIMENT)
     executor = slurm.connect(cluster / "out/slurm", {"partition": "small"})
     table, n_failures = Reproduction.of(str(cluster / "mine.py"), "cpu", cluster / "out").run(

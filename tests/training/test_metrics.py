@@ -8,9 +8,8 @@ from tabtree.training.tasks import Classification, Multilabel, Regression
 
 
 def score(task, outputs, rows, spread=1.0, centre=0.0, metrics=()):
-    return Problem(task, None, rows, None, spread, centre, metrics).score(
-        outputs, rows, strict=True
-    )
+    problem = Problem(task, None, rows, None, spread, centre, metrics)
+    return problem.score(outputs, rows, strict=True)
 
 
 @pytest.mark.parametrize("seed", range(3))

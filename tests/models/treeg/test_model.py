@@ -15,8 +15,8 @@ from tabtree.models import treeg
 from tabtree.models.trained import fit_model
 from tabtree.models.treeg.boosting import trees_of
 from tabtree.models.treeg.candidates import fill_table
-from tabtree.models.treeg.config import WalkType
 from tabtree.models.treeg.search import best_split
+from tabtree.models.treeg.walks import WALK_TYPES
 from tabtree.training.tracking import Tracker
 from tests.helpers import fit_tiny, tiny_data, trained_tiny
 from tests.models.treeg import plain
@@ -219,12 +219,12 @@ def test_lemma_4_4_cycles_go_beyond_weisfeiler_leman():
 
 @pytest.mark.slow
 def test_each_walk_type_wins_its_own_task():
-    for task in WalkType.__args__:
+    for task in WALK_TYPES:
         dataset, errors = load_dataset(f"synthetic/{task}_walks"), {}
         train, held_out = (
             Examples(dataset.inputs[s], dataset.targets[s]) for s in (slice(700), slice(700, None))
         )
-        for walk_type in WalkType.__args__:
+        for walk_type in WALK_TYPES:
             model = fit(
                 *train[:2], "classification", walk_types=(walk_type,), n_rounds=20, max_leaves=8
             )

@@ -1,0 +1,120 @@
+"""The checks of one case. Each returns its figures, with "passed"."""
+
+import math
+import statistics
+import time
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+from device_check.cases import Case, config_of
+from tabtree.models.trained import TrainedModel, fit_model
+from tabtree.runs.folder import RunFolder
+from tabtree.runs.parts import cut_parts
+from tabtree.runs.run import load_data, run
+from tabtree.runs.tracker import RunTracker
+from tabtree.training.tracking import Record, Tracker
+
+Result = dict[str, Any]
+# Accelerators multiply with about three digits, and add in an order that may vary. One flipped
+# gate moves a row far, so a few rows may differ.
+TOLERANCE, SHARE_WITHIN = 0.02, 0.98
+ACCURACY_TOLERANCE = 0.05  # over all rows, between two trainings whose roundings have drifted apart
+
+
+class Checks:
+    def __init__(self, case: Case, folder: Path) -> None:
+        self._config, self._folder = config_of(case), folder
+        self._data = load_data(self._config.data)
+
+    def train(self) -> Result:
+        report = run(self._config, self._folder / "run")
+        self._model = TrainedModel.load(RunFolder(self._folder / "run").model)
+        self._outputs = self._model.predict_proba(self._data.inputs)
+        np.save(self._folder / "outputs.npy", self._outputs)
+        accuracy, targets = report["metrics"]["test"]["accuracy"], self._data.targets
+        commonest = np.unique(targets, return_counts=True)[1].max() / len(targets)
+        passed = accuracy > (1 + commonest) / 2
+        return {"passed": passed, "accuracy": accuracy, "seconds": report["seconds"]["fit"]}
+
+    def repeat(self) -> Result:
+        task, train, validation, _ = cut_parts(self._data, self._config.data)
+        name, settings, seed = self._config.model_name, self._config.model, self._config.seed
+        self._again = fit_model(name, settings, task, train, validation, seed)
+        return self._agreement(self._again, self._outputs)
+
+    def load(self) -> Result:
+        self._again.save(path := self._folder / "again.safetensors")
+        return self._agreement(
+            TrainedModel.load(path), self._again.predict_proba(self._data.inputs)
+        )
+
+    def resume(self) -> Result:
+        folder, record, steps = RunFolder(self._folder / "resumed"), RunTracker.record, []
+
+        def watched(tracker: RunTracker, *arguments: Any, **options: Any) -> None:
+            record(tracker, *arguments, **options)
+            steps.append(len(tracker.history))
+            if len(steps) == 1:  # the first step is always checkpointed
+                raise InterruptedError
+
+        with mock.patch.object(RunTracker, "record", watched):
+            try:
+                run(self._config, folder.path)
+            except InterruptedError:
+                run(self._config, folder.path)
+        found = self._agreement(TrainedModel.load(folder.model), self._outputs)
+        return found | {"passed": found["passed"] and steps[:2] == [1, 2]}
+
+    def predict_as_the_cpu(self, cpu_folder: Path) -> Result:
+        """The CPU's trained model, applied here."""
+        model = TrainedModel.load(RunFolder(cpu_folder / "run").model)
+        return self._agreement(model, np.load(cpu_folder / "outputs.npy"))
+
+    def train_as_the_cpu(self, cpu_folder: Path) -> Result:
+        theirs = np.load(cpu_folder / "outputs.npy")
+        here, there = (
+            float(np.mean(self._model.classes_[own.argmax(axis=1)] == self._data.targets))
+            for own in (self._outputs, theirs)
+        )
+        return {
+            "passed": abs(here - there) <= ACCURACY_TOLERANCE,
+            "accuracy": here,
+            "cpu_accuracy": there,
+            "largest_difference": float(np.abs(self._outputs - theirs).max()),
+        }
+
+    def _agreement(self, model: TrainedModel, expected: np.ndarray) -> Result:
+        differences = np.abs(model.predict_proba(self._data.inputs) - expected).max(axis=1)
+        within = float(np.mean(differences <= TOLERANCE))
+        largest = float(differences.max())
+        return {"passed": within >= SHARE_WITHIN, "largest_difference": largest, "within": within}
+
+
+class _Clock(Tracker):
+    def __init__(self) -> None:
+        super().__init__()
+        self.times = [time.perf_counter()]
+
+    def record(self, record: Record, state: object, last: bool) -> None:
+        self.times.append(time.perf_counter())
+
+
+def time_a_step(case: Case) -> Result:
+    """A warm epoch over its steps, so with the host's work between them. For TREE-G, a tree."""
+    config = config_of(case)
+    task, train, validation, _ = cut_parts(load_data(config.data), config.data)
+    clock, needed = _Clock(), validation if config.model.needs_validation else None
+    fit_model(config.model_name, config.model, task, train, needed, config.seed, clock)
+    first, *later = np.diff(clock.times).tolist()
+    n_rows = len(train.targets)
+    n_steps = math.ceil(n_rows / getattr(config.model, "batch_size", n_rows))
+    return {
+        "passed": True,
+        "step_ms": 1000 * statistics.median(later) / n_steps,
+        "first_epoch_seconds": first,
+        "config": case[0],
+        "rows": n_rows,
+    }

@@ -1,0 +1,103 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+
+from tabtree.errors import InputError
+from tabtree.settings import build
+from tabtree.training.config import TrainConfig
+from tabtree.training.members import Members
+from tabtree.training.optimisers import Optimiser, _short_names
+from tabtree.training.tasks import Multilabel, Regression
+from tests import lab
+from tests.helpers import assert_trees_close
+from tests.training.test_loop import X, Y, fit
+
+FULL_BATCH = {"batch_size": 64, "epochs": 4}
+
+
+def by_optax(transformation):
+    params = jnp.zeros((3, 1))
+    state = transformation.init(params)
+    for _ in range(4):
+        updates, state = transformation.update(2 * X.T @ (X @ params - Y) / len(X), state, params)
+        params = params + updates
+    return params
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"optimiser": "lion", "weight_decay": 0.1}, optax.lion(0.1, weight_decay=0.1)),
+        ({"optimiser": "optax.adam", "momentum": 0.5, "beta2": 0.8}, optax.adam(0.1, 0.5, 0.8)),
+        ({"optimiser": "rmsprop", "optimiser_options": {"decay": 0.5}}, optax.rmsprop(0.1, 0.5)),
+        ({"optimiser": "fromage"}, optax.fromage(0.1)),  # which is not linear in the rate
+        ({"optimiser": lab.signs, "optimiser_options": {"size": 2}}, lab.signs(0.2)),
+        (
+            {"optimiser": "sgd", "clip_norm": 0.5},
+            optax.chain(optax.clip_by_global_norm(0.5), optax.sgd(0.1, 0.9, nesterov=True)),
+        ),
+    ],
+    ids=["lion", "dotted", "options", "fromage", "own", "clipped"],
+)
+def test_the_loop_steps_as_optax_does(settings, expected):
+    np.testing.assert_allclose(
+        fit(**FULL_BATCH, **settings)["params"], by_optax(expected), rtol=1e-4
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", _short_names())
+def test_every_optimiser_of_optax_lowers_the_loss(name):
+    options = {"key": 0} if name == "noisy_sgd" else {}
+    found = fit(optimiser=name, optimiser_options=options, learning_rate=0.05)["params"]
+    assert np.square(X @ found - Y).mean() < np.square(Y).mean()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"optimiser": "lino"}, "Did you mean 'lion'"),
+        ({"optimiser_options": {"epsilon": 1}}, "epsilon"),
+        ({"optimiser": "math.sqrt"}, "gives no optax transformation"),
+        ({"optimiser": 3}, "should be a name"),
+    ],
+)
+def test_a_wrong_optimiser_is_named(settings, message):
+    with pytest.raises(InputError, match=message):
+        Optimiser.of(build(TrainConfig, settings))
+
+
+@pytest.mark.parametrize("name", ["adamw", "amsgrad", "adafactor"])
+def test_each_member_steps_as_if_it_had_an_optimiser_to_itself(name):
+    optimiser, members = Optimiser.of(TrainConfig(optimiser=name)), Members("each", 3)
+    generator = np.random.default_rng(0)
+    params = {"each": jnp.ones((3, 2)), "shared": jnp.ones(2)}
+    state = members.initial_state(optimiser, params)
+    apart = [*params["each"][:, None], params["shared"]]
+    states = list(map(optimiser.init, apart))
+
+    def arguments(gradients):
+        return 0.1, None, None, gradients
+
+    together = jax.jit(lambda *a: members.step(optimiser, *a[:3], *arguments(a[3])))
+    alone = jax.jit(lambda *a: optimiser.step(*a[:2], *arguments(a[2])))
+    for member in (0, 0, 2, 0, 1, 2):
+        gradients = {"each": generator.normal(size=(1, 2)), "shared": generator.normal(size=2)}
+        state, own = together(member, state, members.take(params, member), gradients)
+        params = members.put(params, own, member)
+        for place, gradient in ((member, gradients["each"]), (3, gradients["shared"])):
+            states[place], apart[place] = alone(states[place], apart[place], gradient)
+    assert_trees_close(params, {"each": jnp.vstack(apart[:3]), "shared": apart[3]}, rtol=1e-5)
+
+
+def test_a_loss_per_row_is_weighted_per_row_and_skips_masked_labels():
+    def squares(outputs, targets):
+        return jnp.square(outputs - targets).sum(axis=1)
+
+    weights = np.abs(Y)
+    assert Regression(1, squares).loss(2 * Y, Y, weights) == pytest.approx((weights * Y**2).sum())
+    known = np.float32([[1, 0], [1, 1]])
+    gradient = jax.grad(Multilabel(2, squares).loss)(jnp.ones((2, 2)), jnp.zeros((2, 2)), known)
+    np.testing.assert_allclose(gradient, 2 * known)
