@@ -52,7 +52,7 @@ class Report:
         figures = (f"{k} {v:.3g}" for k, v in result.items() if isinstance(v, float))
         verdict = "ok    " if result["passed"] else "FAILED"
         print(f"{verdict} {case}: {name}  {result.get('error') or ', '.join(figures)}", flush=True)
-        return result["passed"]
+        return bool(result["passed"])
 
     @property
     def failed(self) -> list[str]:

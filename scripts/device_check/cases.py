@@ -58,4 +58,4 @@ def table() -> tuple[np.ndarray, np.ndarray]:
 
 def fingerprints() -> tuple[scipy.sparse.csr_array, np.ndarray]:
     bits = np.random.default_rng(0).random((1700, 2048)) < 0.03
-    return scipy.sparse.csr_array(bits), bits[:, :20].any(axis=1)
+    return scipy.sparse.csr_array(bits), bits[:, :20].sum(axis=1) > 0
