@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         LCNRegressor,
         SBNClassifier,
     )
+    from tabtree.training.stacking import stacked
 
 __all__ = [
     "DNDFClassifier",
@@ -41,10 +42,15 @@ __all__ = [
     "TreeGVertexClassifier",
     "TreeGVertexRegressor",
     "load",
+    "stacked",
 ]
 
 # Imported on first use, so that `tabtree --help` does not wait for JAX.
-_HOMES = {"Graph": "data.graphs.graph", "load": "estimators.loading"}
+_HOMES = {
+    "Graph": "data.graphs.graph",
+    "load": "estimators.loading",
+    "stacked": "training.stacking",
+}
 _HOMES |= dict.fromkeys(("NetworkClassifier", "NetworkRegressor"), "estimators.networks")
 
 

@@ -1,4 +1,7 @@
-"""`scripts/benchmark`: prints a table, then the speed-ups as one line of JSON."""
+"""`scripts/benchmark`: prints a table, then the speed-ups as one line of JSON.
+
+`scripts/benchmark stacks` measures stacks of runs, and has its own --help.
+"""
 
 import argparse
 import importlib

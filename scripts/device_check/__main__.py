@@ -16,8 +16,10 @@ from typing import Any
 
 import jax
 
-from device_check.cases import CHECKED, TIMED
+from device_check.cases import CHECKED, STACKED, TIMED
 from device_check.checks import Checks, Result, time_a_step
+from device_check.reference import beside_the_authors
+from device_check.stacks import time_a_stack
 from tabtree.cli import process
 from tabtree.files import write_json
 
@@ -34,6 +36,7 @@ class Report:
             "backend": jax.default_backend(),
             "devices": [device.device_kind for device in jax.devices()],
             "matmul_precision": jax.config.values["jax_default_matmul_precision"] or "default",
+            "xla_flags": os.getenv("XLA_FLAGS", ""),
             "versions": {name: metadata.version(name) for name in ("tabtree", "jax", "flax")},
         }
 
@@ -84,7 +87,8 @@ def check_case(report: Report, name: str, scratch: Path, cpu: subprocess.Popen) 
         return compare(theirs)
 
     if report.check(name, "train", checks.train):
-        for check in (checks.repeat, checks.load, checks.resume):
+        stack = [checks.stack] if name in STACKED else []
+        for check in (checks.repeat, checks.load, checks.resume, *stack):
             report.check(name, check.__name__, check)
         report.check(
             name, "train_as_the_cpu", partial(once_the_cpu_is_done, checks.train_as_the_cpu)
@@ -102,12 +106,17 @@ def parse_arguments() -> Any:
     )
     add("--only", metavar="CASE", nargs="+", choices=CHECKED, default=list(CHECKED))
     add("--seconds", type=float, default=420, help="no check starts later; default %(default)s")
+    add("--reference", metavar="DIR", help="a checkout of the authors' DOFEN, to time beside ours")
+    add("--reference-python", metavar="EXE", default=sys.executable, help="one with PyTorch")
+    process.add_deterministic_flag(parser)
     add("--cpu-side", type=Path, help=argparse.SUPPRESS)
     return parser.parse_args()
 
 
 def main() -> int:
     options = parse_arguments()
+    if options.deterministic:
+        process.make_deterministic()
     process.keep_freed_memory()
     if options.cpu_side:
         train_on_the_cpu(options.only, options.cpu_side)
@@ -126,6 +135,11 @@ def main() -> int:
                 cpu.kill()
     for name in filter(TIMED.__contains__, options.only):  # last, with the machine to itself
         report.check(name, "time", partial(time_a_step, TIMED[name]))
+    if "lcn" in options.only:
+        report.check("lcn", "time_a_stack", partial(time_a_stack, TIMED["lcn"]))
+    if options.reference:
+        beside = partial(beside_the_authors, options.reference, options.reference_python)
+        report.check("dofen", "beside_the_authors", beside)
 
     report.write("failed" if report.failed else "passed")
     print(f"{len(report.failed) or 'No'} checks failed. The report is {options.out}.")

@@ -31,6 +31,7 @@ CHECKED: dict[str, Case] = {
     "gcn": ("baselines/gcn", {}, None),
     "gin": ("baselines/gin", {}, None),
 }
+STACKED = ("dofen", "lcn", "sbn", "dndf", "mlp")
 TIMED: dict[str, Case] = {
     "dofen": ("dofen/magic_telescope", {"epochs": 5}, f"{__name__}.table"),
     "lcn": ("lcn/bace", {"epochs": 5}, f"{__name__}.fingerprints"),

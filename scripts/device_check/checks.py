@@ -1,14 +1,17 @@
 """The checks of one case. Each returns its figures, with "passed"."""
 
+import dataclasses
 import math
 import statistics
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import numpy as np
 
+import tabtree
 from device_check.cases import Case, config_of
 from tabtree.models.trained import TrainedModel, fit_model
 from tabtree.runs.folder import RunFolder
@@ -68,22 +71,33 @@ class Checks:
         found = self._agreement(TrainedModel.load(folder.model), self._outputs)
         return found | {"passed": found["passed"] and steps[:2] == [1, 2]}
 
+    def stack(self) -> Result:
+        """The same run, in one program with another that has half its learning rate."""
+        task, train, validation, _ = cut_parts(self._data, self._config.data)
+        name, own, seed = self._config.model_name, self._config.model, self._config.seed
+        configs = own, dataclasses.replace(own, learning_rate=own.learning_rate / 2)
+        fits = [partial(fit_model, name, one, task, train, validation, seed) for one in configs]
+        outputs = tabtree.stacked(fits, 2)[0].predict_proba(self._data.inputs)
+        return self._as_accurate(outputs, self._outputs)
+
     def predict_as_the_cpu(self, cpu_folder: Path) -> Result:
         """The CPU's trained model, applied here."""
         model = TrainedModel.load(RunFolder(cpu_folder / "run").model)
         return self._agreement(model, np.load(cpu_folder / "outputs.npy"))
 
     def train_as_the_cpu(self, cpu_folder: Path) -> Result:
-        theirs = np.load(cpu_folder / "outputs.npy")
+        return self._as_accurate(self._outputs, np.load(cpu_folder / "outputs.npy"))
+
+    def _as_accurate(self, ours: np.ndarray, theirs: np.ndarray) -> Result:
         here, there = (
             float(np.mean(self._model.classes_[own.argmax(axis=1)] == self._data.targets))
-            for own in (self._outputs, theirs)
+            for own in (ours, theirs)
         )
         return {
             "passed": abs(here - there) <= ACCURACY_TOLERANCE,
             "accuracy": here,
-            "cpu_accuracy": there,
-            "largest_difference": float(np.abs(self._outputs - theirs).max()),
+            "expected": there,
+            "largest_difference": float(np.abs(ours - theirs).max()),
         }
 
     def _agreement(self, model: TrainedModel, expected: np.ndarray) -> Result:

@@ -33,6 +33,7 @@ def register(commands: Any) -> None:
     add("--metric", help="to rank by, also one of scikit-learn's; default accuracy or r2")
     add("--figure", metavar="PNG", type=Path, default="comparison.png", help="default %(default)s")
     add("--out", metavar="MODEL", type=Path, help="fit the best on all rows, and save it here")
+    process.add_deterministic_flag(parser)
     add_file_options(parser)
     parser.set_defaults(execute=execute)
 

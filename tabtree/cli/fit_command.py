@@ -31,6 +31,7 @@ def register(commands: Any) -> None:
     )
     add("--holdout", metavar="SHARE", type=float, default=0.2, help="kept for scoring; default 0.2")
     add("--set", metavar="NAME=VALUE", action="append", default=[], help="as in --set epochs=50")
+    process.add_deterministic_flag(parser)
     add_file_options(parser)
     parser.set_defaults(execute=execute)
 

@@ -15,6 +15,8 @@ from tabtree.cli import (
     process,
     reproduce_command,
     run_command,
+    sweep_command,
+    tune_command,
 )
 from tabtree.errors import DivergenceError, InputError
 
@@ -24,6 +26,8 @@ _COMMANDS = (
     explain_command,
     compare_command,
     run_command,
+    sweep_command,
+    tune_command,
     reproduce_command,
     list_command,
 )
@@ -48,6 +52,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(extra)}")
     options.overrides = extra
 
+    if getattr(options, "deterministic", False):
+        process.make_deterministic()
     process.keep_freed_memory()
     process.show_warnings_plainly()
     process.escape_unprintable_text()

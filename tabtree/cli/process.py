@@ -1,5 +1,6 @@
 """Process-wide settings, which the command line may choose and the library may not."""
 
+import argparse
 import ctypes
 import io
 import os
@@ -12,6 +13,7 @@ from tabtree.files import cache_folder
 
 _COMPILATION_CACHE_BYTES = 2**30
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
+DETERMINISTIC_FLAGS = "--xla_gpu_deterministic_ops=true --xla_gpu_autotune_level=0"
 
 
 def prepare_worker() -> None:
@@ -19,6 +21,17 @@ def prepare_worker() -> None:
     keep_freed_memory()
     show_warnings_plainly()
     cache_compilations()
+
+
+def add_deterministic_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--deterministic", action="store_true", help="on a GPU: slower, but repeatable to the bit"
+    )
+
+
+def make_deterministic() -> None:
+    """XLA reads this when JAX first uses a device. Workers and Slurm's tasks inherit it."""
+    os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {DETERMINISTIC_FLAGS}".strip()
 
 
 def keep_freed_memory() -> None:
@@ -36,10 +49,13 @@ def keep_freed_memory() -> None:
 
 
 def cache_compilations() -> None:
-    """Keeps compiled programs on disk, unless the user has set up JAX's cache already."""
+    """Keeps compiled programs on disk, unless the user has set up JAX's cache already.
+
+    Not on several hosts: only the first would write it, and the others would fall out of step.
+    """
     import jax
 
-    if jax.config.values["jax_compilation_cache_dir"]:
+    if jax.config.values["jax_compilation_cache_dir"] or jax.distributed.is_initialized():
         return
     folder = cache_folder() / "compiled"
     try:

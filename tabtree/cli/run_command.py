@@ -7,18 +7,16 @@ from typing import Any
 
 from tabtree.cli import process
 from tabtree.cli.printing import print_scores
-from tabtree.errors import InputError
-from tabtree.runs.config_files import default_workdir, parse_value, read_config
-
-_PREFIX = "--config."
+from tabtree.cli.values import parse_overrides
+from tabtree.runs.config_files import default_workdir, read_config
 
 
 def register(commands: Any) -> None:
     parser = commands.add_parser(
         "run",
         help="train one config and print its scores",
-        usage="tabtree run CONFIG [--workdir DIR] [--force] [--distributed] "
-        "[--config.KEY=VALUE ...]",
+        usage="tabtree run CONFIG [--workdir DIR] [--force] [--deterministic] "
+        "[--distributed] [--config.KEY=VALUE ...]",
         description="Trains one config. Run the same command again to resume it.",
         epilog="Override any setting, as in --config.seed=1 --config.model.epochs=50.",
         allow_abbrev=False,
@@ -28,6 +26,7 @@ def register(commands: Any) -> None:
     )
     parser.add_argument("--workdir", metavar="DIR", type=Path, help="default: runs/CONFIG")
     parser.add_argument("--force", action="store_true", help="drop earlier work, and train afresh")
+    process.add_deterministic_flag(parser)
     add = parser.add_argument_group("on several hosts, each running this command").add_argument
     add("--distributed", action="store_true", help="a TPU pod or Slurm needs no other flag")
     add("--coordinator", metavar="HOST:PORT", help="an address of the first host")
@@ -37,7 +36,7 @@ def register(commands: Any) -> None:
 
 
 def execute(options: argparse.Namespace) -> None:
-    overrides = _parse_overrides(options.overrides)
+    overrides = parse_overrides(options.overrides)
     values = read_config(options.config, overrides)
 
     from tabtree.runs import hosts
@@ -54,16 +53,3 @@ def execute(options: argparse.Namespace) -> None:
     workdir = options.workdir or default_workdir(options.config, overrides)
     print(f"Run folder: {workdir}", file=sys.stderr)
     print_scores(run(config, workdir, progress=True, force=options.force)["metrics"])
-
-
-def _parse_overrides(arguments: list[str]) -> dict[str, Any]:
-    overrides = {}
-    for argument in arguments:
-        key, equals, text = argument.removeprefix(_PREFIX).partition("=")
-        if not (argument.startswith(_PREFIX) and equals and all(key.split("."))):
-            raise InputError(
-                f"Unrecognised argument {argument!r}. Settings are written as "
-                "--config.KEY=VALUE, as in --config.model.epochs=50."
-            )
-        overrides[key] = parse_value(text)
-    return overrides

@@ -9,6 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.nn.initializers import Initializer
 
+from tabtree.layers.noise import without_noise
+
 
 def fan_in_uniform(fan_in: int) -> Initializer:
     """Uniform on ±1/√fan_in, for weights and biases alike."""
@@ -23,7 +25,7 @@ def initialise(network: nn.Module, seed: int, *examples: Any, **arrays: Any) -> 
     """`network.init`, compiled. Of the keywords, booleans such as `train` stay Python's own."""
     flags = tuple((name, value) for name, value in arrays.items() if isinstance(value, bool))
     arrays = {name: value for name, value in arrays.items() if name not in dict(flags)}
-    return _initialise(network, flags, np.uint32(seed), examples, arrays)
+    return _initialise(without_noise(network), flags, np.uint32(seed), examples, arrays)
 
 
 # This program runs once per fit, so optimising it would take far longer than it saves.

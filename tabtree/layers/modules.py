@@ -23,6 +23,14 @@ def own_fields(cls: type[nn.Module]) -> list[dataclasses.Field]:
     return [f for f in dataclasses.fields(cls) if f.init and f.name not in ("parent", "name")]
 
 
+def is_stock(module: Any) -> bool:
+    """Whether it is of one of tabtree's own classes, with no part swapped."""
+    if not (isinstance(module, nn.Module) and type(module).__module__.startswith("tabtree.")):
+        return False
+    parts = (field for field in own_fields(type(module)) if callable(field.default))
+    return all(getattr(module, field.name) is field.default for field in parts)
+
+
 def holds_code(field: dataclasses.Field) -> bool:
     """Whether its value is a class, a function or a dtype, which settings give by name."""
     annotation = str(field.type)

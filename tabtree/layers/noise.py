@@ -1,16 +1,34 @@
 """Cheap random masks for dropout and DropConnect."""
 
 import math
+from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from tabtree.layers.modules import is_stock, own_fields
+
+
+def is_on(rate: Any) -> bool:
+    """In a stack of runs a rate may be traced. Where it is zero, its mask is all ones."""
+    return isinstance(rate, jax.Array) or rate > 0
+
+
+def without_noise(network: Any) -> Any:
+    """One of tabtree's own networks with its rates at zero. Outside training it is the same."""
+    if not is_stock(network):
+        return network
+    values = {field.name: getattr(network, field.name) for field in own_fields(type(network))}
+    changed = {name: 0.0 for name in ("dropout", "dropconnect") if values.get(name)}
+    changed |= {name: new for name, own in values.items() if (new := without_noise(own)) is not own}
+    return network.clone(**changed) if changed else network
+
 
 def dropout(module: nn.Module, values: jax.Array, rate: float, train: bool) -> jax.Array:
     """As `nn.Dropout`, from the module's random stream "dropout"."""
-    if not (train and rate):
+    if not (train and is_on(rate)):
         return values
     return values * drop_mask(module.make_rng("dropout"), values.shape, rate).astype(values.dtype)
 
@@ -28,7 +46,8 @@ def drop_mask(
     words = jax.random.key_data(key)
     positions = jax.lax.iota(jnp.uint32, math.prod(shape)).reshape(shape) + jnp.uint32(first)
     bits = _scramble(_scramble(positions + words[0]) ^ words[-1])
-    return jnp.where(bits >= np.uint32(rate * 2**32), np.float32(1 / (1 - rate)), np.float32(0))
+    chance: Any = rate if isinstance(rate, jax.Array) else np.float32(min(rate, 1 - 2**-24))
+    return jnp.where(bits >= (chance * 2.0**32).astype(np.uint32), 1 / (1 - chance), np.float32(0))
 
 
 def _scramble(bits: jax.Array) -> jax.Array:

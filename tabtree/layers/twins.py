@@ -13,7 +13,7 @@ import flax.linen as nn
 import jax
 
 from tabtree.digests import code_digest
-from tabtree.layers.modules import own_fields
+from tabtree.layers.modules import is_stock, own_fields
 
 Network = TypeVar("Network", bound=nn.Module | None)
 
@@ -32,10 +32,8 @@ class Twins:
         if twin is None or jax.default_backend() != "cpu" or os.getenv("TABTREE_FAST") == "0":
             return network
         values = {field.name: getattr(network, field.name) for field in own_fields(twin)}
-        for field in own_fields(twin):
-            is_part = callable(field.default) or field.name == "dtype"
-            if is_part and values[field.name] is not field.default:
-                return network
+        if not is_stock(network) or values["dtype"] is not None:
+            return network
         return cast(Network, twin(**values)) if self._is_current else network
 
     @property

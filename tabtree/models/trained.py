@@ -172,5 +172,6 @@ def fit_model(
         problem.score(guesses, problem.validation, strict=True)
     variables = find_model(name).fit(config, problem, seed, tracker or Tracker(), **extras)
     shapes = tuple(np.shape(leaf) for leaf in jax.tree.leaves(variables))
-    note_fit((repr(config), encoder.kind, problem.layout, len(problem.train.targets), shapes))
+    settings = name, repr(config.compiled_in())
+    note_fit((settings, encoder.kind, problem.layout, len(problem.train.targets), shapes))
     return TrainedModel(name, config, encoder, target_encoder, jax.tree.map(np.asarray, variables))

@@ -29,6 +29,7 @@ class DataConfig(OwnSettings):
     label: Natural | None = None  # of a multi-label set, to learn alone
     max_train_rows: Count | None = None  # a random sample, the same for every seed
     max_validation_rows: Natural | None = None  # they are scored after every epoch
+    max_test_rows: Natural | None = None  # the trials of a search have none
     # For nested cross-validation: the training and validation rows are cut anew, with no test rows.
     inner_fold: Natural | None = None
     n_inner_folds: Annotated[int, pydantic.Field(ge=2)] = 3

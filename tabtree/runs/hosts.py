@@ -3,6 +3,8 @@
 So the hosts need no shared disk, only the same code and data.
 """
 
+import ipaddress
+import os
 import pickle
 from collections.abc import Callable
 from typing import Any
@@ -24,14 +26,24 @@ def connect(coordinator: str | None, n_processes: int | None, process: int | Non
             raise InputError(f"--process must be from 0 to {n_processes - 1}, not {process}.")
         if not coordinator.rpartition(":")[2].isdigit():
             raise InputError(f"--coordinator must be HOST:PORT, not {coordinator!r}.")
-        # By default the coordinator would listen on every interface.
-        given = {"coordinator_bind_address": coordinator, "cluster_detection_method": "deactivate"}
+        given = {"cluster_detection_method": "deactivate"}
+        if _names_one_interface(coordinator) and not os.getenv("JAX_COORDINATOR_BIND_ADDRESS"):
+            given["coordinator_bind_address"] = coordinator  # or else it listens on all
     try:
         jax.distributed.initialize(coordinator, n_processes, process, **given)
     except ValueError as error:
         raise InputError(
             f"Found no cluster to join ({error}). Give --coordinator, --processes and --process."
         ) from error
+
+
+def _names_one_interface(address: str) -> bool:
+    """A host's name does not: on that host it often means 127.0.1.1, which no other can reach."""
+    host = address.rpartition(":")[0].strip("[]")
+    try:
+        return host == "localhost" or bool(ipaddress.ip_address(host))
+    except ValueError:
+        return False
 
 
 def is_first_host() -> bool:

@@ -39,6 +39,7 @@ def cut_parts(dataset: Dataset, config: DataConfig) -> Parts:
         train, validation, test = *_inner_fold(pooled, classes, config), test[:0]
     train = _sample(train, config.max_train_rows, config.split)
     validation = _sample(validation, config.max_validation_rows, config.split)
+    test = _sample(test, config.max_test_rows, config.split)
 
     examples = Examples(dataset.inputs, targets)
     held = (examples.take(rows) if len(rows) else None for rows in (validation, test))

@@ -27,6 +27,7 @@ from tabtree.runs.parts import Parts, cut_parts
 from tabtree.runs.provenance import commits, source_of
 from tabtree.runs.tracker import FollowingTracker, RunTracker
 from tabtree.training.metrics import UnsuitableMetricError
+from tabtree.training.turns import largest_stack
 
 _REPORTED_PACKAGES = ("tabtree", "jax", "jaxlib", "flax", "optax", "numpy", "scikit-learn")
 
@@ -106,6 +107,7 @@ def _finish(
         },
         "device": jax.devices()[0].device_kind,
         "n_devices": jax.device_count(),
+        "stack": largest_stack(),
         "cpu": {"name": _cpu_name(), "cores": joblib.cpu_count()},
     }
     write_json(folder.report, report)

@@ -13,6 +13,7 @@ from tabtree.runs.hosts import from_first_host
 from tabtree.training.checkpoints import Checkpoints
 from tabtree.training.progress import ProgressTracker
 from tabtree.training.tracking import Record, State, Tracker
+from tabtree.training.turns import own_clock
 
 
 class RunTracker(ProgressTracker):
@@ -23,13 +24,14 @@ class RunTracker(ProgressTracker):
         if config.tensorboard:
             self._tensorboard = import_optional("tensorboardX", "tensorboard", "TensorBoard output")
         self._checkpoints = Checkpoints(folder.checkpoints)
-        self._started = time.monotonic()
+        self._clock = own_clock()
+        self._started = self._clock()
         self._saved_at = -float("inf")  # so the first step is saved at once
 
     @property
     def seconds(self) -> float:
         """Spent on the fit so far, counting the kept work of earlier attempts."""
-        return time.monotonic() - self._started
+        return self._clock() - self._started
 
     def begin(self, state: State, total: int, unit: str) -> State:
         restored = from_first_host(lambda: self._checkpoints.restore((state, 0.0)))

@@ -1,6 +1,6 @@
 """The settings that every model has, and those of the training loop."""
 
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from tabtree.data.encoding.layout import Scaling, TaskKind
 from tabtree.settings import (
@@ -17,6 +17,11 @@ from tabtree.settings import (
 )
 
 Schedule = Literal["constant", "cosine", "step", "plateau"]
+# These reach the device as data, or never leave the host.
+_NEVER_COMPILED = frozenset(
+    {"monitor", "patience", "epochs", "learning_rate", "min_learning_rate", "teacher_seed"}
+    | {"schedule", "warmup_epochs", "decay_epochs", "decay_factor"}
+)
 
 
 @settings
@@ -38,6 +43,14 @@ class ModelConfig:
     @property
     def needs_validation(self) -> bool:
         return self.keeps_best
+
+    def compiled_in(self) -> dict[str, Any]:
+        """The settings that may decide what is compiled."""
+        return {name: value for name, value in vars(self).items() if name not in _NEVER_COMPILED}
+
+    def search_space(self) -> dict[str, str]:
+        """What `tabtree tune` searches by default, with values as `--space` takes them."""
+        return {}
 
 
 @settings
@@ -72,3 +85,8 @@ class TrainConfig(ModelConfig):
     @property
     def needs_validation(self) -> bool:
         return self.keeps_best or self.schedule == "plateau"
+
+    def search_space(self) -> dict[str, str]:
+        """The rate is searched around the config's own, which suits its optimiser."""
+        rates = f"log:{self.learning_rate / 10:.3g}..{self.learning_rate * 10:.3g}"
+        return {"learning_rate": rates, "weight_decay": "log:1e-6..0.1"}

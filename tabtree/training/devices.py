@@ -5,10 +5,12 @@ batch statistics, random masks and gradients are those of one device, up to roun
 """
 
 import contextlib
+from collections.abc import Sequence
 from typing import Any
 
 import jax
-from jax.sharding import AxisType, NamedSharding, PartitionSpec
+import numpy as np
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 _AXIS = "rows"
 
@@ -17,8 +19,15 @@ def data_parallel() -> contextlib.AbstractContextManager:
     """Within it, programs run on all devices of all hosts. With one device it does nothing."""
     if jax.device_count() == 1:
         return contextlib.nullcontext()
-    # Explicit axes, the default, would refuse `x[rows]` and `segment_sum` on a split batch.
-    return jax.set_mesh(jax.make_mesh((jax.device_count(),), (_AXIS,), (AxisType.Auto,)))
+    return jax.set_mesh(mesh(jax.devices(), _AXIS))
+
+
+def mesh(members: Sequence[Any], axis: str) -> Mesh:
+    """`jax.make_mesh` refuses devices of several slices, and each GPU node is one.
+
+    An explicit axis would refuse `x[rows]` and `segment_sum` on a split batch.
+    """
+    return Mesh(np.array(members), (axis,), axis_types=(AxisType.Auto,))
 
 
 def n_shards() -> int:

@@ -1,44 +1,29 @@
-"""The one training loop. An epoch is a compiled `lax.scan`; the host decides what comes next."""
+"""The one training loop. It trains a stack of runs, of which one run is the simplest case.
 
+The device does an epoch of all runs, and the host waits for it once. Then each run decides for
+itself what comes next.
+"""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from tabtree.errors import DivergenceError
-from tabtree.training import devices
-from tabtree.training.batches import Batches, Steps
+from tabtree.training import turns
+from tabtree.training.batches import Steps
 from tabtree.training.config import TrainConfig
-from tabtree.training.members import Members
-from tabtree.training.objective import Batch, Objective
-from tabtree.training.optimisers import Optimiser
-from tabtree.training.problem import Problem, Rows, Variables
-from tabtree.training.schedules import learning_rates
-from tabtree.training.stopping import Best, require_validation, validation_record
-from tabtree.training.tracking import Tracker
-
-
-class Learner(NamedTuple):
-    variables: Variables
-    optimiser_state: Any
-
-    @classmethod
-    def start(cls, objective: Objective, optimiser: Optimiser, variables: Variables) -> "Learner":
-        return cls(variables, _initial_state(optimiser, _members(objective), variables["params"]))
-
-
-class State(NamedTuple):
-    """All that a resumed run needs. Randomness follows from the seed and the epoch."""
-
-    learner: Learner
-    best_variables: Variables | None
-    best: Best = Best()
-    epoch: int = 0
-    plateaus: int = 0
-    last_plateau: int = 0
-    finished: bool = False
+from tabtree.training.feeds import TrainingFeed, ValidationFeed, one_ahead
+from tabtree.training.lanes import lanes_for
+from tabtree.training.matching import stacked_program
+from tabtree.training.objective import Objective
+from tabtree.training.problem import Problem, Variables
+from tabtree.training.steps import run_steps, start_epoch
+from tabtree.training.tracking import Record, Tracker
+from tabtree.training.trainee import Deferred, Trainee
 
 
 def train(
@@ -50,128 +35,127 @@ def train(
     tracker: Tracker,
 ) -> Variables:
     """Trains `variables["params"]` on all devices, and returns the last or the best variables."""
-    if config.keeps_best:
-        require_validation(problem, "Keeping the best epoch ('patience' or 'restore_best')")
-    if config.schedule == "plateau":
-        require_validation(problem, "The 'plateau' schedule")
-    with devices.data_parallel():
-        state = _epochs(objective, jax.device_get(variables), problem, config, seed, tracker)
-    return jax.device_get(state.best_variables or state.learner.variables)
+    trainee = Trainee(objective, variables, problem, config, seed, tracker)
+    if not trainee.has_ended:
+        turns.offer(trainee)  # under `stacked`, it comes back trained
+    if not trainee.has_ended:
+        stack = Stack([trainee])
+        while not trainee.has_ended:
+            stack.epoch()
+    return trainee.result()
 
 
-def _epochs(
-    objective: Objective,
-    variables: Variables,
-    problem: Problem,
-    config: TrainConfig,
-    seed: int,
-    tracker: Tracker,
-) -> State:
-    optimiser = Optimiser.of(config)
-    batches = Batches(problem.train, config, seed)
-    learner = Learner.start(objective, optimiser, variables)
-    state = State(learner, best_variables=variables if config.keeps_best else None)
-    state = tracker.begin(state, config.epochs, "epoch")
-    if members := _members(objective):
-        adopted = members.adopt(state.learner.optimiser_state, learner.optimiser_state)
-        state = state._replace(learner=Learner(state.learner.variables, adopted))
+class Stack:
+    """The runs may be at different epochs. One that has ended keeps its lane, which is ignored."""
 
-    while not (state.finished or tracker.wants_to_stop):
-        epoch = state.epoch + 1
-        rates = learning_rates(config, epoch, batches.n_steps, state.plateaus)
-        variables = objective.before_epoch(state.learner.variables, problem.train, epoch)
-        learner = devices.to_devices(state.learner._replace(variables=variables))
-        progress = np.float32(epoch / config.epochs)
-        losses = []
-        for rows, steps in batches.epoch(epoch, rates):
-            learner, step_losses, finite = run_steps(
-                objective, optimiser, learner, rows, steps, np.uint32(seed), progress
+    def __init__(self, trainees: Sequence[Trainee]) -> None:
+        self._trainees, first = trainees, trainees[0]
+        programs = [first.program] if len(trainees) == 1 else list(map(stacked_program, trainees))
+        self._lanes = lanes = lanes_for(programs)
+        arrays = [trainee.fetch()[:2] for trainee in trainees]
+        self._shapes = [list(map(np.shape, jax.tree.leaves(own))) for own in arrays]
+        self._places = self._validation = None
+        with lanes.context():
+            self._learner, self._best = lanes.join(arrays)
+            self._seeds = self._each(lambda trainee: np.uint32(trainee.seed))
+            self._feed = TrainingFeed([trainee.batches for trainee in trainees], lanes)
+            if first.places is not None:
+                self._places = self._feed.resident_places([own.places for own in trainees])
+            held = [own.problem.validation.inputs for own in trainees if own.problem.validation]
+            if held and not self._overrides("predict"):
+                self._validation = ValidationFeed(held, first.validation_fits_device, lanes)
+
+    def epoch(self) -> None:
+        """A run that fails keeps its error, and the others go on."""
+        steps = [trainee.next_steps() for trainee in self._trainees]
+        with self._lanes.context():
+            self._before_epoch()
+            losses, finite = zip(*one_ahead(self._descend(steps)), strict=True)
+            outputs = self._validation and self._validation.outputs(self._learner.variables)
+            losses, finite, outputs = jax.device_get((losses, finite[-1], outputs))
+
+            records: dict[int, Record] = {}
+            fetch = self._fetcher()
+            for place, trainee in self._running():
+                with _failing_alone(trainee):
+                    own_losses, is_finite = self._lanes.lane((losses, finite), place)
+                    own_losses = np.concatenate(own_losses)[: trainee.batches.n_steps]
+                    predict = partial(self._predictions, outputs, fetch, place)
+                    records[place] = trainee.after_epoch(
+                        steps[place], own_losses, is_finite, predict
+                    )
+            is_best = [own.state.best.step == own.state.epoch for own in self._trainees]
+            if self._best is not None and any(is_best):
+                self._best = self._lanes.choose(is_best, self._learner.variables, self._best)
+
+        fetch = self._fetcher()
+        for place, record in records.items():
+            trainee = self._trainees[place]
+            learner, best = (Deferred(partial(fetch, place, part)) for part in range(2))
+            trainee.state = trainee.state._replace(learner=learner, best_variables=best)
+            with _failing_alone(trainee):
+                trainee.tracker.record(record, trainee.state, last=trainee.state.finished)
+
+    def _descend(self, steps: list[Steps]) -> Iterator[tuple[jax.Array, jax.Array]]:
+        progress = self._each(lambda own: np.float32((own.state.epoch + 1) / own.config.epochs))
+        for data, part in self._feed.epoch(steps):
+            self._learner, losses, finite = self._lanes.call(
+                run_steps, data, self._learner, part, self._seeds, progress
             )
-            if not finite:
-                raise DivergenceError(
-                    f"The loss stopped being finite in epoch {epoch}. Lower the learning rate "
-                    f"(now {config.learning_rate}), or scale the inputs."
-                )
-            losses.append(np.asarray(step_losses))
+            yield losses, finite
 
-        state = state._replace(learner=learner, epoch=epoch, finished=epoch == config.epochs)
-        record = {
-            "epoch": epoch,
-            "learning_rate": float(rates[-1]),
-            "train_loss": float(np.concatenate(losses).mean(dtype=np.float64)),
-        }
-        if problem.validation is not None:
-            outputs = objective.predict(learner.variables, problem.validation.inputs)
-            if not np.isfinite(outputs).all():
-                raise DivergenceError(
-                    f"Predictions stopped being finite in epoch {epoch}. Lower the learning rate."
-                )
-            scores = problem.score(outputs, problem.validation)
-            state = _after_validation(state, scores, config)
-            record |= validation_record(scores)
-        tracker.record(record, state, last=state.finished)
-    return state
+    def _before_epoch(self) -> None:
+        variables = self._learner.variables
+        if self._places is not None:
+            epochs = self._each(lambda trainee: np.int32(trainee.state.epoch + 1))
+            arguments = self._feed.resident, variables, self._places, epochs
+            variables = self._lanes.call(start_epoch, *arguments)
+        elif self._overrides("before_epoch"):  # on the host, so a run at a time
+            fetch = self._fetcher()
+            each = [fetch(place, 0).variables for place in range(len(self._trainees))]
+            for place, trainee in self._running():
+                with _failing_alone(trainee):
+                    each[place] = trainee.program.objective.before_epoch(
+                        each[place], trainee.problem.train, trainee.state.epoch + 1
+                    )
+            variables = self._lanes.join(jax.device_get(each))
+        self._learner = self._learner._replace(variables=variables)
+
+    def _predictions(self, outputs: Any, fetch: Callable, place: int) -> np.ndarray:
+        trainee: Any = self._trainees[place]
+        objective, inputs = trainee.program.objective, trainee.problem.validation.inputs
+        if self._validation is None:
+            return objective.predict(fetch(place, 0).variables, inputs)
+        return objective.by_row(self._validation.of_run(outputs, place), inputs)
+
+    def _fetcher(self) -> Callable[[int, int], Any]:
+        """A run's learner (part 0) or best variables (1), as they are now, without its padding."""
+        lanes, shapes = self._lanes, self._shapes
+        fetched = functools.cache(partial(jax.device_get, (self._learner, self._best)))
+
+        @functools.cache
+        def of_run(place: int) -> Any:
+            leaves, structure = jax.tree.flatten(lanes.lane(fetched(), place))
+            pairs = zip(leaves, shapes[place], strict=True)
+            cut = (array[*map(slice, shape), ...].copy() for array, shape in pairs)
+            return jax.tree.unflatten(structure, cut)
+
+        return lambda place, part: of_run(place)[part]
+
+    def _each(self, value_of: Callable[[Trainee], Any]) -> Any:
+        return self._lanes.join(list(map(value_of, self._trainees)))
+
+    def _running(self) -> list[tuple[int, Trainee]]:
+        return [(place, own) for place, own in enumerate(self._trainees) if not own.has_ended]
+
+    def _overrides(self, method: str) -> bool:
+        objective = self._lanes.program.objective
+        return getattr(type(objective), method) is not getattr(Objective, method)
 
 
-def _after_validation(state: State, scores: dict[str, float], config: TrainConfig) -> State:
-    best = state.best.after(state.epoch, scores, config)
-    if best.step == state.epoch and config.keeps_best:
-        state = state._replace(best_variables=state.learner.variables)
-    if state.epoch - max(best.step, state.last_plateau, config.warmup_epochs) > config.decay_epochs:
-        state = state._replace(plateaus=state.plateaus + 1, last_plateau=state.epoch)
-    stop = best.has_waited_out(state.epoch, config)
-    return state._replace(best=best, finished=state.finished or stop)
-
-
-def _members(objective: Objective) -> Members | None:
-    return None if objective.one_at_a_time is None else Members(*objective.one_at_a_time)
-
-
-@partial(jax.jit, static_argnums=(0, 1))
-def _initial_state(optimiser: Optimiser, members: Members | None, params: Any) -> Any:
-    return optimiser.init(params) if members is None else members.initial_state(optimiser, params)
-
-
-@partial(jax.jit, static_argnums=(0, 1))
-def run_steps(
-    objective: Objective,
-    optimiser: Optimiser,
-    learner: Learner,
-    data: Rows,
-    steps: Steps,
-    seed: jax.Array,
-    progress: jax.Array,
-) -> tuple[Learner, jax.Array, jax.Array]:
-    """The learner after the steps, each step's loss, and whether all is still finite."""
-    members = _members(objective)
-
-    def descend(learner: Learner, step: Any, update: Any) -> tuple[Learner, jax.Array]:
-        rows, real = devices.split_rows((step.rows, step.real))
-        inputs, targets, weights = jax.tree.map(lambda array: array[rows], data)
-        weights = (weights.T * real / step.real.sum()).T
-        batch = devices.split_rows(Batch(inputs, targets, weights, real))
-        # `jax.random.key(seed)` is the pair (0, seed), so these differ from an initialiser's key.
-        key = jax.random.wrap_key_data(jnp.stack([step.numbers + 1, seed]), impl="threefry2x32")
-
-        def loss(params: Any) -> tuple[jax.Array, Variables]:
-            return objective.loss({**learner.variables, "params": params}, batch, key, progress)
-
-        params = learner.variables["params"]
-        (value, changed), gradients = jax.value_and_grad(loss, has_aux=True)(params)
-        gradients, changed = devices.replicate((gradients, changed))
-        arguments = step.rates, lambda params: loss(params)[0], value, gradients
-        state, params = update(learner.optimiser_state, params, *arguments)
-        return Learner({**learner.variables, **changed, "params": params}, state), value
-
-    def one_step(learner: Learner, step: Any) -> tuple[Learner, jax.Array]:
-        if members is None:
-            return descend(learner, step, optimiser.step)
-        member = members.draw(seed, step.numbers)
-        alone = learner._replace(variables=members.take(learner.variables, member))
-        (variables, state), value = descend(alone, step, partial(members.step, optimiser, member))
-        return Learner(members.put(learner.variables, variables, member), state), value
-
-    learner, losses = jax.lax.scan(one_step, learner, steps)
-    checked = [losses, *jax.tree.leaves(learner.variables["params"])]
-    finite = jnp.stack([jnp.isfinite(array).all() for array in checked]).all()
-    return devices.replicate((learner, losses, finite))
+@contextlib.contextmanager
+def _failing_alone(trainee: Trainee) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # `train` raises it again, in the fit that it belongs to
+        trainee.error = error

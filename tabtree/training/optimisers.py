@@ -38,12 +38,16 @@ def sgd(
     return optax.sgd(learning_rate, momentum, nesterov)
 
 
+# Each parameter's update depends on that parameter alone, so padding changes none.
+_ELEMENTWISE = ("adagrad", "adam", "adamw", "amsgrad", "lion", "nadam", "nadamw", "rmsprop", "sgd")
+
+
 @functools.cache
 def _short_names() -> dict[str, Factory]:
     stock = {
         name: value
         for name, value in (vars(optax.contrib) | vars(optax)).items()
-        if inspect.isfunction(value)
+        if (inspect.isfunction(value) or isinstance(value, functools.partial))
         and "learning_rate" in next(iter(inspect.signature(value).parameters), "")
         and not name.startswith("scale_")
     }
@@ -81,8 +85,12 @@ class Optimiser:
                 f"The optimiser {config.optimiser!r} gives no optax transformation from a "
                 f"learning rate and the 'optimiser_options' {options}: {error}."
             ) from error
-        decay = 0 if "weight_decay" in taken else config.weight_decay
+        decay = 0.0 if "weight_decay" in taken else config.weight_decay
         return cls(factory, FrozenDict(options), decay, config.clip_norm)
+
+    @property
+    def is_elementwise(self) -> bool:
+        return any(self.factory is _short_names()[name] for name in _ELEMENTWISE)
 
     def init(self, params: Any) -> Any:
         return self.factory(1.0, **self.options).init(params)
@@ -104,6 +112,6 @@ class Optimiser:
         updates, state = transformation.update(
             gradients, state, params, value=value, grad=gradients, value_fn=loss
         )
-        if self.weight_decay:
+        if isinstance(self.weight_decay, jax.Array) or self.weight_decay:
             updates = optax.tree.add_scale(updates, -rate * self.weight_decay, params)
         return state, optax.apply_updates(params, updates)

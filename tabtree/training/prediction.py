@@ -6,12 +6,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from tabtree.training.batches import gather
+from tabtree.training.batches import gather, length_of
 
 
 def chunks(arrays: Any, size: int) -> Iterator[tuple[Any, int]]:
     """Chunks of exactly `size` rows, each with its count of real rows. The last is padded."""
-    n_rows = len(jax.tree.leaves(arrays)[0])
+    n_rows = length_of(arrays)
     for start in range(0, n_rows, size):
         n_real = min(size, n_rows - start)
         chunk = gather(arrays, slice(start, start + n_real))

@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 from tabtree.models.contract import find_model, model_names
+from tabtree.models.dndf import explain
 from tests.helpers import fit_tiny, tiny_data
 
 ARRAYS = (jax.Array, np.ndarray, np.generic)
-STEPS = {"treeg": {"fill_table", "best_split", "apply_split", "route"}}
+STEPS = {"treeg": {"grow_tree", "route"}}
 
 
 def jitted_functions():
@@ -23,8 +24,7 @@ def jitted_functions():
                     yield module, name, value
 
 
-@pytest.mark.parametrize("name", [*model_names(), "mlp", "gcn", "gin"])
-def test_it_lowers_for_cuda_and_tpu(name, monkeypatch):
+def lowered_programs(name, monkeypatch):
     lowered = {}
 
     def exporting(step, function):
@@ -42,11 +42,40 @@ def test_it_lowers_for_cuda_and_tpu(name, monkeypatch):
         monkeypatch.setattr(module, step, exporting(step, function))
     model = fit_tiny(name, **{"n_rounds" if name == "treeg" else "epochs": 1})
     model.predict(tiny_data(name).test.inputs)
+    return lowered
 
-    assert STEPS.get(name, {"run_steps", "_on_chunk"}) <= lowered.keys()
+
+@pytest.mark.parametrize("name", [*model_names(), "mlp", "gcn", "gin"])
+def test_it_lowers_for_cuda_and_tpu(name, monkeypatch):
+    with jax.default_matmul_precision("default"):  # and not the setting of the other tests
+        lowered = lowered_programs(name, monkeypatch)
+    assert STEPS.get(name, {"run_steps", "on_chunk"}) <= lowered.keys()
     for step, exported in lowered.items():
         # The CPU's work-arounds, and any kernel of the CPU's own, have no place there.
         assert not re.search("optimization_barrier|lapack|callback", exported.mlir_module()), step
+
+    # Every product before a threshold or a variance asks for full precision. A last, linear layer
+    # need not. The other models have neither.
+    if name in ("dofen", "lcn", "sbn", "treeg", "gin"):
+        products = products_in(lowered["grow_tree" if name == "treeg" else "on_chunk"])
+        coarse = [line for line in products if "HIGHEST" not in line]
+        assert len(products) > len(coarse) == (name in ("sbn", "gin"))
+        n_classes = len(set(tiny_data(name).train.targets))
+        assert all(f"x{n_classes}xf32" in line.rpartition("->")[2] for line in coarse)
+
+
+def test_hard_routing_asks_for_full_precision_in_the_backbone_too():
+    model = fit_tiny("dndf", backbone="mlp", backbone_options={"widths": (8,)}, epochs=1)
+    inputs = model.encoder.encode(tiny_data("dndf").test.inputs)
+    with jax.default_matmul_precision("default"):
+        arguments = explain._objective(model), model.variables, inputs
+        products = products_in(export(explain._hard, arguments, {}))
+    assert len(products) > 1
+    assert all("HIGHEST" in line for line in products)
+
+
+def products_in(exported):
+    return set(re.findall(r"stablehlo\.(?:dot_general|convolution).*", exported.mlir_module()))
 
 
 def export(function, arguments, options):

@@ -195,18 +195,70 @@ def test_searches():
     json.dumps(draws)
 
 
-def test_seats():
-    cores = [0, 1, 2, 3]
-    assert share_out("gpu", ["2", "5"], cores, None) == [
-        Resources("2", (0, 2)),
-        Resources("5", (1, 3)),
-    ]
-    assert share_out("gpu", list("0123"), [], 2) == [Resources("0,2"), Resources("1,3")]
-    assert (
-        share_out("gpu", ["0"], cores, 3) == share_out("tpu", list("01"), cores, 2) == [Resources()]
-    )
-    assert share_out("cpu", ["0"], cores, None) == [Resources(None, (core,)) for core in cores]
-    assert share_out("cpu", ["0"], [0], 2) == [Resources(), Resources()]
+def test_how_the_machine_is_shared_out(monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 1, 2, 3}, raising=False)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 4)
+    assert share_out("gpu", ["2", "5"], None) == [Resources("2", (0, 2)), Resources("5", (1, 3))]
+    assert share_out("gpu", ["0"], 3) == share_out("tpu", list("01"), 2) == [Resources()]
+    assert share_out("cpu", ["0"], None) == [Resources(None, (core,)) for core in range(4)]
+    assert share_out("cpu", ["0"], 5) == [Resources()] * 5
+    monkeypatch.delattr("os.sched_getaffinity")  # as on macOS and Windows
+    assert share_out("cpu", ["0"], None) == [Resources()] * 4
+    assert share_out("gpu", list("0123"), 2) == [Resources("0,2"), Resources("1,3")]
+
+
+MLP = "{'model_name': 'mlp', 'data.name': 'sklearn/wine'}"
+MIXED = (
+    f"Cell('Wine', 'MLP', {MLP}, SPLITS, grid({{'model.epochs': [5, 9]}})), "
+    f"Cell('Wine', 'Wide MLP', {MLP} | {{'model.widths': [512]}}), "
+    "Cell('Wine', 'CART', CART | {'data.name': 'sklearn/wine'}), "
+    "Cell('Cancer', 'CART', CART, SPLITS)"
+)
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        (["WINE"], ["Wine MLP", "Wine Wide MLP", "Wine CART"]),
+        (["mlp"], ["Wine MLP"]),
+        (["ml"], ["Wine MLP", "Wine Wide MLP"]),
+        (["breast"], ["Cancer CART"]),
+        (["cart", "wine"], ["Wine CART"]),
+        (["cart", "wide", "wine"], ["Wine Wide MLP", "Wine CART"]),
+    ],
+)
+def test_only_some_data_sets_or_methods(texts, expected):
+    write(MIXED)
+    (table,) = Reproduction.of("mine.py", "quick", Path("out"), texts).experiment.tables
+    assert [f"{cell.row} {cell.column}" for cell in table.cells] == expected
+
+
+def test_an_override_reaches_the_models_that_have_it_and_is_stated():
+    write(MIXED)
+    overrides = {"model.epochs": 2, "data.split": 7}
+    found = Reproduction.of("mine.py", "quick", Path("out"), overrides=overrides)
+    configs = [job.config for one in found.plans for job in one.final_jobs(one.choice())]
+    assert [getattr(own.model, "epochs", None) for own in configs] == [2, 2, None, None]
+    assert {own.data.split for own in configs} == {7}
+    assert "--config.model.epochs=2" in found.heading
+    assert "`model.epochs=2`" in found.experiment.departures[0]
+    for narrowing, message in (
+        ({"overrides": {"model.epoch": 2}}, "Did you mean 'model.epochs'"),
+        ({"only": ["iris"]}, "matches none of: Wine, MLP"),
+        ({"only": ["cancer", "mlp"]}, "at once"),
+    ):
+        with pytest.raises(InputError, match=message):
+            Reproduction.of("mine.py", "quick", Path("out"), **narrowing)
+
+
+def test_a_dry_run_counts_runs_and_learns_their_cost():
+    reproduction("Cell('a', 'x', CART, SPLITS[:1])").run(in_this_process)
+    (path,) = Path("out/runs").glob("*/report.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"seconds": {"fit": 600}}))
+    absent = "Cell('b', 'x', CART | {'data.name': 'cc18/car'})"
+    header, line = reproduction(f"Cell('a', 'x', CART, SPLITS), {absent}").counts()
+    assert header[:6] == ["table", "runs", "finished", "stale", "to run", "absent"]
+    assert line == ["Scores", "4", "1", "0", "2", "1", "about 20 minutes"]
 
 
 @pytest.mark.slow

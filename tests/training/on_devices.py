@@ -2,9 +2,14 @@
 
 import json
 import sys
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
-from tabtree.training import loop
+import jax
+
+import tabtree
+from tabtree.training import lanes, loop
 from tests.helpers import fit_tiny
 
 # Adam would turn the rounding of a gradient that should be zero into a whole step.
@@ -26,7 +31,7 @@ def fit_case(name):
     def costed(*arguments):
         if not programs:
             programs.append(run_steps.lower(*arguments).compile())
-        return programs[0](*arguments[2:])
+        return programs[0](*arguments[1:])
 
     loop.run_steps = costed
     try:
@@ -35,8 +40,25 @@ def fit_case(name):
         loop.run_steps = run_steps
 
 
+def fit_in_a_stack(name):
+    """The last of five runs, which lies on the third device."""
+    side_by_side, spreads = lanes.side_by_side, set()
+
+    def watched(*arguments):
+        found = side_by_side(*arguments)
+        spreads.add(jax.tree.leaves(found)[0].addressable_shards[0].data.shape[0])
+        return found
+
+    with mock.patch.object(lanes, "side_by_side", watched):
+        seeds = [0] * 5 if name == "gin" else range(4, -1, -1)  # its packs follow the seed
+        models = tabtree.stacked([partial(fit_tiny, name, s, **CASES[name]) for s in seeds], 5)
+    assert spreads == {2}, spreads
+    return models[-1]
+
+
 if __name__ == "__main__":
     for name in sys.argv[2:]:
         model, flops = fit_case(name)
+        fit_in_a_stack(name).save(Path(sys.argv[1], f"{name}-stacked"))
         model.save(Path(sys.argv[1], name))
         Path(sys.argv[1], f"{name}.json").write_text(json.dumps(flops))

@@ -5,12 +5,16 @@ import os
 import socket
 import subprocess
 import sys
+from unittest import mock
 
+import jax
 import pytest
 
 import tabtree
+from tabtree.cli.process import cache_compilations
 from tabtree.errors import InputError
 from tabtree.runs import hosts
+from tabtree.training import devices
 from tests.helpers import (
     COMMAND,
     ROOT,
@@ -40,6 +44,9 @@ def test_four_devices_share_the_work_and_give_one_devices_result(names, tmp_path
         assert_trees_close(shared.predict_proba(test), alone.predict_proba(test), atol=1e-4)
         # Each device repeats the work that does not depend on rows, and these models are tiny.
         assert json.loads((tmp_path / f"{name}.json").read_text()) < 0.7 * flops, name
+        # A stack of five, on the same four devices.
+        in_a_stack = tabtree.load(tmp_path / f"{name}-stacked")
+        assert_trees_close(in_a_stack.variables, alone.variables, rtol=1e-3, atol=1e-4)
 
 
 def on_two_hosts(name, folder, **settings):
@@ -101,3 +108,34 @@ def test_the_first_hosts_refusal_stops_every_host(tmp_path):
 def test_a_cluster_described_wrongly(cluster, message):
     with pytest.raises(InputError, match=message):
         hosts.connect(*cluster)
+
+
+@pytest.mark.parametrize(
+    ("address", "variable", "bound"),
+    [
+        ("127.0.0.1:7", "", "127.0.0.1:7"),
+        ("[::1]:7", "", "[::1]:7"),
+        ("localhost:7", "", "localhost:7"),
+        ("first-node:7", "", None),
+        ("127.0.0.1:7", "127.0.0.2:7", None),
+    ],
+)
+def test_where_the_coordinator_listens(address, variable, bound, monkeypatch):
+    given = {}
+    monkeypatch.setattr(jax.distributed, "initialize", lambda *_, **named: given.update(named))
+    monkeypatch.setenv("JAX_COORDINATOR_BIND_ADDRESS", variable)
+    hosts.connect(address, 2, 0)
+    assert given["cluster_detection_method"] == "deactivate"
+    assert given.get("coordinator_bind_address") == bound
+
+
+def test_several_hosts_keep_no_compilations(monkeypatch):
+    monkeypatch.setattr(jax.distributed, "is_initialized", lambda: True)
+    before = dict(jax.config.values)
+    cache_compilations()
+    assert jax.config.values == before
+
+
+def test_a_mesh_spans_the_slices_of_several_nodes():
+    nodes = [mock.Mock(id=n, slice_index=n, process_index=n, platform="gpu") for n in range(2)]
+    assert list(devices.mesh(nodes, "rows").devices) == nodes

@@ -8,7 +8,7 @@ import pytest
 
 from tabtree.data.encoding.layout import Layout
 from tabtree.errors import DivergenceError, InputError
-from tabtree.training import batches
+from tabtree.training import batches, feeds
 from tabtree.training.checkpoints import Checkpoints
 from tabtree.training.config import TrainConfig
 from tabtree.training.loop import train
@@ -41,11 +41,11 @@ class Linear(Objective):
         return {**variables, "calls": variables["calls"] + 1}
 
 
-def fit(rows=ROWS, validation=None, tracker=None, **settings):
+def fit(rows=ROWS, validation=None, tracker=None, objective=None, **settings):
     config = TrainConfig(**{"epochs": 5, "batch_size": 8, "learning_rate": 0.1, **settings})
     start = {"params": jnp.zeros((3, 1)), "visits": jnp.zeros(33), "calls": jnp.zeros(())}
     problem = Problem(TASK, Layout(3), rows, validation)
-    return train(Linear(), start, problem, config, 0, tracker or Tracker())
+    return train(objective or Linear(), start, problem, config, 0, tracker or Tracker())
 
 
 @pytest.mark.parametrize("batch_size", [1, 8, 32, 1000])
@@ -56,7 +56,7 @@ def test_every_row_trains_once_an_epoch(batch_size):
 
 
 def test_no_batch_is_left_with_one_row():
-    ((_, steps),) = batches.Batches(ROWS, TrainConfig(batch_size=32), 0).epoch(1, np.ones(2))
+    steps = batches.Batches(ROWS, TrainConfig(batch_size=32), 0).steps(1, np.ones(2))
     assert steps.real.sum(axis=1).tolist() == [17, 16]
 
 
@@ -90,7 +90,7 @@ def test_a_masked_label_acts_as_a_weight_of_zero():
 
 
 def test_streaming_gives_the_same_result(monkeypatch):
-    monkeypatch.setattr(batches, "_STREAMED_BYTES", 500)  # two steps at a time
+    monkeypatch.setattr(feeds, "_STREAMED_BYTES", 500)  # two steps at a time
     assert_trees_equal(fit(device_data_mb=0), fit())
 
 

@@ -1,3 +1,4 @@
+import dataclasses
 from collections.abc import Callable
 
 import jax
@@ -7,7 +8,10 @@ from benchmarks.steps import training_step
 from tabtree.data.encoding.layout import Layout
 from tabtree.models import dndf
 from tabtree.models.dndf.fit import build_network, initial_variables, make_objective
+from tabtree.training.batches import with_loss_weights
+from tabtree.training.optimisers import Optimiser
 from tabtree.training.problem import Rows
+from tabtree.training.steps import Program, start_epoch
 from tabtree.training.tasks import Classification
 
 
@@ -24,5 +28,11 @@ def prepare(case: str, data: dict[str, np.ndarray]) -> Callable[[], object]:
     variables = initial_variables(build_network(config, task, layout), layout, seed=0, epochs=1)
     rows = Rows({"numeric": data["features"]}, data["classes"])
     if case == "leaf_update":
-        return lambda: jax.block_until_ready(objective.before_epoch(variables, rows, 1))
+        weighted = with_loss_weights(rows)
+        arguments = jax.device_put(
+            (weighted, variables, objective.places_before_epoch(weighted), 1)
+        )
+        program = Program(objective, Optimiser.of(config))
+        return lambda: jax.block_until_ready(start_epoch(program, *arguments))
+    objective = dataclasses.replace(objective, leaf_iterations=0)  # type: ignore[call-arg]
     return training_step(objective, variables, rows, config)

@@ -16,6 +16,9 @@ from tabtree.training.tracking import Tracker
 class Config(SteplessConfig):
     max_depth: Count | None = None
 
+    def search_space(self) -> dict[str, str]:
+        return {"max_depth": "1..20"}
+
 
 def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
     def fit_one(task: Task, train: Table, validation: Table | None) -> Variables:

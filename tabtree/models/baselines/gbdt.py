@@ -31,6 +31,9 @@ class Config(ModelConfig):
         if self.patience is not None:
             raise ValueError("This baseline has no 'patience'. Use 'restore_best'.")
 
+    def search_space(self) -> dict[str, str]:
+        return {"n_rounds": "log:30..500", "learning_rate": "log:0.01..0.3", "max_depth": "2..6"}
+
 
 def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
     if config.restore_best:

@@ -6,6 +6,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from tabtree.layers.precision import EXACT
 from tabtree.models.baselines.shared import graph_networks as shared
 from tabtree.models.baselines.shared.packs import Packs
 
@@ -21,10 +22,10 @@ class GIN(shared.GraphNetwork):
         for _ in range(self.n_layers):
             # The MLP's first product commutes with the sum, and makes the summed rows narrow.
             hidden = self.drop(hidden, train and self.per_vertex)
-            hidden = nn.Dense(self.width, use_bias=False)(hidden)
+            hidden = nn.Dense(self.width, use_bias=False, precision=EXACT)(hidden)
             hidden += shared.neighbour_sums(packs, hidden)
             hidden = nn.BatchNorm(not train, momentum=0.9)(hidden, mask=packs.real[..., None])
-            hidden = nn.relu(nn.Dense(self.width)(nn.relu(hidden)))
+            hidden = nn.relu(nn.Dense(self.width, precision=EXACT)(nn.relu(hidden)))
             layers.append(self.into_slots(packs, hidden))
         read = jnp.concatenate(layers, axis=-1)
         if not self.per_vertex:  # sums grow with the graph, so they are normalised

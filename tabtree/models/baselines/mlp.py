@@ -22,6 +22,10 @@ class Config(TrainConfig):
 
     scaling: Scaling = "quantile"
 
+    def search_space(self) -> dict[str, str]:
+        widths = ",".join(str((width,) * n) for width in (128, 256, 512) for n in (2, 3, 4))
+        return {"widths": widths, "dropout": "0.0..0.5"} | super().search_space()
+
 
 def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
     return _objective(config, problem.task, problem.layout).fit(config, problem, seed, tracker)

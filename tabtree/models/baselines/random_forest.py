@@ -17,6 +17,9 @@ class Config(SteplessConfig):
     n_trees: Count = 100
     max_depth: Count | None = None
 
+    def search_space(self) -> dict[str, str]:
+        return {"n_trees": "100,200,500", "max_depth": "3..20,none"}
+
 
 def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
     def fit_one(task: Task, train: Table, validation: Table | None) -> Variables:

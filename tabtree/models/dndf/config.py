@@ -32,3 +32,7 @@ class Config(NetworkConfig):
     def __post_init__(self) -> None:
         if self.head == "softmax" and (self.network or self.network_options):
             raise ValueError("'network' and 'network_options' need head='forest'.")
+
+    def search_space(self) -> dict[str, str]:
+        sizes = {"depth": "3..8", "n_trees": "10,20,50"} if self.head == "forest" else {}
+        return sizes | super().search_space()

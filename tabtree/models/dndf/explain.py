@@ -35,7 +35,8 @@ def _hard(objective: Any, variables: Variables, inputs: Any) -> jax.Array:
         # float32 holds the number of any leaf within the size limits.
         return jnp.hstack(network.forest.hard(network.features(objective.network_inputs(inputs))))
 
-    return jnp.asarray(objective.network.apply(variables, method=route))
+    with jax.default_matmul_precision("highest"):  # the backbone's rounding can flip a gate too
+        return jnp.asarray(objective.network.apply(variables, method=route))
 
 
 def draw_sharpening(model: TrainedModel) -> Any:

@@ -57,3 +57,8 @@ class Config(NetworkConfig):
             raise ValueError(
                 f"'n_forests' ({self.n_forests}) must divide {name!r} ({size}) to be disjoint."
             )
+
+    def search_space(self) -> dict[str, str]:
+        """The paper's grid, and the optimiser's settings."""
+        sizes = {} if self.n_trees or self.disjoint_forests else {"m": "16,32,64"}
+        return sizes | {"depth": "3,4,6,8", "dropout": "0.0,0.1,0.2"} | super().search_space()

@@ -16,7 +16,7 @@ import numpy as np
 
 from tabtree.layers.blocks import block_size, in_blocks, sum_over_blocks
 from tabtree.layers.matmul import matmul, quadratic_form
-from tabtree.layers.noise import drop_mask
+from tabtree.layers.noise import drop_mask, is_on
 from tabtree.layers.twins import Twins
 from tabtree.models.dofen.network import DOFEN, EPSILON, REMOVED
 from tabtree.models.dofen.thresholds import Thresholds
@@ -38,7 +38,7 @@ class FastDOFEN(DOFEN):
         categorical: jax.Array | None,
         loss: Callable[[jax.Array], jax.Array],
     ) -> jax.Array:
-        if self.disjoint_forests and not self.dropout:
+        if self.disjoint_forests and not is_on(self.dropout):
             pool = self._pool(numeric, categorical, True)
             return jax.vmap(loss)(_disjoint_logits(pool, self.n_forests)).mean()
         shared, block_logits, blocks = self._plan(numeric, categorical, True)
@@ -57,7 +57,7 @@ class FastDOFEN(DOFEN):
             levels = _linear(levels, own["kernel"], own["bias"])
         for index, layer in enumerate(_layers(own, self.weight_layers)):
             levels = _normalise([nn.relu(level) for level in levels] if index else levels)
-            if train and self.dropout:
+            if train and is_on(self.dropout):
                 shape = (len(numeric), *self.trees.value.shape)
                 mask = drop_mask(self.weights.make_rng("dropout"), shape, self.dropout).T
                 levels = [
@@ -108,7 +108,7 @@ class FastDOFEN(DOFEN):
         widest = max(self.hidden_size, self.n_heads * forest_size)
         size = block_size(n_forests, len(numeric) * widest)
 
-        if train and self.dropout:
+        if train and is_on(self.dropout):
             keys = [self.ensemble.make_rng("dropout") for _ in pool.layers]
             noisy = jax.vmap(partial(_noisy_logits, keys, self.dropout), (None, 0))
             return pool, noisy, in_blocks((forests, jnp.arange(n_forests, dtype=jnp.uint32)), size)
@@ -119,7 +119,7 @@ class FastDOFEN(DOFEN):
         return _prepare(pool, fold), quiet, in_blocks((forests,), size)
 
 
-TWINS = Twins({DOFEN: FastDOFEN}, digest="f75fa01eef21", parts=(Thresholds,))
+TWINS = Twins({DOFEN: FastDOFEN}, digest="e69faac6a3c6", parts=(Thresholds,))
 
 
 class Layer(NamedTuple):

@@ -19,6 +19,7 @@ import numpy as np
 from tabtree.layers.initialisers import fan_in_uniform
 from tabtree.layers.modules import cast, make_part
 from tabtree.layers.noise import dropout
+from tabtree.layers.precision import EXACT
 from tabtree.models.dofen.thresholds import Thresholds, spread_columns
 
 EPSILON = 1e-5
@@ -40,7 +41,7 @@ class _Layers(nn.Module):
         kernel = self.param(f"kernel{suffix}", uniform, shape)
         bias = self.param(f"bias{suffix}", uniform, (*groups, width))
         values, kernel, bias = cast(self.dtype, values, kernel, bias)
-        return jnp.einsum("...i,...io->...o", values, kernel) + bias
+        return jnp.einsum("...i,...io->...o", values, kernel, precision=EXACT) + bias
 
     def norm(self, suffix: str, values: jax.Array, *groups: int) -> jax.Array:
         scale = self.param(f"scale{suffix}", nn.initializers.ones, (*groups, values.shape[-1]))
@@ -104,7 +105,7 @@ class TreeWeights(_Layers):
             kernel = self.param("kernel", lambda key: SUM_GAIN * uniform(key, shape))
             bias = self.param("bias", nn.initializers.zeros, (n_trees, self.n_heads))
             hidden, kernel, bias = cast(self.dtype, hidden, kernel, bias)
-            return jnp.einsum("rtd,tdh->rth", hidden, kernel) + bias
+            return jnp.einsum("rtd,tdh->rth", hidden, kernel, precision=EXACT) + bias
         for i, width in enumerate([depth] * (self.n_layers - 1) + [self.n_heads]):
             hidden = self.norm(f"_{i}", nn.relu(hidden) if i else hidden, n_trees)
             hidden = dropout(self, hidden, self.dropout, train)
@@ -152,7 +153,7 @@ class Forests(nn.Module):
         shares = nn.softmax(weights[:, forests], axis=2, where=(forests != REMOVED)[..., None])
         # Each head mixes its own slice of the embeddings: [forests, size, heads, slice]
         slices = embeddings[forests].reshape(*forests.shape, len(weights), -1)
-        mixed = jnp.einsum("hfsr,fshk->frhk", shares, slices)
+        mixed = jnp.einsum("hfsr,fshk->frhk", shares, slices, precision=EXACT)
         return mixed.reshape(*mixed.shape[:2], self.hidden_size)
 
 
@@ -309,6 +310,5 @@ class DOFEN(nn.Module):
             return jnp.arange(n_trees).reshape(self.n_forests, -1)
         size = min(self.forest_size, n_trees)  # one column gives fewer trees than a forest holds
         # The highest of some random scores: a draw without replacement.
-        return jax.lax.top_k(jax.random.uniform(self.make_rng(stream), (n_forests, n_trees)), size)[
-            1
-        ]
+        scores = jax.random.uniform(self.make_rng(stream), (n_forests, n_trees))
+        return jax.lax.top_k(scores, size)[1]

@@ -38,3 +38,7 @@ class Config(NetworkConfig):
     def __post_init__(self) -> None:
         if self.variant == "lln" and self.head_layers:
             raise ValueError("An LLN has a linear output, so 'head_layers' must be 0.")
+
+    def search_space(self) -> dict[str, str]:
+        """The paper's grid, and the optimiser's settings."""
+        return {"depth": "2..12", "dropconnect": "0.0,0.25,0.5,0.75"} | super().search_space()

@@ -10,9 +10,10 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from tabtree.layers.noise import drop_mask
+from tabtree.layers.noise import drop_mask, is_on
+from tabtree.layers.precision import EXACT
 from tabtree.layers.twins import Twins
-from tabtree.models.lcn.network import EXACT, LCN, LLN, Inputs, Pass, products, project
+from tabtree.models.lcn.network import LCN, LLN, Inputs, Pass, products, project
 
 
 class _RowsLast(nn.Module):
@@ -20,7 +21,7 @@ class _RowsLast(nn.Module):
         inputs, (kernel, lateral, bias) = self.checked(inputs), self.neurons
         projected = noisy_projected = project(inputs, kernel).T  # W·x: [neurons, rows]
         noisy_lateral, leak = lateral[..., None], self.negative_slope
-        if train and self.dropconnect:
+        if train and is_on(self.dropconnect):
             terms, shape = products(inputs, kernel), (*lateral.shape, projected.shape[1])
             # Drawn flat and kept, or XLA would draw it again, unvectorised, in the backward pass.
             size, key = terms.size + math.prod(shape), self.make_rng("dropout")
@@ -57,4 +58,4 @@ class FastLLN(_RowsLast, LLN):
     pass
 
 
-TWINS = Twins({LCN: FastLCN, LLN: FastLLN}, digest="f581ef102462")
+TWINS = Twins({LCN: FastLCN, LLN: FastLLN}, digest="d6f0c06b0dcd")

@@ -18,10 +18,8 @@ import numpy as np
 
 from tabtree.layers.initialisers import fan_in_uniform
 from tabtree.layers.modules import cast, make_part
-from tabtree.layers.noise import drop_mask
-
-# A rounding error can flip a hard gate, so accelerators must not use their fast, coarse products.
-EXACT = jax.lax.Precision.HIGHEST
+from tabtree.layers.noise import drop_mask, is_on
+from tabtree.layers.precision import EXACT
 
 
 class SparseRows(NamedTuple):
@@ -99,7 +97,7 @@ class _OneNeuronALayer(nn.Module):
         n_rows, dtype = len(from_inputs), from_inputs.dtype
 
         # DropConnect gives each row its own W and V, for z. The gradients keep the whole ones.
-        is_noisy = train and self.dropconnect > 0
+        is_noisy = train and is_on(self.dropconnect)
         if is_noisy:
             key, terms = self.make_rng("dropout"), products(inputs, kernel)
             kept = drop_mask(key, terms.shape, self.dropconnect).astype(dtype)

@@ -47,3 +47,7 @@ class Config(NetworkConfig):
     def __post_init__(self) -> None:
         if self.max_leaves == 1:
             raise ValueError("'max_leaves' must be at least 2.")
+
+    def search_space(self) -> dict[str, str]:
+        own = {"train_w2": "false,true", "max_leaves": "16,64,256,none"}
+        return super().search_space() | own | {"learning_rate": "log:0.003..0.3"}

@@ -68,7 +68,7 @@ class FastSBN(SBN):
         return matmul(w2 * slope, active) + bias[:, None]
 
 
-TWINS = Twins({SBN: FastSBN}, digest="4b94c5246c33")
+TWINS = Twins({SBN: FastSBN}, digest="35fe530ca644")
 
 
 def _batch_slope(

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from tabtree.data.encoding.layout import Layout
 from tabtree.errors import InputError
 from tabtree.layers.features import dense_features
 from tabtree.layers.initialisers import initialise
+from tabtree.layers.modules import is_stock
 from tabtree.models.contract import Fitted
 from tabtree.models.sbn.branches import Start, read_ensemble
 from tabtree.models.sbn.config import Config
@@ -54,6 +56,33 @@ class BranchLoss(Objective):
 
     def embed(self, variables: Variables, inputs: Any) -> Any:
         return self.network.apply(variables, dense_features(inputs, self.layout), method="embed")
+
+    def for_padding(self) -> Any:
+        """A swapped part might mix the branches, and so see the padding."""
+        if not is_stock(self.network):
+            return None
+        return PaddedBranchLoss(self.network.clone(n_branches=0), self.task, self.layout)
+
+
+@dataclass(frozen=True)
+class PaddedBranchLoss(BranchLoss):
+    """For a stack of teachers of different sizes. A padding branch has no weight in or out."""
+
+    def loss(
+        self, variables: Variables, batch: Batch, key: jax.Array, progress: jax.Array
+    ) -> tuple[jax.Array, Variables]:
+        if self.network.train_w1:  # W1's cells rise, so its padding is where they stop rising
+            is_real = jnp.diff(variables["structure"]["w1_cells"], prepend=-1) > 0
+            params = variables["params"] | {"w1": variables["params"]["w1"] * is_real}
+            variables = variables | {"params": params}
+        return self._sized(variables).loss(variables, batch, key, progress)
+
+    def outputs(self, variables: Variables, inputs: Any) -> jax.Array:
+        return self._sized(variables).outputs(variables, inputs)
+
+    def _sized(self, variables: Variables) -> BranchLoss:
+        network = self.network.clone(n_branches=variables["structure"]["w2_mask"].shape[1])
+        return BranchLoss(network, self.task, self.layout)
 
 
 def build_network(

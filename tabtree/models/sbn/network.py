@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 
 from tabtree.layers.modules import cast, make_part
+from tabtree.layers.precision import EXACT
 from tabtree.models.sbn.branches import Start
 
 EPSILON = 1e-5
@@ -98,7 +99,7 @@ class SBN(nn.Module):
         self.check_features(features)
         w1, _ = self.matrices()
         hidden = self.input_norm(features, train, real)
-        hidden = hidden @ w1.T
+        hidden = jnp.matmul(hidden, w1.T, precision=EXACT)
         hidden = self.branch_norm(hidden, train, real)
         hidden = self.activation(hidden)
         return self.output_norm(hidden, train, real)

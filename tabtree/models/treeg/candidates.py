@@ -94,10 +94,10 @@ def fill_table(
 ) -> jax.Array:
     """Writes the first `n_sides` subsets of split `number` from `slot` on, for that split's rows.
 
-    `blocks` are the features, as [feature blocks, vertices, block].
+    `blocks` are the features, as [feature blocks, vertices, block]. Split −1 made the root.
     """
-    pair = jax.lax.dynamic_slice_in_dim(subsets, 2 * number + 1, 2)
-    chosen = (nodes - 1) // 2 == number
+    pair = jax.lax.dynamic_slice_in_dim(subsets, jnp.maximum(2 * number + 1, 0), 2)
+    chosen = ((nodes - 1) // 2 == number) & (n_sides > 0)
 
     if plan.capacity is None:
 

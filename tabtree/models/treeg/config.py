@@ -63,3 +63,10 @@ class Config(ModelConfig):
             raise unknown("walk type", name, WALK_TYPES)
         if self.scaling != "raw":
             raise ValueError("TREE-G sums features along walks, so 'scaling' must stay 'raw'.")
+
+    def search_space(self) -> dict[str, str]:
+        """The paper's d and a, and the size of the trees and of their steps."""
+        lengths = f"{self.min_walk_length}..{max(self.max_walk_length, 2)}"
+        space = {"max_walk_length": lengths, "max_ancestor_distance": "0..2"}
+        space |= {"max_leaves": "6,10,20,32", "min_leaf_size": "log:1..30"}
+        return space | ({} if self.averages else {"learning_rate": "log:0.02..0.5"})

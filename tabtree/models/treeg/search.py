@@ -118,7 +118,9 @@ class _NodeRows(NamedTuple):
         """`visit` gets the result so far, and a tile's values and statistics."""
         n_rows, n_columns = self.parts.shape[1:]
         lines = self.parts.reshape(-1, n_columns)
-        size = min(max(16, n_rows // 16), 128 if jax.default_backend() == "cpu" else 8192)
+        # A CPU wants tiles that fit its cache, and an accelerator few launches.
+        is_cpu = jax.default_backend() == "cpu"
+        size = min(max(16, n_rows // 16), 128) if is_cpu else min(n_rows, 2**15)
 
         def one_tile(index: jax.Array, so_far: Any) -> Any:
             places = index * size + jnp.arange(size)

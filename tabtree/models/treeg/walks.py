@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import scipy.sparse
 from jax.experimental import sparse
@@ -63,11 +62,12 @@ Matrices = tuple[tuple[Matrix, ...], ...]
 
 def step(matrix: Matrix, values: jax.Array) -> jax.Array:
     """A·values, for values [vertices, ...]. A² is never formed: it can be dense where A is not."""
-    shape = (len(values), len(values))
-    if values.size >= _CSR_MIN_WIDTH * len(values):
-        return sparse.BCSR((matrix.data, matrix.columns, matrix.indptr), shape=shape) @ values
-    cells = jnp.stack([matrix.rows, matrix.columns], axis=1)
-    return sparse.BCOO((matrix.data, cells), shape=shape) @ values
+    if jax.default_backend() == "cpu" and values.size >= _CSR_MIN_WIDTH * len(values):
+        arrays = matrix.data, matrix.columns, matrix.indptr
+        return sparse.BCSR(arrays, shape=(len(values), len(values))) @ values
+    # With no matrix product, which an accelerator would round before the split's threshold.
+    weights = matrix.data.reshape(-1, *[1] * (values.ndim - 1))
+    return jax.ops.segment_sum(weights * values[matrix.columns], matrix.rows, len(values))
 
 
 def closed_walks(adjacency: scipy.sparse.csr_array, max_length: int) -> np.ndarray:

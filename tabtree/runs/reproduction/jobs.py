@@ -6,7 +6,7 @@ import hashlib
 import json
 import re
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,7 +22,9 @@ from tabtree.runs.folder import RunFolder
 from tabtree.runs.parts import cut_parts
 from tabtree.runs.run import run
 from tabtree.settings import FrozenDict, frozen
+from tabtree.training.config import TrainConfig
 from tabtree.training.metrics import UnsuitableMetricError
+from tabtree.training.stacking import stacked
 
 
 @dataclass(frozen=True)
@@ -52,16 +54,15 @@ class Job:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
     @property
+    def can_stack(self) -> bool:
+        return isinstance(self.config.model, TrainConfig)
+
+    @property
     def kind(self) -> str:
-        """Jobs of one kind differ in seed or split only, so they share their compiled programs."""
-        return repr(
-            (
-                self.config.model_name,
-                self.config.data.name,
-                self.config.data.given(),
-                self.config.model,
-            )
-        )
+        """Jobs of one kind are likely to share their compiled programs, or even a stack."""
+        data, model = self.config.data, self.config.model
+        settings = _shaping(model.compiled_in()) if self.can_stack else model
+        return repr((self.config.model_name, data.name, data.given(), settings))
 
     def measure_file(self, measure: Callable[..., Any]) -> Path:
         return self.folder / f"measure-{measure.__name__}.json"
@@ -93,6 +94,15 @@ class Outcome(NamedTuple):
 
 # Takes batches of jobs, each of one kind, and yields an outcome for every job, in any order.
 Executor = Callable[[list[list[Job]]], Iterator[Outcome]]
+
+
+def execute_together(jobs: list[Job], stack: int | None) -> list[Outcome]:
+    return stacked([functools.partial(execute, job) for job in jobs], stack)
+
+
+def cut_off(jobs: list[Job], error: str) -> list[Outcome]:
+    """For jobs whose process ended without a word."""
+    return [Outcome(job.folder, "" if job.is_finished() else error) for job in jobs]
 
 
 def execute(job: Job) -> Outcome:
@@ -138,6 +148,12 @@ def _data(config: DataConfig) -> Dataset:
 @functools.lru_cache(maxsize=1)
 def _dataset(name: str, settings: FrozenDict) -> Dataset:
     return load_dataset(name, **settings)
+
+
+def _shaping(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the floats, in which the runs of a stack may differ."""
+    kept = {name: value for name, value in settings.items() if not isinstance(value, float)}
+    return {name: _shaping(own) if isinstance(own, Mapping) else own for name, own in kept.items()}
 
 
 def _changed(settings: Any) -> dict[str, Any]:

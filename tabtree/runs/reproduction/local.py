@@ -1,8 +1,9 @@
 """Spreading jobs over processes on this machine: one per GPU, or each with its own cores.
 
-If a worker dies, only the job that it held fails.
+If a worker dies, only the stack that it held fails.
 """
 
+import math
 import os
 import subprocess
 import sys
@@ -11,29 +12,30 @@ from functools import partial
 from multiprocessing.connection import wait
 from typing import Any
 
-from tabtree.runs.reproduction.jobs import Job, Outcome, execute
+import joblib
+
+from tabtree.runs.reproduction.jobs import Job, Outcome, cut_off, execute_together
 from tabtree.runs.workers import Resources, Worker, WorkerDiedError
+from tabtree.training.stack_size import most_per_device
 
 _MOST_CPU_WORKERS = 8  # unless more are asked for: each may take a few GB
 
 
-def find_resources(n_workers: int | None) -> list[Resources]:
+def find_devices() -> tuple[str, list[str]]:
     # Asked of a passing process, since JAX would hold the accelerators' memory from then on.
     probe = "import jax; print(jax.default_backend(), jax.local_device_count())"
     found = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True)
-    backend, count = found.stdout.split()[-2:] if found.returncode == 0 else ("cpu", 1)
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    devices = visible.split(",") if visible else [str(number) for number in range(int(count))]
+    backend, count = found.stdout.split()[-2:] if found.returncode == 0 else ("cpu", "1")
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES") if backend == "gpu" else None
+    return backend, visible.split(",") if visible else [str(n) for n in range(int(count))]
+
+
+def share_out(backend: str, devices: list[str], n_workers: int | None) -> list[Resources]:
+    """A lone worker gets everything. A TPU host allows only one."""
+    # macOS and Windows do not let a process pick its cores, so there the workers share all.
     cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
-    return share_out(backend, devices, cores, n_workers)
-
-
-def share_out(
-    backend: str, devices: list[str], cores: list[int], n_workers: int | None
-) -> list[Resources]:
-    """A lone worker gets everything, and trains data-parallel. A TPU host allows only one."""
     if backend == "cpu":
-        n_workers = n_workers or max(1, min(len(cores), _MOST_CPU_WORKERS))
+        n_workers = n_workers or min(joblib.cpu_count(), _MOST_CPU_WORKERS)
     else:
         n_workers = min(n_workers or len(devices), len(devices) if backend == "gpu" else 1)
     if n_workers == 1:
@@ -47,34 +49,48 @@ def share_out(
     ]
 
 
-def in_processes(
-    batches: list[list[Job]], n_workers: int | None, prepare: Callable[[], None]
-) -> Iterator[Outcome]:
-    """Each worker keeps to one batch while any is untouched, and then helps with the longest."""
-    batches = [list(batch) for batch in batches]
-    workers = [Worker(resources, prepare) for resources in find_resources(n_workers)]
-    untouched = iter(batches)
-    own: dict[Worker, list[Job]] = {}
-    busy: dict[Any, tuple[Worker, Job]] = {}  # by pipe
+class Pool:
+    """An executor. Its workers start when first needed, and keep their programs until `close`."""
 
-    def hand_out(worker: Worker) -> None:
-        own[worker] = own.get(worker) or next(untouched, None) or max(batches, key=len)
-        if own[worker]:
-            job = own[worker].pop(0)
-            busy[worker.start(partial(execute, job))] = worker, job
+    def __init__(
+        self, n_workers: int | None, stack: int | None, prepare: Callable[[], None]
+    ) -> None:
+        self._n_workers, self._stack, self._prepare = n_workers, stack, prepare
+        self._workers: list[Worker] = []
 
-    try:
-        for worker in workers:
+    def __call__(self, batches: list[list[Job]]) -> Iterator[Outcome]:
+        """A worker keeps to one batch while any is untouched, and then helps with the longest."""
+        if not self._workers:
+            backend, devices = find_devices()
+            shares = share_out(backend, devices, self._n_workers)
+            self._workers = [Worker(resources, self._prepare) for resources in shares]
+            n_devices = len(devices) // len(shares) if backend == "gpu" else len(devices)
+            self._most = self._stack or n_devices * most_per_device(backend)
+        batches = [list(batch) for batch in batches]
+        most = min(self._most, math.ceil(sum(map(len, batches)) / len(self._workers)))
+        untouched = iter(batches)
+        own: dict[Worker, list[Job]] = {}
+        busy: dict[Any, tuple[Worker, list[Job]]] = {}  # by pipe
+
+        def hand_out(worker: Worker) -> None:
+            own[worker] = own.get(worker) or next(untouched, None) or max(batches, key=len)
+            if batch := own[worker]:
+                count = most if batch[0].can_stack else 1
+                jobs, batch[:] = batch[:count], batch[count:]
+                busy[worker.start(partial(execute_together, jobs, self._stack))] = worker, jobs
+
+        for worker in self._workers:
             hand_out(worker)
         while busy:
             for pipe in wait(list(busy)):
-                worker, job = busy.pop(pipe)
+                worker, jobs = busy.pop(pipe)
                 try:
-                    outcome = worker.collect()
+                    outcomes = worker.collect()
                 except WorkerDiedError as error:
-                    outcome = Outcome(job.folder, str(error))
+                    outcomes = cut_off(jobs, str(error))
                 hand_out(worker)
-                yield outcome
-    finally:
-        for worker in workers:
+                yield from outcomes
+
+    def close(self) -> None:
+        for worker in self._workers:
             worker.stop()

@@ -119,6 +119,10 @@ def _plan_cell(table: Table, cell: Cell, root: Path) -> list[SplitPlan]:
     ]
 
 
+def trials_of(plans: Iterable[SplitPlan]) -> list[Job]:
+    return [job for one in plans for candidate in one.trials for job in candidate]
+
+
 def distinct(jobs: Iterable[Job]) -> list[Job]:
     """Each run once, with every measure that any cell asks of it."""
     merged: dict[Path, Job] = {}

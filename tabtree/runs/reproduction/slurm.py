@@ -1,4 +1,4 @@
-"""Spreading jobs over a Slurm cluster, through submitit. Each batch is one task of a job array."""
+"""Spreading jobs over a Slurm cluster, through submitit. Each batch makes tasks of a job array."""
 
 import contextlib
 import shlex
@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from tabtree.errors import InputError, import_optional
-from tabtree.runs.reproduction.jobs import Job, Outcome, execute
+from tabtree.runs.reproduction.jobs import Job, Outcome, cut_off, execute_together
 
 _DEFAULTS = {"job_name": "tabtree", "time": 240, "array_parallelism": 64}
 _MOST_TASKS = 1000  # in one array, by Slurm's default
+_TASK_RUNS = 64  # in one task, unless a stack is larger
 _MOST_REQUEUES = 20  # of a task that runs out of time
 _POLL_SECONDS = 2  # for result files
 _QUEUE_SECONDS = 30  # between calls of squeue, which load the controller
@@ -23,12 +24,14 @@ _QUEUE_SECONDS = 30  # between calls of squeue, which load the controller
 class _Task:
     """When Slurm warns of a timeout or a preemption, submitit queues what `checkpoint` returns."""
 
-    def __call__(self, batch: list[Job], prepare: Callable[[], None]) -> list[Outcome]:
+    def __call__(
+        self, batch: list[Job], stack: int | None, prepare: Callable[[], None]
+    ) -> list[Outcome]:
         prepare()
-        return [execute(job) for job in batch]
+        return execute_together(batch, stack)
 
     def checkpoint(self, *arguments: Any) -> Any:
-        # The same work again: finished runs are skipped, and the current one resumes.
+        # The same work again: finished runs are skipped, and the current ones resume.
         return _submitit().helpers.DelayedSubmission(self, *arguments)
 
 
@@ -53,14 +56,18 @@ def connect(logs: Path, options: Mapping[str, Any]) -> Any:
 
 
 def on_slurm(
-    batches: list[list[Job]], executor: Any, prepare: Callable[[], None]
+    batches: list[list[Job]], executor: Any, prepare: Callable[[], None], stack: int | None = None
 ) -> Iterator[Outcome]:
+    size = max(stack or 0, _TASK_RUNS)
+    batches = [own[start : start + size] for own in batches for start in range(0, len(own), size)]
     waiting: dict[Any, list[Job]] = {}
     try:
         for start in range(0, len(batches), _MOST_TASKS):
             group = batches[start : start + _MOST_TASKS]
             try:
-                tasks = executor.map_array(_Task(), group, [prepare] * len(group))
+                tasks = executor.map_array(
+                    _Task(), group, *([own] * len(group) for own in (stack, prepare))
+                )
             except _submitit().core.utils.FailedJobError as error:
                 raise InputError(f"Slurm refused the jobs: {error}") from error
             print(f"Submitted {len(tasks)} tasks, from {tasks[0].job_id}.", file=sys.stderr)
@@ -103,7 +110,7 @@ def _outcomes(task: Any, batch: list[Job]) -> list[Outcome]:
         with contextlib.suppress(_submitit().core.utils.UncompletedJobError):
             return task.result()
     error = f"The Slurm task {task.job_id} ended early; see slurm/{task.paths.stderr.name}."
-    return [Outcome(job.folder, "" if job.is_finished() else error) for job in batch]
+    return cut_off(batch, error)
 
 
 def _submitit() -> Any:

@@ -4,8 +4,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from tabtree.models.dndf import DNDF, Forest, fast_leaves, leaves
+from tabtree.data.encoding.layout import Layout
+from tabtree.models.dndf import DNDF, Forest, objective
 from tabtree.training.problem import Rows
+from tabtree.training.tasks import Classification
 from tests.helpers import assert_gradient_matches, jittered
 from tests.models.dndf import plain
 
@@ -100,13 +102,24 @@ def test_the_leaf_update_is_the_papers_and_never_raises_the_loss(seed):
         variables = after
 
 
-@pytest.mark.parametrize("module", [leaves, fast_leaves], ids=["plain", "fast"])
-@pytest.mark.parametrize("kept_values", [2**26, 0], ids=["in memory", "streamed"])
-def test_the_loops_leaf_update_is_the_forests_own(module, kept_values, monkeypatch):
-    monkeypatch.setattr(module, "_KEPT_VALUES", kept_values)
-    variables, *data = random_case(0, n_rows=300)
-    found = module.update_leaves(FOREST, jax.device_put(variables), jnp.asarray, Rows(*data), 3)
-    np.testing.assert_allclose(found, updated(variables, *data, 3)["leaves"]["pi"], atol=1e-5)
+@pytest.mark.parametrize("fast", ["0", "1"], ids=["plain", "fast"])
+@pytest.mark.parametrize("way", ["on the device", "features kept", "streamed"])
+def test_the_loops_leaf_update_is_the_forests_own(fast, way, monkeypatch):
+    monkeypatch.setenv("TABTREE_FAST", fast)
+    variables, rows, *labels = random_case(0, n_rows=300)
+    network = objective.with_twins(DNDF(None, FOREST))
+    loss = objective.TreeLoss(network, Classification(3), Layout(5), leaf_iterations=3)
+    whole = {name: {"forest": group} for name, group in variables.items()}
+    whole["gate_histograms"] = {"shares": np.zeros((1, objective.N_GATE_BINS), np.float32)}
+    train = Rows({"numeric": rows}, *labels)
+    if way == "on the device":
+        found = jax.jit(loss.start_epoch)(whole, train, loss.places_before_epoch(train), 1)
+    else:
+        monkeypatch.setattr(objective, "_KEPT_VALUES", 0 if way == "streamed" else 2**26)
+        found = loss.before_epoch(whole, train, 1)
+    expected = updated(variables, rows, *labels, 3)["leaves"]["pi"]
+    np.testing.assert_allclose(found["leaves"]["forest"]["pi"], expected, atol=1e-5)
+    assert found["gate_histograms"]["shares"].sum() == pytest.approx(1)
 
 
 @pytest.mark.parametrize("transform", [lambda f: f, jax.jit], ids=["eager", "compiled"])

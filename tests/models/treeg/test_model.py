@@ -14,8 +14,7 @@ from tabtree.errors import InputError
 from tabtree.models import treeg
 from tabtree.models.trained import fit_model
 from tabtree.models.treeg.boosting import trees_of
-from tabtree.models.treeg.candidates import fill_table
-from tabtree.models.treeg.search import best_split
+from tabtree.models.treeg.growth import grow_tree
 from tabtree.models.treeg.walks import WALK_TYPES
 from tabtree.training.tracking import Tracker
 from tests.helpers import fit_tiny, tiny_data, trained_tiny
@@ -155,13 +154,13 @@ def test_limits_and_sampling_hold_and_compile_nothing_new(fitted, monkeypatch):
     _, _, inputs, _ = fitted
     monkeypatch.setattr("tabtree.training.compilations._kinds", set())
     fit(inputs, NOISE)
-    compiled = fill_table._cache_size(), best_split._cache_size()
+    compiled = grow_tree._cache_size()
     splits = fit(inputs, NOISE, max_depth=3).variables["splits"]
     assert ((splits["node"] >= 0).sum(axis=1) <= 7).all()
     assert (fit(inputs, NOISE, min_gain=1e3).variables["splits"]["node"] == -1).all()
     sampled = fit(inputs, NOISE, walk_type_share=0.1).variables["splits"]
     assert not np.array_equal(sampled["walk_type"], fitted[0].variables["splits"]["walk_type"])
-    assert (fill_table._cache_size(), best_split._cache_size()) == compiled
+    assert grow_tree._cache_size() == compiled
 
 
 def test_each_tree_keeps_to_its_drawn_features():

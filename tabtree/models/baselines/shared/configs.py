@@ -31,6 +31,11 @@ class BoosterConfig(ModelConfig):
         if self.restore_best or self.monitor != "loss":
             raise ValueError("The boosting libraries stop by 'patience' on the loss only.")
 
+    def search_space(self) -> dict[str, str]:
+        space = {"learning_rate": "log:0.01..0.3", "max_depth": "3..10", "l2": "log:0.1..30"}
+        rounds = {} if self.patience else {"n_rounds": "log:50..1000"}
+        return space | rounds | {"feature_share": "0.5..1.0"}
+
     def options(self, names: Mapping[str, str]) -> dict[str, Any]:
         """The settings that were given, under the library's `names` where those differ."""
         own = (name for name in BoosterConfig.__annotations__ if name != "scaling")

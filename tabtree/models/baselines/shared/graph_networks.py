@@ -44,6 +44,13 @@ class GraphNetworkConfig(TrainConfig):
         if self.scaling == "quantile":
             raise ValueError("A graph network's 'scaling' is 'standard' or 'raw'.")
 
+    def search_space(self) -> dict[str, str]:
+        return {
+            "n_layers": "2,3,5",
+            "width": "32,64",
+            "dropout": "0.0..0.6",
+        } | super().search_space()
+
 
 class GraphNetwork(nn.Module):
     """A subclass's `__call__(packs, train)` gives logits [packs, slots, outputs]."""
@@ -100,9 +107,9 @@ class GraphLoss(Objective):
         logits: Any = self.network.apply(variables, inputs, False)
         return self.task.outputs(logits)
 
-    def predict(self, variables: Variables, inputs: Any) -> np.ndarray:
+    def by_row(self, outputs: np.ndarray, inputs: Any) -> np.ndarray:
         """From packs, to one line per row."""
-        return super().predict(variables, inputs)[inputs.rows >= 0]
+        return outputs[inputs.rows >= 0]
 
     @property
     def chunk_rows(self) -> int:

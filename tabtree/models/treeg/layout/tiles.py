@@ -1,6 +1,7 @@
 """Visiting only the graphs of one tree node, a fixed-size tile at a time.
 
-A loop over tiles has one compilation, does work in proportion to the node, and stays in the cache.
+A loop over tiles has one compilation. On a CPU it does work in proportion to the node, and stays in
+the cache. On an accelerator most sets are one tile.
 """
 
 from collections.abc import Callable
@@ -25,9 +26,11 @@ class Capacity(NamedTuple):
     @classmethod
     def of(cls, packed: Packed) -> Self:
         """Typical of the set, but with room for its largest graph."""
-        most = _CPU_TILE_CHUNKS if jax.default_backend() == "cpu" else _ACCELERATOR_TILE_CHUNKS
         vertices, edges = np.diff(packed.vertex_starts), np.diff(packed.edge_starts)
-        vertex_chunks = bucket(max(min(most, vertices.sum() // 8), vertices.max()))
+        wanted = min(_ACCELERATOR_TILE_CHUNKS, vertices.sum())  # few launches, within its memory
+        if jax.default_backend() == "cpu":
+            wanted = min(_CPU_TILE_CHUNKS, vertices.sum() // 8)
+        vertex_chunks = bucket(max(wanted, vertices.max()))
         share = vertex_chunks / vertices.sum()
         n_graphs = min(bucket(1.25 * share * np.count_nonzero(vertices)), packed.n_rows)
         return cls(n_graphs, vertex_chunks, bucket(max(1.1 * share * edges.sum(), edges.max())))
@@ -76,7 +79,8 @@ def _fill(packed: Packed, window: jax.Array, capacity: Capacity) -> tuple[Tile, 
     n_taken = fits.sum()
 
     def locate(ends: jax.Array, moves: jax.Array, count: int) -> tuple[jax.Array, jax.Array]:
-        owners = jnp.searchsorted(ends, jnp.arange(count), side="right", method="compare_all")
+        method = "compare_all" if count * len(ends) <= 2**20 else "scan_unrolled"
+        owners = jnp.searchsorted(ends, jnp.arange(count), side="right", method=method)
         return owners, jnp.where(owners < n_taken, jnp.arange(count) + moves[owners], 0)
 
     owners, chunks = locate(vertex_ends, vertex_moves, capacity.vertex_chunks)

@@ -1,0 +1,41 @@
+"""The checks of a stack of runs."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+
+import tabtree
+from device_check.cases import Case, config_of
+from tabtree.models.trained import fit_model
+from tabtree.runs.parts import cut_parts
+from tabtree.runs.run import load_data
+
+LEAST_GAIN = 20  # of a stack of 64, on an accelerator
+_N_ALONE = 3
+
+
+def runs_per_second(fits: list[Callable[[], Any]]) -> dict[str, float]:
+    """Of whole fits in memory, with their preprocessing and validation, and with no compilation."""
+
+    def rate(some: list[Callable[[], Any]], size: int) -> float:
+        tabtree.stacked(some, size)
+        started = time.perf_counter()
+        tabtree.stacked(some, size)
+        return len(some) / (time.perf_counter() - started)
+
+    alone, together = rate(fits[:_N_ALONE], 1), rate(fits, len(fits))
+    return {"alone_per_second": alone, "stacked_per_second": together, "gain": together / alone}
+
+
+def time_a_stack(case: Case) -> dict[str, Any]:
+    """A CPU gains nothing, so there a few short runs only show that this works."""
+    is_cpu = jax.default_backend() == "cpu"
+    config = config_of((case[0], {"epochs": 2} if is_cpu else {}, case[2]))
+    task, train, validation, _ = cut_parts(load_data(config.data), config.data)
+    fit = partial(fit_model, config.model_name, config.model, task, train, validation)
+    size = 4 if is_cpu else 64
+    found = runs_per_second([partial(fit, seed) for seed in range(size)])
+    return {"passed": is_cpu or found["gain"] >= LEAST_GAIN, "size": size, **found}

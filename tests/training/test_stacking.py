@@ -1,0 +1,207 @@
+"""A run in a stack equals the same run alone."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import flax.linen as nn
+import jax
+import numpy as np
+import pytest
+
+import tabtree
+from tabtree.errors import DivergenceError, InputError
+from tabtree.models.contract import find_model
+from tabtree.models.trained import fit_model
+from tabtree.settings import build
+from tabtree.training import feeds, stack_size
+from tabtree.training.tracking import Tracker
+from tabtree.training.turns import largest_stack, own_clock
+from tests.helpers import assert_trees_close, tiny_config, tiny_data
+from tests.training.test_loop import ROWS, Linear, Y, fit
+
+# Adam would turn the rounding of a gradient that should be zero into a whole step.
+SHORT = {"epochs": 3, "optimiser": "sgd", "learning_rate": 0.02, "restore_best": True}
+SECOND = {"learning_rate": 0.01, "weight_decay": 0.1, "schedule": "cosine"}
+
+
+def watched(work):
+    """The result, the history, and the size of the stack."""
+    tracker = Tracker()
+    return work(tracker=tracker), tracker.history, largest_stack()
+
+
+def assert_equal_alone(works, sizes, size=8):
+    together = tabtree.stacked([partial(watched, work) for work in works], size)
+    assert [found[2] for found in together] == sizes
+    for work, (result, history, _) in zip(works, together, strict=True):
+        expected, own_history, _ = watched(work)
+        variables = (getattr(own, "variables", own) for own in (result, expected))
+        assert_trees_close(*variables, rtol=2e-3, atol=1e-4)
+        assert_trees_close(history, own_history, rtol=1e-3)
+    return together
+
+
+def model_fit(name, seed, n_rows=None, **settings):
+    stock = "mlp" if "." in name else name
+    task, train, validation, _ = tiny_data(stock)
+    if n_rows:  # fewer steps an epoch, and other validation rows
+        rows = np.random.default_rng(0).permutation(len(train.targets))
+        train, validation = train.take(rows[:n_rows]), train.take(rows[n_rows:])
+    if stock == name:
+        config = tiny_config(name, **SHORT | settings).model
+    else:
+        config = build(find_model(name).Config, SHORT | settings)
+    return partial(fit_model, name, config, task, train, validation, seed)
+
+
+MLP = {"backbone": "mlp", "trees_per_step": "all"}
+CASES = {
+    "dofen": ("dofen", {"dropout": 0.0}, {"dropout": 0.3}),
+    "lcn": ("lcn", {"dropconnect": 0.1}, {"dropconnect": 0.0, "negative_slope": 0.1}),
+    "sbn": ("sbn", {}, {}),
+    "dndf": ("dndf", {}, {}),
+    "module": ("tests.lab.Net", {"rate": 0.0, "batch_size": 32}, {"rate": 0.4, "batch_size": 32}),
+}
+MORE = {
+    "elcn": ("lcn", {"n_members": 2}, {"n_members": 2, "shrinkage": 0.5}),
+    "lln": ("lcn", {"variant": "lln"}, {"variant": "lln", "dropconnect": 0.2}),
+    "sbn, both trained": ("sbn", {"train_w2": True}, {"train_w2": True}),
+    "dndf backbone": ("dndf", *(MLP | {"backbone_options": {"dropout": r}} for r in (0.0, 0.2))),
+    "mlp": ("mlp", {}, {"dropout": 0.3}),
+}
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("gpu", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("case", [*CASES, *(pytest.param(c, marks=pytest.mark.slow) for c in MORE)])
+def test_runs_of_other_seeds_rows_and_rates_share_a_stack(case, device, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: device)  # which chooses the plain networks
+    name, first, second = (CASES | MORE)[case]
+    works = [model_fit(name, 0, **first), model_fit(name, 1, 80, **SECOND | second)]
+    (one, *_), (other, *_) = assert_equal_alone(works, [2, 2])
+    if name == "sbn":
+        assert len({own.variables["structure"]["w2_mask"].shape for own in (one, other)}) == 2
+
+
+@pytest.mark.parametrize("name", ["gcn", pytest.param("gin", marks=pytest.mark.slow)])
+def test_graph_networks_share_a_stack(name):
+    works = [model_fit(name, 0), model_fit(name, 0, **SECOND, dropout=0.1)]
+    assert_equal_alone(works, [2, 2])
+
+
+HALFWAY = ROWS._replace(targets=Y / 2)  # training passes through these weights and leaves
+
+
+@pytest.mark.parametrize("device_data_mb", [1024, 0], ids=["resident", "streamed"])
+def test_each_run_stops_by_itself_and_a_waiting_one_takes_its_place(device_data_mb, monkeypatch):
+    monkeypatch.setattr(feeds, "_STREAMED_BYTES", 1000)
+    short = jax.tree.map(lambda array: array[:17], ROWS)
+    settings = {"epochs": 30, "patience": 2, "device_data_mb": device_data_mb}
+    works = [
+        partial(fit, rows, HALFWAY, learning_rate=rate, **settings)
+        for rows, rate in ((ROWS, 0.2), (short, 0.02), (ROWS, 0.04))
+    ]
+    together = assert_equal_alone(works, [2, 2, 2], size=2)
+    assert len({len(history) for _, history, _ in together}) == 3
+
+
+def test_one_that_diverges_fails_alone():
+    works = [partial(fit, optimiser="sgd", learning_rate=r, epochs=50) for r in (30, 0.05, 0.1)]
+    error, *rest = tabtree.stacked(works, 3, return_errors=True)
+    assert isinstance(error, DivergenceError)
+    assert_trees_close(rest, [work() for work in works[1:]], rtol=1e-4)
+    done = []
+    with pytest.raises(DivergenceError, match=r"now 30"):
+        tabtree.stacked([lambda work=work: done.append(work()) for work in works], 3)
+    assert len(done) == 2
+
+
+def test_runs_of_other_shapes_get_stacks_of_their_own():
+    works = [
+        partial(fit, batch_size=size, weight_decay=0.1 * n) for n, size in enumerate([8, 4] * 2)
+    ]
+    assert_equal_alone([*works, partial(fit, optimiser="sgd")], [2, 2, 2, 2, 1])
+
+
+class Branching(nn.Module):
+    n_outputs: int
+    gain: float = 1.0
+
+    @nn.compact
+    def __call__(self, features, train):
+        return nn.Dense(self.n_outputs)(features if self.gain > 1 else -features)
+
+
+def test_a_float_that_python_reads_must_be_equal():
+    works = [model_fit(f"{__name__}.Branching", n, gain=g) for n, g in enumerate([2, 0.5, 2])]
+    assert_equal_alone(works, [2, 1, 2])
+
+
+@dataclass(frozen=True)
+class OwnPrediction(Linear):
+    def predict(self, variables, inputs):
+        return 2 * super().predict(variables, inputs)
+
+
+def test_an_objectives_own_prediction_is_kept():
+    works = [partial(fit, ROWS, ROWS, objective=OwnPrediction(), epochs=n) for n in (40, 41)]
+    (_, history, _), _ = assert_equal_alone(works, [2, 2])
+    assert history[-1]["validation_loss"] == pytest.approx(np.mean(Y**2), rel=0.1)
+
+
+def test_an_interruption_unwinds_every_fit():
+    closed = []
+
+    class Interrupting(Tracker):
+        def record(self, record, state, last):
+            raise KeyboardInterrupt
+
+    def work(number):
+        try:
+            fit(tracker=Interrupting())
+        finally:
+            closed.append(number)
+
+    with pytest.raises(KeyboardInterrupt):
+        tabtree.stacked([partial(work, number) for number in range(3)], 2)
+    assert sorted(closed) == [0, 1]
+
+
+def test_a_fit_is_not_charged_for_its_neighbours(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr("time.monotonic", lambda: now[0])
+
+    def work(seconds):
+        clock = own_clock()
+        now[0] += seconds
+        fit()
+        return clock()
+
+    assert tabtree.stacked([partial(work, 1), partial(work, 100)], 2) == [1, 100]
+
+
+def test_the_default_size_follows_the_devices_memory(monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+
+    def size_with(n_bytes):
+        monkeypatch.setattr(stack_size, "_device_bytes", lambda: n_bytes)
+        return tabtree.stacked([partial(watched, partial(fit, epochs=1))] * 70)[0][2]
+
+    assert size_with(100) == 1 < size_with(50_000) < size_with(100_000) < size_with(10**9) == 64
+
+
+def test_estimators_stack_and_keep_their_callbacks():
+    _, train, *_ = tiny_data("lcn")
+    models = [
+        tabtree.LCNClassifier(depth=3, random_state=n, callback=lambda r, n=n: r["epoch"] == n)
+        for n in (2, 3)
+    ]
+    assert tabtree.stacked([partial(model.fit, *train[:2]) for model in models], 2) == models
+    assert [len(model.history_) for model in models] == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"), [(([fit], 0), "from 1"), (([{}],), "yet to be called")]
+)
+def test_mistakes_are_named(arguments, message):
+    with pytest.raises(InputError, match=message):
+        tabtree.stacked(*arguments)
