@@ -28,7 +28,11 @@ def save_learning_curve(history: list[Record], title: str, path: Path) -> None:
     panels = {label: keys for label, keys in panels.items() if keys.keys() & history[0].keys()}
     if not panels:
         return
-    figure = Figure(figsize=(5 * len(panels), 3.6), layout="constrained")
+    figure = Figure(figsize=(width := 5 * len(panels), 3.6))
+    # Fixed margins, since a layout engine draws twice, and takes a third as long as a small fit.
+    figure.subplots_adjust(
+        left=0.85 / width, right=1 - 0.15 / width, bottom=0.13, top=0.89, wspace=0.24
+    )
     figure.suptitle(title, parse_math=False)
     steps = [record[unit] for record in history]
     grid = figure.subplots(1, len(panels), squeeze=False)[0]
