@@ -92,6 +92,17 @@ def test_every_recipe_is_short_and_learns(follow):
     assert ast.literal_eval(shape)[0] == 178
 
 
+@pytest.mark.slow
+def test_the_sweep_and_the_search(follow):
+    sweep, search, best = follow("docs/sweeps.md")
+    assert len(re.findall(r"model.depth=\d \| \S+ ± ", sweep)) == 6
+    assert f"| test       | {accuracies(best)[0]:.4f}" in search
+
+
+def test_estimators_learn_in_one_program(follow):
+    assert float(*follow("docs/api.md")) > 0.9
+
+
 def test_the_networks_learn_as_layers(follow):
     in_linen, in_nnx = map(float, follow("docs/layers.md"))
     assert min(in_linen, in_nnx) > 0.8

@@ -15,7 +15,7 @@ from tabtree.errors import InputError
 
 _COST_NOTE = (
     "Times are for one worker and no stacks. Where a model has finished runs on a data set they "
-    "follow those.\nOtherwise they are a guess for one CPU core, which can be off tenfold."
+    "follow those.\nOtherwise they are a guess for one CPU core, blind to the size of the data."
 )
 
 

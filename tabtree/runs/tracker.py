@@ -10,7 +10,6 @@ from tabtree.files import replacing
 from tabtree.runs.config import RunConfig
 from tabtree.runs.folder import RunFolder
 from tabtree.runs.hosts import from_first_host
-from tabtree.training.checkpoints import Checkpoints
 from tabtree.training.progress import ProgressTracker
 from tabtree.training.tracking import Record, State, Tracker
 from tabtree.training.turns import own_clock
@@ -18,6 +17,9 @@ from tabtree.training.turns import own_clock
 
 class RunTracker(ProgressTracker):
     def __init__(self, folder: RunFolder, config: RunConfig, progress: bool) -> None:
+        # Orbax takes seconds to import, and a command that only hands runs out never needs it.
+        from tabtree.training.checkpoints import Checkpoints
+
         super().__init__(progress)
         self._folder, self._config = folder, config
         self._events: Any = None

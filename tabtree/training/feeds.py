@@ -59,7 +59,8 @@ class TrainingFeed:
 
     def _moved(self, steps: Sequence[Steps], starts: np.ndarray) -> Steps:
         pairs = zip(steps, starts, strict=True)
-        return self._lanes.join([s._replace(rows=np.int32(s.rows + start)) for s, start in pairs])
+        moved = [own._replace(rows=np.int32(own.rows + start)) for own, start in pairs]
+        return self._lanes.join_for_a_call(moved)
 
 
 class ValidationFeed:

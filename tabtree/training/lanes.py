@@ -38,6 +38,10 @@ class OneLane:
         """From each run's arrays on the host, to all runs' on the devices. `fill` pads them."""
         return devices.to_devices(trees[0])
 
+    def join_for_a_call(self, trees: Sequence[Any]) -> Any:
+        """As `join`. One run's arrays can travel with the call, which is quicker."""
+        return trees[0]
+
     def share(self, tree: Any) -> Any:
         """Arrays that all runs read."""
         return devices.to_devices(tree)
@@ -70,6 +74,9 @@ class Lanes(OneLane):
         trees = [*trees, *[trees[0]] * self._n_spare]
         joined = jax.tree.map(partial(_padded_stack, fill), *trees)
         return jax.device_put(joined, NamedSharding(self._mesh, PartitionSpec(_AXIS)))
+
+    def join_for_a_call(self, trees: Sequence[Any]) -> Any:
+        return self.join(trees)
 
     def share(self, tree: Any) -> Any:
         return jax.device_put(tree, NamedSharding(self._mesh, PartitionSpec()))

@@ -143,7 +143,7 @@ class Stack:
         return lambda place, part: of_run(place)[part]
 
     def _each(self, value_of: Callable[[Trainee], Any]) -> Any:
-        return self._lanes.join(list(map(value_of, self._trainees)))
+        return self._lanes.join_for_a_call(list(map(value_of, self._trainees)))
 
     def _running(self) -> list[tuple[int, Trainee]]:
         return [(place, own) for place, own in enumerate(self._trainees) if not own.has_ended]
