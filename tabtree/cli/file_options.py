@@ -2,12 +2,14 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
-from tabtree.data.reading.options import ReadOptions, as_separator
+from tabtree import files
+from tabtree.data.reading.options import ReadOptions, as_lines, as_separator
 from tabtree.data.reading.source import Source
 from tabtree.errors import InputError
 
-FILE_HELP = "a table (CSV, TSV, ARFF, Parquet, .xlsx), or a TU folder or zip"
+FILE_HELP = "a table (CSV, TSV, ARFF, Parquet, libsvm, a workbook), or a TU folder or zip"
 
 
 def add_file_options(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +21,11 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
     add("--encoding", help="such as cp1251 or shift_jis")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
     add("--dates", choices=["day-first", "month-first"], help="how to read 01/02/2024")
+    add("--first-year", metavar="YEAR", type=_year, help="with 1930, the year 29 is 2029")
     add("--sheet", help="of a workbook")
+    several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+    add("--missing", metavar="WORD", help="further words for a gap, as in unknown -999", **several)
+    add("--skip-lines", metavar="N", type=_lines, help="counted from 1, as in 1..3 250", **several)
 
     add = parser.add_argument_group("molecules and graphs").add_argument
     add("--smiles", metavar="COLUMN", help="the molecules (default: a column named smiles)")
@@ -30,19 +36,31 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
 
 
 def source_of(options: argparse.Namespace) -> Source:
-    reading = ReadOptions(**{name: getattr(options, name) for name in vars(ReadOptions())})
     graphs = options.edges, options.id, options.graph, options.directed
-    return Source(options.file, reading, options.smiles, *graphs)
+    return Source(options.file, ReadOptions.of(options), options.smiles, *graphs)
 
 
 def require_writable(out: Path, *inputs: Path | None, flag: str = "--out") -> None:
     """Checked before the work, so that none is lost and no input is overwritten."""
     if out.is_dir():
         raise InputError(f"{out} is a folder. Give {flag} the name of a file.")
-    if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
+    if out.is_file() and any(path and path.exists() and out.samefile(path) for path in inputs):
         raise InputError(f"{out} is also an input. Choose another {flag}.")
-    if not (parent := next(path for path in out.absolute().parents if path.exists())).is_dir():
-        raise InputError(f"Cannot write {out}, since {parent} is not a folder.")
+    files.require_writable(out)
+
+
+def _year(text: str) -> int:
+    if not (text.isdecimal() and 1000 <= int(text) <= 9900):
+        raise argparse.ArgumentTypeError("it should be a year of four digits")
+    return int(text)
+
+
+def _lines(text: str) -> str:
+    try:
+        as_lines([text])
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"it {error}") from None
+    return text
 
 
 def _separator(text: str) -> str:

@@ -17,7 +17,7 @@ from tabtree.settings import build
 __all__ = ["Dataset", "Split", "entries", "load_dataset"]
 
 TFDS_PREFIX = "tfds:"
-_FILE_NAME = re.compile(r"\.(csv|tsv|txt|arff|parquet|xlsx|zip|gz|bz2|xz)$|^[/.~]", re.IGNORECASE)
+_FILE_NAME = re.compile(r"(?i)\.(csv|tsv|txt|arff|parquet|xlsx?|ods|libsvm|zip|gz|bz2|xz)$|^[/.~]")
 
 
 @functools.cache

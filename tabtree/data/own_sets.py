@@ -6,16 +6,16 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import numpy as np
 import pandas as pd
 import pydantic
 
+from tabtree.data.columns.settling import settled
 from tabtree.data.dataset import Dataset, count_rows, from_polars
 from tabtree.data.encoding.layout import TaskKind
 from tabtree.data.graphs.graph import Graph
 from tabtree.data.graphs.sets import GraphSet
 from tabtree.data.reading.for_fitting import Choices, read_for_fitting
-from tabtree.data.reading.options import ReadOptions, as_separator
+from tabtree.data.reading.options import ReadOptions, as_lines, as_separator
 from tabtree.data.reading.schema import looks_like_classes
 from tabtree.data.reading.source import Source
 from tabtree.data.splits import own_protocols
@@ -27,6 +27,11 @@ Text = Annotated[str, pydantic.Field(coerce_numbers_to_str=True)]  # a column ma
 Columns = Annotated[
     tuple[Text, ...], pydantic.BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])
 ]
+
+
+def _checked_lines(items: tuple[str, ...]) -> tuple[str, ...]:
+    as_lines(items)
+    return items
 
 
 @settings
@@ -45,6 +50,9 @@ class OwnSettings:
     decimal: Literal[".", ","] | None = None
     dates: Literal["day-first", "month-first"] | None = None
     sheet: Text | None = None
+    first_year: Annotated[int, pydantic.Field(ge=1, le=9900)] | None = None
+    missing: Columns = ()
+    skip_lines: Annotated[Columns, pydantic.AfterValidator(_checked_lines)] = ()
 
     smiles: Text | None = None
     edges: str | None = None
@@ -64,14 +72,14 @@ class OwnSettings:
 
 
 _UNSET = OwnSettings()
-_FLAG = re.compile(rf"--({'|'.join(vars(_UNSET))})\b")
+_FLAG = re.compile(rf"--({'|'.join(vars(_UNSET)).replace('_', '-')})\b")
 
 
 def from_file(path: Path, own: OwnSettings) -> Dataset:
     own.refuse_all_but(vars(_UNSET).keys() - {"options"}, "A file")
     if own.task == "multilabel":
         raise InputError("A file has one target. For several labels, write a function.")
-    reading = ReadOptions(**{name: getattr(own, name) for name in vars(ReadOptions())})
+    reading = ReadOptions.of(own)
     edges = None if own.edges is None else Path(own.edges).expanduser()
     source = Source(path, reading, own.smiles, edges, own.id, own.graph, own.directed)
     try:
@@ -79,7 +87,8 @@ def from_file(path: Path, own: OwnSettings) -> Dataset:
             source, Choices(own.target, own.task, own.categorical, own.numeric, own.ignore)
         )
     except InputError as error:
-        message = _FLAG.sub(r"data.\1", str(error).replace("--no-header", "data.header=false"))
+        message = str(error).replace("--no-header", "data.header=false")
+        message = _FLAG.sub(lambda flag: f"data.{flag[1].replace('-', '_')}", message)
         raise InputError(message) from error
     protocols = own_protocols(loaded.targets, loaded.task == "classification")
     notes = {"source": loaded.notes}
@@ -121,11 +130,11 @@ def from_function(name: str, own: OwnSettings) -> Dataset:
 
 def _as_rows(inputs: Any) -> Any:
     if not isinstance(inputs, list | tuple) or not inputs:
-        return inputs
+        return settled(inputs)
     is_graph = isinstance(inputs[0], Graph) or any(
         hasattr(inputs[0], name) for name in ("edges", "edge_index")
     )
-    return GraphSet.of(inputs) if is_graph else pd.DataFrame(inputs)
+    return GraphSet.of(inputs) if is_graph else settled(pd.DataFrame(inputs))
 
 
 def _as_targets(targets: Any) -> Any:
@@ -138,5 +147,5 @@ def _guess_task(targets: Any) -> TaskKind:
     if targets.ndim == 2:
         return "multilabel"
     values = pd.Series(targets).infer_objects()
-    is_quantity = values.dtype.kind in "iuf" and not looks_like_classes(values.astype(np.float64))
+    is_quantity = values.dtype.kind in "iuf" and not looks_like_classes(values.to_numpy(float))
     return "regression" if is_quantity else "classification"

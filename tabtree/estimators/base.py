@@ -5,7 +5,7 @@ import dataclasses
 import math
 import numbers
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,7 +20,7 @@ from tabtree.data.encoding.layout import TaskKind
 from tabtree.data.encoding.targets import TargetEncoder
 from tabtree.data.examples import Examples, checked
 from tabtree.data.splits import hold_out
-from tabtree.errors import InputError
+from tabtree.errors import InputError, listing
 from tabtree.estimators.parameters import config_defaults, storing_init
 from tabtree.models import explanation
 from tabtree.models.contract import find_model
@@ -43,6 +43,14 @@ def are_given(**pair: Any) -> bool:
     if len(given := {value is not None for value in pair.values()}) > 1:
         raise InputError(f"Give both {' and '.join(pair)}, or neither.")
     return given.pop()
+
+
+def _as_int(label: Any) -> Any:
+    return int(label) if isinstance(label, str) and label.removeprefix("-").isdecimal() else label
+
+
+def _with_weight(examples: Examples) -> Examples:
+    return examples if examples.weights is None else examples.take(np.flatnonzero(examples.weights))
 
 
 class Estimator(BaseEstimator):
@@ -82,13 +90,17 @@ class Estimator(BaseEstimator):
         for fitted in ("model_", "history_", "feature_importances_"):
             self.__dict__.pop(fitted, None)
         seed = self._seed()
-        train = self._weighted(examples)
+        whole = self._weighted(examples)
+        train = _with_weight(whole)
+        if is_classifier(self) and len(train.targets) < len(whole.targets):
+            TargetEncoder.fit("classification", train.targets)  # refuses a single class
+            extras["all_targets"] = whole.targets  # a class of no weight is still a class
         name, values = self._model_and_settings(train)
         config = build(find_model(name).Config, values)
         if validation is None:
             train, validation = self._split(train, config, seed)
         else:
-            validation = self._weighted(validation, like=examples.targets)
+            validation = _with_weight(self._weighted(validation, like=examples.targets))
         with contextlib.closing(ProgressTracker(self.verbose, self.callback)) as tracker:
             model = fit_model(
                 name, config, self._task(), train, validation, seed, tracker, **extras
@@ -123,7 +135,7 @@ class Estimator(BaseEstimator):
         return {"batch_size": automatic_batch_size(len(train.targets))}
 
     def _weighted(self, examples: Examples, like: Any = None) -> Examples:
-        """Checked, with class weights folded in, and without the rows of weight zero."""
+        """Checked, with class weights folded in."""
         if examples.targets is None:
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
@@ -141,13 +153,25 @@ class Estimator(BaseEstimator):
                 by_row = 1 if whole.weights is None else whole.weights
                 weights = by_row * self._class_weights(whole.targets, like)
                 whole = checked(whole._replace(weights=weights))
-        return whole if whole.weights is None else whole.take(np.flatnonzero(whole.weights))
+        return whole
 
     def _class_weights(self, targets: np.ndarray, like: Any) -> np.ndarray:
         """`like` are the training targets, which decide the weights of validation rows too."""
         known = targets if like is None else np.ravel(like)
-        TargetEncoder.fit("classification", known)  # refuses labels that cannot be sorted
-        by_label = dict(zip(known, compute_sample_weight(self.class_weight, known), strict=True))
+        labels = TargetEncoder.fit("classification", known).labels.tolist()
+        if isinstance(self.class_weight, Mapping):  # scikit-learn takes the label "1" for 1
+            given = self.class_weight
+            by_label = {label: given.get(label, given.get(_as_int(label), 1.0)) for label in labels}
+            strays = given.keys() - {*labels, *map(_as_int, labels)}
+            if strays and any(not {label, _as_int(label)} & given.keys() for label in labels):
+                raise InputError(
+                    f"'class_weight' names {listing(map(repr, strays))}, but the classes are "
+                    f"{listing(map(repr, labels))}."
+                )
+        else:
+            by_label = dict(
+                zip(known, compute_sample_weight(self.class_weight, known), strict=True)
+            )
         return np.array([by_label.get(label, 1.0) for label in targets])
 
     def _split(

@@ -7,6 +7,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 
 from tabtree.data.examples import Examples
+from tabtree.data.graphs.graph import vertex_places
 from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.errors import InputError
 from tabtree.estimators import defaults
@@ -79,7 +80,7 @@ class TreeGRegressor(RegressorMixin, _OfGraphs):
 
 
 class _OfVertices(_TreeG):
-    """`vertices` are numbers or a boolean mask, and by default all the graph's vertices."""
+    """`vertices` are places, a boolean mask or a networkx graph's text names. By default all."""
 
     _per_vertex = True
 
@@ -96,7 +97,7 @@ class _OfVertices(_TreeG):
         """y[i] belongs to vertices[i]. Walks see the whole graph."""
         rows, held = Vertices.of(graph, vertices), None
         if are_given(vertices_val=vertices_val, y_val=y_val):
-            held = Examples(Vertices.of(rows.graph, vertices_val), y_val)
+            held = Examples(Vertices.of(rows.graph, vertex_places(graph, vertices_val)), y_val)
         return self._fit(Examples(rows, y, sample_weight), held)
 
     def predict(self, graph: Any, vertices: Any = None) -> np.ndarray:

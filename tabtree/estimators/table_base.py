@@ -1,15 +1,19 @@
 """Estimators of tables: scikit-learn's conventions for inputs, over our own preprocessing."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import scipy.sparse
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
+from tabtree.data.columns.frames import as_frame
+from tabtree.data.columns.settling import settled
 from tabtree.data.dataset import from_polars
 from tabtree.data.examples import Examples
+from tabtree.errors import listing
 from tabtree.estimators.base import Estimator, are_given
 from tabtree.models.explanation import Explanation, explain
 from tabtree.models.trained import TrainedModel
@@ -38,14 +42,26 @@ class TableEstimator(Estimator):
     def _examples(
         self, X: Any, y: Any, weights: Any, X_val: Any, y_val: Any
     ) -> tuple[Examples, Examples | None]:
-        train = Examples(self._validated(X, reset=True), y, weights)
+        train = Examples(settled(self._validated(X, reset=True)), y, weights)
         if not are_given(X_val=X_val, y_val=y_val):
             return train, None
         return train, Examples(self._validated(X_val, reset=False), y_val)
 
     def _rows(self, X: Any) -> Any:
-        check_is_fitted(self)
-        return self._validated(X, reset=False)
+        """A model from a file matches columns as `tabtree predict` does."""
+        source = self._model.notes.get("source", {})
+        if "columns" not in source:
+            return self._validated(X, reset=False)
+        rows = self._model.as_rows(np.array(X, object) if isinstance(X, list | tuple) else X)
+        used = set(order := self._model.input_names)
+        in_file = [name for name in source["columns"] if name in used]
+        if "smiles" not in source and in_file != order and not as_frame(rows)[1]:
+            warnings.warn(  # format 1
+                f"X does not have valid feature names, so its columns are taken to be "
+                f"{listing(order, 30)}, which is not the order of the training file.",
+                stacklevel=3,
+            )
+        return rows
 
     def _validated(self, X: Any, reset: bool) -> Any:
         X = from_polars(X)

@@ -10,10 +10,12 @@ from typing import Any, Self
 
 import jax
 import numpy as np
+import scipy.sparse
 
 from tabtree.data.dataset import count_rows, from_polars, take_rows
 from tabtree.data.encoding.graphs import GraphEncoder
 from tabtree.data.encoding.layout import Encoder, TaskKind
+from tabtree.data.encoding.molecules import fingerprints_in
 from tabtree.data.encoding.preprocessing import fit_encoder
 from tabtree.data.encoding.tables import TableEncoder
 from tabtree.data.encoding.targets import TargetEncoder
@@ -39,7 +41,7 @@ class TrainedModel:
     encoder: Encoder
     target_encoder: TargetEncoder
     variables: Variables
-    # JSON that predictions do not depend on, such as an estimator's history.
+    # JSON about where the model came from, such as an estimator's history.
     notes: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @property
@@ -61,7 +63,7 @@ class TrainedModel:
     def input_names(self) -> list[str]:
         """All the columns that training was given, in its order."""
         if isinstance(self.encoder, TableEncoder):
-            return [column.name for column in self.encoder.columns]
+            return self.encoder.input_names
         return self.feature_names
 
     def predict(self, inputs: Any) -> np.ndarray:
@@ -124,11 +126,20 @@ class TrainedModel:
         """The inputs in a form that `count_rows` and `take_rows` accept."""
         if isinstance(self.encoder, GraphEncoder):
             return self.encoder.rows(inputs)
+        if column := self._smiles_column:
+            return fingerprints_in(from_polars(inputs), column)
         return from_polars(inputs)
 
+    @property
+    def _smiles_column(self) -> str | None:
+        return self.notes.get("source", {}).get("smiles")
+
     def _outputs(self, inputs: Any) -> np.ndarray:
-        model, fitted = find_model(self.name), self.fitted
-        return self.map_encoded(lambda encoded: model.predict(fitted, encoded), inputs)
+        model, fitted, rows = find_model(self.name), self.fitted, self.as_rows(inputs)
+        outputs = self.map_encoded(lambda encoded: model.predict(fitted, encoded), rows)
+        if self._smiles_column and scipy.sparse.issparse(rows):
+            outputs[np.isnan(np.ravel(rows.sum(axis=1)))] = np.nan  # molecules that cannot be read
+        return outputs
 
 
 def fit_model(
@@ -139,16 +150,20 @@ def fit_model(
     validation: Examples | None = None,
     seed: int = 0,
     tracker: Tracker | None = None,
+    all_targets: Any = None,
     **extras: Any,
 ) -> TrainedModel:
-    """Fits the preprocessing on training rows alone, then the model. Its `fit` gets `extras`."""
+    """Fits the preprocessing on training rows alone, then the model. Its `fit` gets `extras`.
+
+    `all_targets` name the classes, if the training rows may lack some.
+    """
     if task not in config.tasks:
         raise InputError(f"The model {name!r} does {listing(config.tasks)}, but not {task}.")
     check_names(config)
     for examples in (train, validation):
         if examples is not None:
             require_same_length(examples)
-    target_encoder = TargetEncoder.fit(task, train.targets)
+    target_encoder = TargetEncoder.fit(task, train.targets if all_targets is None else all_targets)
     edge_inputs = getattr(config, "edge_inputs", ())  # a setting of the models that can use them
     encoder = fit_encoder(train.inputs, config.scaling, config.takes_graphs, edge_inputs)
 

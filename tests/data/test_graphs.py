@@ -60,7 +60,7 @@ def test_picking_graphs_keeps_each_whole():
         (Graph([(0, -1)], np.ones(2)), "Graph 1: An edge names vertex -1"),
         (Graph([], np.ones((2, 3))), "Graph 1: It has 3 features"),
         (Graph([]), "Graph 1: It has no vertices"),
-        (networkx.karate_club_graph(), "Graph 1: The vertex attribute 'club'"),
+        (networkx.karate_club_graph(), "Graph 1: It has 2 features"),
         ("CCO", "Graph 1: Expected a tabtree.Graph"),
     ],
 )

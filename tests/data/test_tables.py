@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from sklearn.preprocessing import QuantileTransformer
 
-from tabtree.data.encoding.tables import MAX_CATEGORIES, TableEncoder
+from tabtree.data.columns.typed import MAX_CATEGORIES
+from tabtree.data.encoding.tables import TableEncoder
 from tabtree.errors import InputError
 
 
@@ -108,3 +109,40 @@ def test_bad_tables_are_named(later, message):
     encoder = TableEncoder.fit(pd.DataFrame({"a": [1, 2], "b": [3, 4]}), "standard")
     with pytest.raises(InputError, match=message):
         encoder.encode(later)
+
+
+@pytest.mark.parametrize("scaling", ["raw", "standard", "quantile"])
+@pytest.mark.parametrize("values", [[1], [0], [0, 1], [1, 2, 3]])
+def test_gaps_never_hide_behind_a_repeated_value(values, scaling):
+    encoded = encode({"a": [*values, np.nan] * 5}, scaling=scaling)["numeric"]
+    assert len(np.unique(encoded)) == len(values) + 1
+
+
+def test_text_is_read_as_a_file_is():
+    text = {
+        "day": ["31.01.2024", "01.02.2024", None],
+        "price": ["$1,200.50", "(3)", "n/a"],
+        "wait": ["0 days 00:01:00", "1 days 00:00:00", None],
+    }
+    typed = {
+        "day": pd.to_datetime(["2024-01-31", "2024-02-01", None]),
+        "price": [1200.5, -3, None],
+        "wait": pd.to_timedelta([60, 86400, None], "s").astype("duration[s][pyarrow]"),
+    }
+    expected = encode(typed, scaling="raw")["numeric"]
+    for train, later in ((text, text), (text, typed), (typed, text)):
+        np.testing.assert_array_equal(encode(train, later, "raw")["numeric"], expected)
+    assert expected[:2, 1:].tolist() == [[1200.5, 60], [-3, 86400]]
+
+
+@pytest.mark.parametrize(
+    ("train", "later"),
+    [(["False", "True", "Unknown"], [False, True]), (["01", "2.50", "x", "y"], [1, 2.5])],
+)
+def test_categories_survive_another_typing_by_pandas(train, later):
+    assert encode({"c": train}, {"c": later})["categorical"].tolist() == [[1], [2]]
+
+
+def test_a_column_of_mostly_unknown_categories_is_warned_of():
+    with pytest.warns(UserWarning, match=r"'c' holds categories .* 'A', in 3 rows"):
+        encode({"c": ["a", "b"]}, {"c": ["A", "B", "B", "a"]})

@@ -1,5 +1,6 @@
 """Encoding graphs: checking their features, filling the gaps, and keeping what is used of edges."""
 
+import warnings
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
@@ -7,12 +8,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from tabtree.data.encoding.layout import Arrays, Json, Layout
-from tabtree.data.encoding.scaling import LARGEST_SCALED_VALUE, refuse_extremes
-from tabtree.data.graphs.edge_values import NO_LABEL, EdgeInput, EdgeValues
+from tabtree.data.encoding.scaling import LARGEST_SCALED_VALUE, gap_filler, refuse_extremes
+from tabtree.data.graphs.edge_values import MAX_EDGE_LABELS, NO_LABEL, EdgeInput, EdgeValues
+from tabtree.data.graphs.indicators import in_order, key_of
 from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.errors import InputError, listing
-
-MAX_EDGE_LABELS = 16  # each one multiplies the candidate splits
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class GraphEncoder:
     """Gives a `GraphSet` or `Vertices` with float32 features.
 
     They are not scaled, since a sum of features along walks has a meaning that a shift would spoil.
+    Only one that varies in its low digits alone, as times do, is counted from its lowest value.
     """
 
     kind: ClassVar[str] = "graphs"
@@ -29,14 +30,16 @@ class GraphEncoder:
     medians: np.ndarray
     weighted: bool = False
     edge_labels: tuple[str, ...] = ()
+    origins: np.ndarray | None = None  # [features]: subtracted; None if all are zero
 
     @classmethod
     def fit(cls, inputs: Any, edge_inputs: Collection[EdgeInput] = ()) -> Self:
         per_vertex = isinstance(inputs, Vertices)
         graphs = inputs.graph if per_vertex else GraphSet.of(inputs)
         features = graphs.features[inputs.numbers] if per_vertex else graphs.features
-        present = (column[np.isfinite(column)] for column in features.T)
-        medians = np.array([np.median(column) if column.size else 0 for column in present], float)
+        names = graphs.feature_names or [f"x{place}" for place in range(features.shape[1])]
+        origins = np.array([_origin(*pair) for pair in zip(features.T, names, strict=True)])
+        medians = np.array([gap_filler(column) for column in features.T], float)
         weights, labels = graphs.edge_values
         seen = set(labels.tolist()) if "labels" in edge_inputs and labels is not None else set()
         if len(seen) > MAX_EDGE_LABELS:
@@ -46,7 +49,14 @@ class GraphEncoder:
             )
         kept = tuple(sorted(seen - {NO_LABEL})) if len(seen) > 1 else ()
         weighted = "weights" in edge_inputs and weights is not None
-        return cls(per_vertex, graphs.feature_names, medians, weighted, kept)
+        return cls(
+            per_vertex,
+            graphs.feature_names,
+            medians,
+            weighted,
+            kept,
+            origins if origins.any() else None,
+        )
 
     @property
     def layout(self) -> Layout:
@@ -67,17 +77,18 @@ class GraphEncoder:
         graphs = rows.graph if isinstance(rows, Vertices) else rows
         features = graphs.features
         if self.names and graphs.feature_names not in ((), self.names):
-            if absent := [name for name in self.names if name not in graphs.feature_names]:
-                raise InputError(f"The graphs lack these features: {listing(map(repr, absent))}.")
-            features = features[:, [graphs.feature_names.index(name) for name in self.names]]
+            features = self._by_name(graphs)
         if features.shape[1] != len(self.medians):
             raise InputError(
                 f"The graphs have {features.shape[1]} features, but the model was fitted on "
                 f"{len(self.medians)}."
             )
+        medians = self.medians
+        if self.origins is not None:
+            features, medians = features - self.origins, medians - self.origins
         refuse_extremes(features, LARGEST_SCALED_VALUE, self.feature_names)
         features = features.astype(np.float32)
-        np.copyto(features, self.medians.astype(np.float32), where=np.isnan(features))
+        np.copyto(features, medians.astype(np.float32), where=np.isnan(features))
         filled = replace(
             graphs,
             features=features,
@@ -86,6 +97,15 @@ class GraphEncoder:
             edge_label_names=self.edge_labels,
         )
         return replace(rows, graph=filled) if isinstance(rows, Vertices) else filled
+
+    def _by_name(self, graphs: GraphSet) -> np.ndarray:
+        own, known = set(graphs.feature_names), set(self.names)
+        keys = (set(map(key_of, own)) & set(map(key_of, known))) - {None}
+        if absent := [name for name in self.names if name not in own and key_of(name) not in keys]:
+            raise InputError(f"The graphs lack these features: {listing(map(repr, absent))}.")
+        if unseen := sorted(name for name in own - known if key_of(name) in keys):
+            warnings.warn(f"Training saw no vertex with {listing(unseen)}.", stacklevel=2)
+        return in_order(graphs.features, graphs.feature_names, self.names)
 
     def _edge_values(self, graphs: GraphSet) -> EdgeValues:
         """Edges without weights weigh 1. One with a new label counts only among all edges."""
@@ -103,11 +123,33 @@ class GraphEncoder:
     def state(self) -> tuple[Json, Arrays]:
         description = {"per_vertex": self.per_vertex, "names": list(self.names)}
         description |= {"weighted": self.weighted, "edge_labels": list(self.edge_labels)}
-        return description, {"medians": self.medians}
+        origins = {} if self.origins is None else {"origins": self.origins}
+        return description, {"medians": self.medians, **origins}
 
     @classmethod
     def from_state(cls, description: Json, arrays: Arrays) -> Self:
         edges = description["weighted"], tuple(description["edge_labels"])
-        return cls(
-            description["per_vertex"], tuple(description["names"]), arrays["medians"], *edges
+        vertices = description["per_vertex"], tuple(description["names"]), arrays["medians"]
+        return cls(*vertices, *edges, arrays.get("origins"))
+
+
+def _origin(column: np.ndarray, name: str) -> float:
+    """What to subtract from a feature, so that float32 keeps its values apart."""
+    present = column[np.isfinite(column)].astype(np.float64)
+    if not present.size or not (span := np.ptp(present)):
+        return 0.0
+    nearest = np.abs(present).min()
+    if span < nearest / 1000:
+        return float(present.min())
+    if column.dtype == np.float32 or np.abs(present).max() > LARGEST_SCALED_VALUE:
+        return 0.0
+    n_values, n_kept = (len(np.unique(own)) for own in (present, present.astype(np.float32)))
+    if n_kept < n_values and span < nearest / 16:
+        return float(present.min())
+    if n_kept < n_values / 2 and np.abs(present).max() > 2**24:
+        warnings.warn(
+            f"The vertex feature {name!r} has {n_values:,} values, but only {n_kept:,} in float32. "
+            "Subtract a typical one, and mark gaps with NaN.",
+            stacklevel=2,
         )
+    return 0.0

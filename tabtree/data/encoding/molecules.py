@@ -1,5 +1,6 @@
 """Molecules through RDKit: Morgan fingerprints, and the split by scaffold."""
 
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,13 +8,16 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse
 
+from tabtree.data.columns import frames
 from tabtree.data.dataset import Split
 from tabtree.errors import import_optional, listing
 
 N_BITS = 2048
 RADIUS = 2
+_BITS = re.compile(f"[01]{{{N_BITS}}}")  # a fingerprint in place of SMILES, as released with LCN
 
 
 def _rdkit(module: str) -> ModuleType:
@@ -33,6 +37,9 @@ def fingerprints(
     smiles: Sequence[Any], first_row: int = 0
 ) -> tuple[scipy.sparse.csr_array, np.ndarray]:
     """The bits of the molecules that can be read, and their row numbers. It warns of the rest."""
+    if len(smiles) and all(isinstance(text, str) and _BITS.fullmatch(text) for text in smiles):
+        ones = np.frombuffer("".join(smiles).encode(), np.uint8).reshape(-1, N_BITS) == ord("1")
+        return scipy.sparse.csr_array(ones, dtype=np.float32), np.arange(len(smiles))
     generator = _rdkit("Chem.rdFingerprintGenerator").GetMorganGenerator(RADIUS, fpSize=N_BITS)
     with _rdkit("rdBase").BlockLogs():
         bits = [m and np.array(generator.GetFingerprint(m).GetOnBits()) for m in _parsed(smiles)]
@@ -50,6 +57,24 @@ def fingerprints(
     columns = np.concatenate([np.zeros(0, int), *(bits[row] for row in kept)])
     matrix = (np.ones(len(columns), np.float32), columns, starts)
     return scipy.sparse.csr_array(matrix, shape=(len(kept), N_BITS)), kept
+
+
+def fingerprints_in(inputs: Any, column: str) -> Any:
+    """Of a frame with that column, or of SMILES alone. Other inputs are returned as they are.
+
+    The row of a molecule that cannot be read holds one NaN.
+    """
+    if isinstance(inputs, pd.DataFrame) and inputs.shape[1] != N_BITS:
+        smiles = frames.by_name(frames.as_frame(inputs)[0], [column])[column].tolist()
+    elif not scipy.sparse.issparse(inputs) and np.shape(inputs)[1:] in ((), (1,)):
+        smiles = np.ravel(np.array(inputs, object)).tolist()
+    else:
+        return inputs
+    matrix, kept = fingerprints(smiles)
+    unread = scipy.sparse.csr_array(([np.nan], ([0], [0])), shape=(1, N_BITS))
+    places = np.full(len(smiles), len(kept))
+    places[kept] = np.arange(len(kept))
+    return scipy.sparse.vstack([matrix, unread], format="csr")[places]
 
 
 def scaffold_split(smiles: Sequence[str]) -> Split:

@@ -32,10 +32,9 @@ class Scaler:
         medians = np.zeros(values.shape[1])
         statistics = np.zeros((values.shape[1], len(levels) if scaling == "quantile" else 2))
         for index, column in enumerate(values.T):
-            present = column[~np.isnan(column)]
-            if not present.size:
-                present = np.zeros(1)
-            medians[index] = np.median(present)
+            present, medians[index] = column[~np.isnan(column)], gap_filler(column)
+            if not present.size or not np.ptp(present):  # only its gaps can make it vary
+                present = np.where(np.isnan(column), medians[index], column)
             if scaling == "quantile":
                 statistics[index] = np.maximum.accumulate(np.quantile(present, levels))
             elif scaling == "standard":
@@ -58,6 +57,18 @@ class Scaler:
             scaled /= np.where(spread > 0, spread, np.inf)
             refuse_extremes(scaled, LARGEST_SCALED_VALUE, names)
         return scaled.astype(np.float32, order="C")
+
+
+def gap_filler(column: np.ndarray) -> float:
+    """The median. But a gap may be the signal, so several never hide behind a repeated value."""
+    present = column[np.isfinite(column)]
+    median = float(np.median(present)) if present.size else 0.0
+    if len(column) - len(present) < 2 or (present == median).sum() < 2:
+        return median
+    others = present[present != median]
+    if not others.size:  # as in a column of 1 or blank
+        return 0.0 if median else -1.0
+    return (median + float(others[np.abs(others - median).argmin()])) / 2
 
 
 def _normal_scores(values: np.ndarray, quantiles: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from tabtree.data.encoding import values
+from tabtree.data.columns import values
 from tabtree.data.encoding.layout import Json, TaskKind
 from tabtree.errors import InputError
 
@@ -63,7 +63,8 @@ class TargetEncoder:
             return outputs[:, 0].astype(np.float64) * self.spread + self.centre
         if self.kind == "multilabel":
             return (outputs > 0.5).astype(np.int64)
-        return self.labels[outputs.argmax(axis=1)]
+        labels, is_absent = self.labels[outputs.argmax(axis=1)], np.isnan(outputs).all(axis=1)
+        return np.where(is_absent, np.array(None), labels) if is_absent.any() else labels
 
     def state(self) -> Json:
         return {
@@ -76,13 +77,14 @@ class TargetEncoder:
 
     @classmethod
     def from_state(cls, state: Json) -> Self:
-        labels = np.array(state["labels"], dtype=state["label_dtype"])
+        is_numpy_text = "StringDType" in state["label_dtype"]  # which has no name to be built from
+        labels = np.array(state["labels"], dtype=object if is_numpy_text else state["label_dtype"])
         return cls(state["task"], labels, state["centre"], state["spread"])
 
 
 def complete(targets: Any) -> np.ndarray:
     array = np.asarray(targets)
-    if array.dtype.kind in "US" and not isinstance(targets, np.ndarray):
+    if array.dtype.kind == "T" or (array.dtype.kind in "US" and array is not targets):
         array = np.asarray(targets, dtype=object)  # NumPy would turn a NaN among texts into "nan"
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]

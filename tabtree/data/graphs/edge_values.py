@@ -6,11 +6,12 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from tabtree.data.encoding.values import category_key
+from tabtree.data.columns.values import category_key
 from tabtree.errors import InputError
 
 EdgeInput = Literal["weights", "labels"]
 NO_LABEL = ""
+MAX_EDGE_LABELS = 16  # each one multiplies the candidate splits
 
 
 class EdgeValues(NamedTuple):

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import numbers
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse
 
-from tabtree.data.graphs.edge_values import EdgeValues
+from tabtree.data.graphs.edge_values import MAX_EDGE_LABELS, EdgeValues
+from tabtree.data.graphs.indicators import indicators
 from tabtree.errors import InputError
 
 
@@ -78,12 +82,13 @@ class Graph:
     @classmethod
     def from_networkx(cls, graph: Any, attributes: Sequence[str] | None = None) -> Graph:
         """Vertices are numbered in `graph.nodes` order. Their `attributes`, by default all of them
-        sorted by name, are the features: numbers, or vectors of numbers. The edges' attributes
-        "weight" and "label" are read too."""
+        sorted by name, are the features: numbers, vectors of numbers, or text. The edges'
+        attributes "weight" and "label" are read too."""
         number = {vertex: place for place, vertex in enumerate(graph.nodes)}
         records = [record for _, record in graph.nodes(data=True)]
         present = {key for record in records for key in record}
-        columns, names = [np.zeros((len(number), 0))], []
+        columns = [np.zeros((len(number), 0))]
+        names: list[str] = []
         for key in sorted(present, key=str) if attributes is None else attributes:
             given = [record[key] for record in records if record.get(key) is not None]
             gap = np.full(np.size(given[0]) if given else 1, np.nan)
@@ -91,10 +96,15 @@ class Graph:
                 cells = [gap if r.get(key) is None else np.ravel(r[key]) for r in records]
                 columns.append(np.array(cells, np.float64).reshape(len(number), len(gap)))
             except (TypeError, ValueError):
-                raise InputError(
-                    f"The vertex attribute {key!r} is not numeric, or varies in length. Encode it, "
-                    "or choose others with Graph.from_networkx(graph, attributes=[...])."
-                ) from None
+                if not all(isinstance(value, str) or pd.isna(value) is True for value in given):
+                    raise InputError(
+                        f"The vertex attribute {key!r} is neither numbers of one length nor text. "
+                        "Encode it, or choose others with Graph.from_networkx(graph, attributes=…)."
+                    ) from None
+                texts = [r[key] if isinstance(r.get(key), str) else None for r in records]
+                own, own_names = indicators(str(key), texts)
+                columns, names = [*columns, own], names + own_names
+                continue
             names += [str(key)] if len(gap) == 1 else [f"{key}[{i}]" for i in range(len(gap))]
         edges = [(number[source], number[target]) for source, target in graph.edges()]
         weights, labels = (
@@ -113,8 +123,8 @@ class Graph:
     def from_edge_index(cls, data: Any) -> Graph:
         """From an object with `edge_index` [2, n_edges] and `x`, as in PyTorch Geometric.
 
-        It may have `edge_weight` and `edge_type`. It is directed unless every edge is listed both
-        ways, with the same of those.
+        It may have `edge_weight`, and `edge_type` or a one-hot `edge_attr`. It is directed unless
+        every edge is listed both ways, with the same of those.
         """
         graph = cls(
             np.asarray(data.edge_index).T,
@@ -122,13 +132,49 @@ class Graph:
             directed=True,
             n_vertices=getattr(data, "num_nodes", None),
             edge_weights=getattr(data, "edge_weight", None),
-            edge_labels=getattr(data, "edge_type", None),
+            edge_labels=_edge_labels(data),
         )
         given = [own for own in (graph.edge_weights, graph.edge_labels) if own is not None]
         codes = [np.unique(own, return_inverse=True)[1] for own in given]
         there, back = (np.column_stack([e, *codes]) for e in (graph.edges, graph.edges[:, ::-1]))
         graph.directed = not np.array_equal(np.unique(there, axis=0), np.unique(back, axis=0))
         return graph
+
+
+def _edge_labels(data: Any) -> Any:
+    labels, attributes = getattr(data, "edge_type", None), getattr(data, "edge_attr", None)
+    if attributes is None or not np.size(attributes := np.asarray(attributes)):
+        return labels
+    is_narrow = attributes.ndim == 2 and 1 < attributes.shape[1] <= MAX_EDGE_LABELS
+    is_one_hot = is_narrow and np.isin(attributes, (0, 1)).all() and (attributes.sum(1) == 1).all()
+    has_repeats = np.unique(np.asarray(data.edge_index), axis=1).shape[1] < len(attributes)
+    if labels is None and is_one_hot and not has_repeats:
+        return attributes.argmax(axis=1)
+    warnings.warn(
+        "The graphs' `edge_attr` is not used. Give a positive number for each edge as "
+        "`edge_weight`, or a category as `edge_type`.",
+        stacklevel=2,
+    )
+    return labels
+
+
+def vertex_places(graph: Any, vertices: Any) -> Any:
+    """Whole numbers are places in a networkx graph's `nodes`, and anything else is their names."""
+    if vertices is None or not hasattr(graph, "nodes") or not hasattr(graph, "is_directed"):
+        return vertices
+    places, given = {name: place for place, name in enumerate(graph.nodes)}, list(vertices)
+    if not all(isinstance(own, numbers.Number | np.bool_) for own in given):
+        if absent := [own for own in given if own not in places]:
+            raise InputError(f"The graph has no vertex {absent[0]!r}.")
+        return [places[own] for own in given]
+    is_mask = np.asarray(given).dtype == bool
+    if not is_mask and any(places.get(own, own) != own for own in given):
+        warnings.warn(
+            "The vertices are taken as places in graph.nodes, and not as this graph's own numbers, "
+            "which differ. If you mean those, give [list(graph).index(v) for v in vertices].",
+            stacklevel=2,
+        )
+    return given
 
 
 def as_graph(value: Any) -> Graph:

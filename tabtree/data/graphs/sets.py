@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,9 +10,11 @@ import numpy as np
 import scipy.sparse
 
 from tabtree.data.graphs.edge_values import EdgeValues, in_matrix_order
-from tabtree.data.graphs.graph import Graph, as_graph
+from tabtree.data.graphs.graph import Graph, as_graph, vertex_places
+from tabtree.data.graphs.indicators import in_order, key_of, require_few
 from tabtree.errors import InputError
 
+MAX_VERTICES = 50_000_000  # of one graph
 _PLAIN_EDGES = EdgeValues()
 
 
@@ -55,10 +57,8 @@ class GraphSet:
         """From a sequence of anything that `as_graph` accepts."""
         if isinstance(graphs, GraphSet):
             return graphs
-        if not isinstance(graphs, Sequence | np.ndarray) or not len(graphs):
-            raise InputError(f"Expected a list of one or more graphs, but got {graphs!r:.60}.")
         members: list[Graph] = []
-        for place, value in enumerate(graphs):
+        for place, value in enumerate(_as_list(graphs)):
             try:
                 members.append(_checked(as_graph(value), members[0] if members else None))
             except InputError as error:
@@ -70,11 +70,9 @@ class GraphSet:
             own = own if graph.directed else _both_ways(*own)
             edges.append(start + own[0])
             values.append(own[1])
-        features = np.concatenate([graph.features for graph in members])
+        features, names = _joined_features(members)
         joined = EdgeValues.joined(values, list(map(len, edges)))
-        return cls.from_edges(
-            np.concatenate(edges), features, sizes, True, members[0].feature_names, joined
-        )
+        return cls.from_edges(np.concatenate(edges), features, sizes, True, names, joined)
 
     @property
     def starts(self) -> np.ndarray:
@@ -125,19 +123,52 @@ def _both_ways(edges: np.ndarray, values: EdgeValues) -> tuple[np.ndarray, EdgeV
     return np.vstack([edges, edges[:, ::-1]]), EdgeValues.joined([values] * 2, [len(edges)] * 2)
 
 
+def _as_list(graphs: Any) -> list[Any]:
+    """A list, an array, a Series, or a data set or batch of PyTorch Geometric's."""
+    graphs = graphs.to_data_list() if hasattr(graphs, "to_data_list") else graphs
+    is_other = isinstance(graphs, str | Mapping) or scipy.sparse.issparse(graphs)
+    is_other = is_other or hasattr(type(graphs), "is_directed") or hasattr(graphs, "columns")
+    is_many = isinstance(graphs, Iterable) or hasattr(graphs, "__getitem__")
+    if is_other or not is_many or not (members := list(graphs)):
+        raise InputError(f"Expected a list of one or more graphs, but got {graphs!r:.60}.")
+    return members
+
+
+def _joined_features(members: list[Graph]) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Graphs may differ in which categories their vertices have."""
+    if len(kinds := {graph.feature_names for graph in members}) == 1:
+        return np.concatenate([graph.features for graph in members]), kinds.pop()
+    require_few(categories := sorted({name for own in kinds for name in own if key_of(name)}))
+    names = *_quantities(members[0]), *categories
+    return np.concatenate([in_order(g.features, g.feature_names, names) for g in members]), names
+
+
+def _quantities(graph: Graph) -> list[str]:
+    return [name for name in graph.feature_names if not key_of(name)]
+
+
 def _checked(graph: Graph, first: Graph | None) -> Graph:
     if not graph.n_vertices:
         raise InputError("It has no vertices.")
+    if graph.n_vertices > MAX_VERTICES:
+        raise InputError(
+            f"It has {graph.n_vertices:,} vertices, and the limit is {MAX_VERTICES:,}. Edges name "
+            "vertices by their places, from 0; np.unique(edges, return_inverse=True) renumbers ids."
+        )
     outside = graph.edges[(graph.edges < 0) | (graph.edges >= graph.n_vertices)]
     if outside.size:
         raise InputError(
             f"An edge names vertex {outside[0]}, but its vertices are 0 to {graph.n_vertices - 1}."
         )
-    if first is not None and graph.features.shape[1] != first.features.shape[1]:
+    if first is None:
+        return graph
+    if graph.feature_names and first.feature_names and _quantities(graph) == _quantities(first):
+        return graph
+    if graph.features.shape[1] != first.features.shape[1]:
         raise InputError(
             f"It has {graph.features.shape[1]} features, but graph 0 has {first.features.shape[1]}."
         )
-    if first is not None and graph.feature_names != first.feature_names:
+    if graph.feature_names != first.feature_names:
         raise InputError("Its features have other names, or another order, than those of graph 0.")
     return graph
 
@@ -154,7 +185,7 @@ class Vertices:
         """By default, every vertex. `numbers` may also be a boolean mask."""
         whole = graph if isinstance(graph, GraphSet) else GraphSet.of([graph])
         count = len(whole.features)
-        chosen = np.arange(count) if numbers is None else np.asarray(numbers)
+        chosen = np.arange(count) if numbers is None else np.asarray(vertex_places(graph, numbers))
         if chosen.dtype == bool and chosen.shape == (count,):
             chosen = np.flatnonzero(chosen)
         if (

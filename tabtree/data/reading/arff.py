@@ -1,56 +1,42 @@
-"""Reading ARFF. SciPy's reader rejects padded values, text attributes and sparse rows."""
+"""Reading ARFF. liac-arff refuses dates, and SciPy padded values, text and sparse rows."""
 
-import gzip
 import re
-import zlib
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from tabtree.data.reading.text_file import TextFile
 from tabtree.errors import InputError
 
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
-_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)
+_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{.*\}}|\w+)(.*)", re.I)
+_COMMENT = re.compile(rf"({_QUOTED})|(?:^|\s)%.*")
 _FIELD = re.compile(rf"(?:^|,)\s*((?:\d+\s+)?(?:{_QUOTED})|[^,]*)\s*(?=,|$)")
-_NUMERIC = ("numeric", "real", "integer")
+# The letters of Java's date patterns, in which ARFF declares them.
+_DATE_PARTS = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "M": "%m", "d": "%d", "H": "%H"}
+_DATE_PARTS |= {"h": "%I", "m": "%M", "s": "%S", "S": "%f", "a": "%p", "Z": "%z", "X": "%z"}
 
 
-def read_arff(path: Path) -> pd.DataFrame:
-    """Numeric attributes become floats, nominal ones categories, and the rest text."""
-    content = path.read_bytes()
-    try:
-        content = gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
-    except (EOFError, zlib.error) as error:
-        raise InputError(f"{path} is truncated or damaged: {error}.") from None
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = content.decode("cp1252", errors="replace")
-
-    attributes: list[tuple[str, str | list[str | None]]] = []  # a type's name, or the categories
+def read_arff(path: Path, encoding: str | None = None) -> pd.DataFrame:
+    """Numeric attributes become floats, nominal ones categories, and the rest dates or text."""
+    attributes: list[tuple[str, Any, str | None]] = []  # name; type or categories; date pattern
     rows: list[list[str | None]] | None = None
-    for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
-        if not line or line.startswith("%"):
-            continue
-        if rows is not None:
-            rows.append(_row(line, attributes, f"Line {number} of {path}"))
-        elif declared := _ATTRIBUTE.match(line):
-            name, kind = declared.groups()
-            levels = [_value(field) for field in _fields(kind[1 : kind.rfind("}")])]
-            attributes.append(
-                (str(_value(name)), levels if kind[0] == "{" else kind.split()[0].lower())
-            )
-        elif line.lower().startswith("@data"):
-            rows = []
+    with TextFile(path, encoding).opened() as text:
+        for number, line in enumerate(text, start=1):
+            line = (_COMMENT.sub(r"\1", line) if "%" in line else line).strip()
+            if line and rows is not None:
+                rows.append(_row(line, attributes, f"Line {number} of {path}"))
+            elif declared := _ATTRIBUTE.match(line):
+                name, kind, pattern = declared.groups()
+                kind = list(map(_value, _fields(kind[1:-1]))) if kind[0] == "{" else kind.lower()
+                attributes.append((str(_value(name)), kind, _value(pattern)))
+            elif line.lower().startswith("@data"):
+                rows = []
     if rows is None or not attributes:
         raise InputError(f"{path} is not an ARFF file: it needs @attribute lines, and then @data.")
-
     cells = pd.DataFrame(rows, columns=range(len(attributes)), dtype=object)
-    columns = [
-        _typed(cells[place].rename(name), kind, path)
-        for place, (name, kind) in enumerate(attributes)
-    ]
-    return pd.concat(columns, axis=1)
+    return pd.concat([_typed(cells[n], *own, path) for n, own in enumerate(attributes)], axis=1)
 
 
 def _fields(line: str) -> list[str]:
@@ -66,33 +52,41 @@ def _value(field: str) -> str | None:
 
 def _row(line: str, attributes: list, place: str) -> list[str | None]:
     if not line.startswith("{"):
-        row = [_value(field) for field in _fields(line)]
-        if len(row) != len(attributes):
-            raise InputError(f"{place} has {len(row)} values for {len(attributes)} attributes.")
-        return row
+        if len(fields := _fields(line)) != len(attributes):
+            fields = re.findall(rf"{_QUOTED}|\S+", line) if len(fields) == 1 else fields
+        if len(fields) != len(attributes):
+            raise InputError(f"{place} has {len(fields)} values for {len(attributes)} attributes.")
+        return list(map(_value, fields))
     # A sparse row lists "index value". The rest are zero, or the first category.
-    row = [kind[0] if isinstance(kind, list) else "0" for _, kind in attributes]
+    row = [kind[0] if isinstance(kind, list) else "0" for _, kind, _ in attributes]
     try:
         for field in filter(str.strip, _fields(line[1:].removesuffix("}"))):
             index, value = field.split(maxsplit=1)
-            row[int(index)] = _value(value)
-    except (IndexError, ValueError):
+            row[range(len(row)).index(int(index))] = _value(value)
+    except ValueError:
         raise InputError(f"{place} is not a valid sparse row.") from None
     return row
 
 
-def _typed(column: pd.Series, kind: str | list[str | None], path: Path) -> pd.Series:
+def _typed(column: pd.Series, name: str, kind: Any, pattern: str | None, path: Path) -> pd.Series:
+    typed = column
     if isinstance(kind, list):
-        wrong = column.notna() & ~column.isin(kind)
-        typed = column.astype("category")
-    elif kind in _NUMERIC:
+        typed = column.where(column.isin(kind)).astype("category")
+    elif kind in ("numeric", "real", "integer"):
         typed = pd.to_numeric(column, errors="coerce").astype(float)
-        wrong = column.notna() & typed.isna()
-    else:
-        return column
-    if wrong.any():
-        raise InputError(
-            f"In {path}, {column.name!r} holds {column[wrong].iloc[0]!r}, which its @attribute "
-            "line does not allow."
-        )
-    return typed
+    elif kind == "date" and pattern:
+        form = re.sub(r"'([^']*)'|([a-zA-Z])\2*", _date_part, pattern.replace("%", "%%"))
+        try:
+            typed = pd.to_datetime(column, format=form, utc=True, errors="coerce")
+        except (ValueError, re.error):
+            raise InputError(
+                f"In {path}, {name!r} has the unknown date format {pattern!r}."
+            ) from None
+    if (wrong := column[column.notna() & typed.isna()]).size:
+        cause = f"{name!r} holds {wrong.iloc[0]!r}, which its @attribute line does not allow"
+        raise InputError(f"In {path}, {cause}.")
+    return typed.rename(name)
+
+
+def _date_part(part: re.Match[str]) -> str:
+    return _DATE_PARTS.get(part[0]) or _DATE_PARTS.get(part[2] or "") or part[1] or part[0]

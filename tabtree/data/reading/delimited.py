@@ -1,120 +1,120 @@
-"""The rows of a text file, whatever its compression, encoding and separator."""
+"""The rows of a file with a separator between its fields."""
 
-import bz2
-import codecs
+import contextlib
 import csv
-import gzip
-import io
 import itertools
-import lzma
 import re
-import warnings
-import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.csv
+
+from tabtree.data.columns.cells import TEXT
 from tabtree.data.reading.options import ReadOptions, Row
+from tabtree.data.reading.text_file import TextFile
 from tabtree.errors import InputError
 
 _SEPARATORS = "\t;|,"  # a tie goes to the earlier, since a comma may be a decimal one
-_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)  # written for Excel
-_FAULTS = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile)
-
-
-def open_bytes(path: Path) -> Any:
-    with path.open("rb") as file:
-        start = file.read(8)
-    return next((o for magic, o in _OPENERS.items() if start.startswith(magic)), open)(path, "rb")
+_BLOCK_LETTERS = 2**23
 
 
 class DelimitedFile:
     def __init__(self, path: Path, options: ReadOptions) -> None:
-        self.path = path
-        try:
-            self.encoding = options.encoding or _find_encoding(path)
-        except _FAULTS as error:
-            raise InputError(f"{path} is truncated or damaged: {error}.") from None
-        sample = list(itertools.islice(self._lines(), 200))
-        declared = _SEPARATOR_LINE.fullmatch(sample[0]) if sample else None
-        self._n_skipped = int(declared is not None)
+        self._file, self._skipped = TextFile(path, options.encoding), set(options.skip_lines)
+        with self._file.opened() as text:
+            lines = itertools.islice(enumerate(text, start=1), 200 + len(self._skipped))
+            sample = [line for number, line in lines if number not in self._skipped]
+        if len(re.findall(r"[\x01-\x08\x0e-\x19]", "".join(sample)[:2000])) > 10:
+            raise InputError(f"{path} is not a table in text, ARFF, Parquet or a workbook.")
+        if declared := sample and _SEPARATOR_LINE.fullmatch(sample[0]):
+            self._skipped.add(1)
         self.separator = options.separator or (declared[1] if declared else _find_separator(sample))
+        self.form = f"{self._file.encoding}, separated by {self.separator!r}"
 
     def rows(self) -> Iterator[Row]:
-        reader = _reader(itertools.islice(self._lines(), self._n_skipped, None), self.separator)
-        line = self._n_skipped + 1
-        try:
-            for cells in reader:
-                yield line, cells
-                line = self._n_skipped + reader.line_num + 1
-        except csv.Error as error:
-            raise InputError(
-                f"Line {line} of {self.path} cannot be read ({error}). Look for a stray quotation "
-                "mark, or give --separator."
-            ) from None
+        with self._file.opened() as text:
+            yield from self._split(text, 1)
 
-    def _lines(self) -> Iterator[str]:
-        try:
-            with open_bytes(self.path) as raw:
-                lines = io.TextIOWrapper(raw, self.encoding, newline="")
-                yield next(lines, "").removeprefix("\ufeff")
-                yield from lines
-        except (UnicodeError, LookupError, *_FAULTS) as error:
-            raise InputError(
-                f"{self.path} cannot be read as {self.encoding} text ({error}). "
-                "If it is a text file, give its --encoding."
-            ) from None
+    def blocks(self, first: int, width: int) -> Iterator[tuple[int, pa.Table] | list[Row]]:
+        """From the line `first` on: a line's number and a table of text, or rows of any length."""
+        with self._file.opened() as text:
+            lines, number = itertools.islice(text, first - 1, None), first
+            while block := [*itertools.islice(lines, 1), *text.readlines(_BLOCK_LETTERS)]:
+                is_whole = self._skipped.isdisjoint(range(number, number + len(block)))
+                if is_whole and (table := self._regular(block, width)) is not None:
+                    yield number, table
+                else:  # its last row may go on into further lines, which then join the block
+                    further = (block.append(line) or line for line in text)  # type: ignore[func-returns-value]
+                    end = number + len(block)
+                    yield list(self._split(itertools.chain(block[:], further), number, end))
+                number += len(block)
+
+    def _regular(self, block: list[str], width: int) -> pa.Table | None:
+        """Arrow is many times as fast as `csv`, but takes only whole rows, one on each line."""
+        content = "".join(block)
+        if width == 1 or self.separator == " " or not self.separator.isascii():
+            return None
+        if '"' in content and re.search(rf'(?:^|\n|{re.escape(self.separator)}) +"', content):
+            return None
+        names = list(map(str, range(width)))
+        data = pa.py_buffer(content.encode(errors="replace"))
+        with contextlib.suppress(pa.ArrowInvalid):
+            table = pyarrow.csv.read_csv(
+                data,
+                pyarrow.csv.ReadOptions(
+                    use_threads=False, block_size=len(data) + 1, column_names=names
+                ),
+                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT)),
+            )
+            if len(table) == len(block) and "\n" not in table[-1][-1].as_py():
+                return table
+        return None
+
+    def _split(self, lines: Iterable[str], first: int, end: float = float("inf")) -> Iterator[Row]:
+        kept = ("" if n in self._skipped else line for n, line in enumerate(lines, first))
+        ahead, behind = itertools.tee(kept)
+        reader, number = _reader(ahead, self.separator), first
+        while number < end and (cells := _next_row(reader)) is not None:
+            own = list(itertools.islice(behind, first + reader.line_num - number))
+            try:  # a stray quotation mark would swallow the lines after it
+                if len(own) > 1:
+                    _next_row(_reader(own, self.separator, strict=True))
+            except csv.Error as error:
+                raise InputError(
+                    f"Line {number} of {self._file.path} cannot be read ({error}). Look for a "
+                    "stray quotation mark, or give --separator or --skip-lines."
+                ) from None
+            if number not in self._skipped:
+                yield number, cells
+            number += len(own)
 
 
-def _reader(lines: Iterable[str], separator: str, strict: bool = True) -> Any:
+def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
     if separator == " ":
         lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _find_encoding(path: Path) -> str:
-    with open_bytes(path) as file:
-        block = file.read(2**20)
-        for mark, encoding in _MARKS.items():
-            if block.startswith(mark):
-                return encoding
-        even, odd = block[0:2000:2].count(0), block[1:2000:2].count(0)
-        if max(even, odd) > len(block[:2000]) / 4 and min(even, odd) < max(even, odd) / 10:
-            return "utf-16-be" if even > odd else "utf-16-le"
-        if len(re.findall(rb"[\x01-\x08\x0e-\x19]", block[:2000])) > 10:
-            raise InputError(f"{path} is not a table in text, ARFF, Parquet or .xlsx form.")
-        decoder = codecs.getincrementaldecoder("utf-8")()
-        try:
-            while block:
-                decoder.decode(block)
-                block = file.read(2**20)
-            decoder.decode(b"", final=True)
-        except UnicodeDecodeError:
-            warnings.warn(
-                f"{path} is not UTF-8, so it is read as Windows-1252. If its letters come out "
-                "wrong, give its --encoding.",
-                stacklevel=2,
-            )
-            return "cp1252"
-    return "utf-8"
+def _next_row(reader: Any) -> list[str] | None:
+    limit = csv.field_size_limit(2**31 - 1)  # it is the whole process's, so it is put back
+    try:
+        return next(reader, None)
+    finally:
+        csv.field_size_limit(limit)
 
 
 def _find_separator(sample: list[str]) -> str:
     """The one that gives most lines the same number of fields."""
+    sample = sample[: max(10, 2**18 // max(map(len, sample), default=1))]
 
     def agreement(separator: str) -> float:
-        try:
-            rows = [row for row in _reader(sample, separator, False) if "".join(row).strip()]
-        except csv.Error:
-            return 0
+        reader = _reader(sample, separator)
+        rows = [row for row in iter(lambda: _next_row(reader), None) if "".join(row).strip()]
         counts = Counter(len(row) for row in rows if len(row) > 1)
         return max(counts.values(), default=0) / max(len(rows), 1)
 

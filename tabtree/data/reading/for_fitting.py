@@ -9,18 +9,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tabtree.data.columns import typed
+from tabtree.data.columns.cells import Cells
+from tabtree.data.columns.column import Kind
+from tabtree.data.columns.names import find_any, find_column
 from tabtree.data.dataset import take_rows
 from tabtree.data.encoding.layout import TaskKind
 from tabtree.data.encoding.molecules import fingerprints
-from tabtree.data.encoding.tables import Column, infer_columns
 from tabtree.data.graphs.sets import GraphSet, Vertices
-from tabtree.data.reading import schema
+from tabtree.data.reading import libsvm, schema
 from tabtree.data.reading.graph_tables import ID_NAMES, join_graphs, one_hot_features
-from tabtree.data.reading.header import find_any, find_column, loose
 from tabtree.data.reading.source import Source
 from tabtree.data.reading.table_file import TableFile
 from tabtree.data.reading.tu_files import read_tu
 from tabtree.errors import InputError, listing
+
+_TITLES = {"number": "Numbers", "date": "Dates", "category": "Categories", "ignored": "Left out"}
+_DENSE_SHARE = 0.1  # a libsvm file with more of its cells filled is a table like any other
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,10 @@ class Choices:
     categorical: Sequence[str] = ()
     numeric: Sequence[str] = ()
     ignored: Sequence[str] = ()
+
+    @property
+    def names_columns(self) -> bool:
+        return bool(self.categorical or self.numeric or self.ignored)
 
 
 @dataclass(frozen=True)
@@ -54,90 +63,80 @@ class Loaded:
 def read_for_fitting(source: Source, choices: Choices) -> Loaded:
     if source.is_tu:
         return _from_tu(source, choices)
+    if libsvm.is_libsvm(source.path):
+        return _from_libsvm(source, choices)
     if choices.target is None:
         raise InputError("Name the column to predict with --target.")
     if source.edges is None and (source.id_column or source.graph_column or source.directed):
         raise InputError("--id, --graph and --directed describe graphs, which need --edges.")
     file = TableFile(source.path, source.options, [choices.target])
     target = schema.choose_column(file, choices.target)
-    table = file.read()
-    task, targets = schema.infer_target(file, table[target], choices.task)
-    inferred = {"Read": f"{len(table):,} rows of {len(file.names)} columns; {file.describe()}"}
-    inferred["Target"] = target
     notes: dict[str, Any] = {"columns": file.names, "target": target, "header": file.has_header}
+    roles = _roles(file, source, choices, target)
+    others = [target, *filter(None, roles.values())]
+    chosen = _chosen_kinds(file, choices, others)
+    if "smiles" in roles:
+        chosen = dict.fromkeys(file.names, "ignored")
+    file.require_distinct([*others, *(n for n in file.names if chosen.get(n) != "ignored")])
+    cells = file.read()
+    chosen |= dict.fromkeys(others, "ignored")
+    frame, task, targets = schema.read_columns(file, cells, chosen, target, choices.task)
 
-    smiles = source.smiles and schema.choose_column(file, source.smiles)
-    if not (smiles or source.edges):
-        found = find_column("smiles", file.names)
-        named = set(schema.choose_columns(file, [*choices.ignored, *choices.categorical]))
-        smiles = None if found in named | {target} else found
-    inputs: Any
-    if smiles:
-        inputs, kept = fingerprints(table[smiles].tolist())
-        targets, notes["smiles"] = targets.iloc[kept], smiles
+    read = f"{len(frame):,} rows of {len(file.names)} columns; {file.form}"
+    inferred, notes = {"Read": read, "Target": target}, notes | roles
+    inputs: Any = frame
+    if smiles := roles.get("smiles"):
+        inputs, kept = fingerprints(cells.series(smiles).tolist())
+        targets = targets.iloc[kept]
         inferred["Molecules"] = f"{smiles}, as Morgan fingerprints; no other column is used"
-    elif source.edges is None:
-        inputs, _ = _features(file, table, choices, [target], inferred)
     else:
-        inputs, targets = _graphs(source, file, table, choices, targets, inferred, notes)
+        kinds = {name: column.kind for name, column in typed.decided(frame).items() if column}
+        for kind, title in _TITLES.items():
+            names = [n for n in file.names if kinds.get(n, "ignored") == kind and n not in others]
+            inferred |= {title: listing(names, 40)} if names else {}
+    if source.edges:
+        inputs, targets = _graphs(source, cells, frame, targets, inferred, notes)
     return _labelled(Loaded(inputs, targets.to_numpy(), task, inferred, notes))
 
 
-def _features(
-    file: TableFile,
-    table: pd.DataFrame,
-    choices: Choices,
-    others: list[str | None],
-    inferred: dict[str, str],
-) -> tuple[pd.DataFrame, list[Column]]:
-    chosen: dict[str, str] = {}
-    for kind, names in (
-        ("category", choices.categorical),
-        ("number", choices.numeric),
-        ("ignored", choices.ignored),
-    ):
+def _roles(file: TableFile, source: Source, choices: Choices, target: str) -> dict[str, Any]:
+    """The column of molecules, or those that name a vertex and its graph."""
+    if source.smiles:
+        return {"smiles": schema.choose_column(file, source.smiles)}
+    if source.edges:
+        ids = source.id_column or find_any(ID_NAMES, file.names)
+        given = {"id": ids, "graph": source.graph_column}
+        return {role: name and schema.choose_column(file, name) for role, name in given.items()}
+    found = find_column("smiles", file.names)
+    named = {None, target, *schema.choose_columns(file, [*choices.ignored, *choices.categorical])}
+    return {} if found in named else {"smiles": found}
+
+
+def _chosen_kinds(file: TableFile, choices: Choices, others: list[str]) -> dict[str, Kind]:
+    given: dict[Kind, Sequence[str]]
+    given = {"category": choices.categorical, "number": choices.numeric, "ignored": choices.ignored}
+    chosen: dict[str, Kind] = {}
+    for kind, names in given.items():
         for name in schema.choose_columns(file, names):
             if name in others or chosen.setdefault(name, kind) != kind:
                 raise InputError(f"The column {name!r} is given two different roles.")
-    unused = [*others, *(name for name in chosen if chosen[name] == "ignored")]
-    # In order of their names, so that the order of the file's columns changes nothing.
-    used = sorted((name for name in file.names if name not in unused), key=loose)
-    frame = schema.infer_features(file, table[used], {n: chosen[n] for n in used if n in chosen})
-    advice = "To keep such a column, name it in --categorical."
-    columns = [column for column in infer_columns(frame, advice) if column.kind != "ignored"]
-
-    kinds = {column.name: column.kind for column in columns}
-    titles = {"number": "Numbers", "date": "Dates", "category": "Categories", None: "Left out"}
-    for wanted, title in titles.items():
-        if names := [n for n in file.names if kinds.get(n) == wanted and n not in others]:
-            inferred[title] = listing(names, 40)
-    return frame[list(kinds)], columns
+    return chosen
 
 
 def _graphs(
     source: Source,
-    file: TableFile,
-    table: pd.DataFrame,
-    choices: Choices,
+    cells: Cells,
+    frame: pd.DataFrame,
     targets: pd.Series,
     inferred: dict[str, str],
     notes: dict[str, Any],
 ) -> tuple[Any, pd.Series]:
-    assert source.edges is not None
-    usual = find_any(ID_NAMES, file.names)
-    ids = schema.choose_column(file, source.id_column) if source.id_column else usual
-    owner = source.graph_column and schema.choose_column(file, source.graph_column)
-    frame, columns = _features(file, table, choices, [notes["target"], ids, owner], inferred)
-    graphs, numbers = join_graphs(
-        one_hot_features(columns, frame),
-        table.get(ids),
-        table.get(owner),
-        source.edges,
-        source.options,
-        source.directed,
-    )
-    features = [dataclasses.asdict(column) for column in columns]
-    notes |= {"id": ids, "graph": owner, "directed": source.directed, "features": features}
+    ids, owner = notes["id"], notes["graph"]
+    saved = {column.name: column for column in typed.columns_of(frame)}
+    columns = [saved[name] for name in frame]
+    features = one_hot_features(columns, frame)
+    graphs, numbers = join_graphs(features, cells, ids, owner, source, source.directed)
+    notes |= {"directed": source.directed, "features": [column.to_json() for column in columns]}
     inferred["Graphs"] = (
         f"{len(graphs):,}, {'directed' if source.directed else 'undirected'}; edges name vertices "
         f"by {ids or 'their row, from 0'}; one prediction per {'graph' if owner else 'vertex'}"
@@ -148,15 +147,15 @@ def _graphs(
     by_graph = targets.groupby(numbers)
     if (mixed := by_graph.transform("nunique") > 1).any():
         raise InputError(
-            f"The graph {table[owner][mixed].iloc[0]!r} has more than one target. To predict "
-            "vertices, leave out --graph."
+            f"The graph {cells.series(owner)[mixed].iloc[0]!r} has more than one target. To "
+            "predict vertices, leave out --graph."
         )
     return graphs, by_graph.first()
 
 
 def _from_tu(source: Source, choices: Choices) -> Loaded:
     graphs, labels, quantities = read_tu(source.path)
-    if choices.categorical or choices.numeric or choices.ignored or source.directed:
+    if choices.names_columns or source.directed:
         raise InputError("A TU set is undirected, and has no columns to choose.")
     task = choices.task or ("regression" if labels is None else "classification")
     from_attributes = task == "regression" and quantities is not None
@@ -170,6 +169,16 @@ def _from_tu(source: Source, choices: Choices) -> Loaded:
         "Edges": _describe_edges(graphs),
     }
     return _labelled(Loaded(graphs, targets, task, inferred, {}))
+
+
+def _from_libsvm(source: Source, choices: Choices) -> Loaded:
+    if choices.target not in (None, "0", "first") or choices.names_columns:
+        raise InputError("A libsvm file has its target first, and no columns to choose.")
+    rows, labels, from_zero = libsvm.read_libsvm(source.path)
+    task = choices.task or ("classification" if schema.looks_like_classes(labels) else "regression")
+    inferred = {"Read": f"{len(labels):,} rows of {rows.shape[1]:,} features, as a libsvm file"}
+    inputs = rows.toarray() if rows.nnz > _DENSE_SHARE * np.prod(rows.shape) else rows
+    return _labelled(Loaded(inputs, labels, task, inferred, {"from_zero": from_zero}))
 
 
 def _describe_edges(graphs: GraphSet) -> str:

@@ -3,18 +3,17 @@
 import dataclasses
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from tabtree.data.encoding import values
-from tabtree.data.encoding.tables import Column
+from tabtree.data.columns import values
+from tabtree.data.columns.cells import Cells
+from tabtree.data.columns.column import Column
+from tabtree.data.columns.names import find_column
 from tabtree.data.graphs.edge_values import EdgeValues
 from tabtree.data.graphs.sets import GraphSet
-from tabtree.data.reading import schema
-from tabtree.data.reading.header import find_column
-from tabtree.data.reading.options import ReadOptions
+from tabtree.data.reading.source import Source
 from tabtree.data.reading.table_file import TableFile
 from tabtree.errors import InputError
 
@@ -28,7 +27,7 @@ def one_hot_features(columns: Sequence[Column], table: pd.DataFrame) -> pd.DataF
     features = {}
     for column in columns:
         if column.kind == "category":
-            codes = column.codes(table[column.name])
+            codes, _ = column.codes(table[column.name])
             for code, value in enumerate(column.categories, start=1):
                 features[f"{column.name}={value}"] = codes == code
         else:
@@ -38,26 +37,29 @@ def one_hot_features(columns: Sequence[Column], table: pd.DataFrame) -> pd.DataF
 
 def join_graphs(
     features: pd.DataFrame,
-    ids: pd.Series | None,
-    owners: pd.Series | None,
-    edges_path: Path,
-    options: ReadOptions,
+    vertices: Cells,
+    id_column: str | None,
+    graph_column: str | None,
+    source: Source,
     directed: bool,
 ) -> tuple[GraphSet, np.ndarray]:
     """The graphs in order of first appearance, and for each vertex row the number of its graph.
 
-    `owners` names each vertex's graph. Without `ids`, edges name vertices by their row, from 0.
+    Without an `id_column`, edges name vertices by their row, from 0.
     """
-    graph_column = None if owners is None else str(owners.name)
+    assert source.edges is not None
     expected = [name for pair in _END_NAMES for name in pair] + [graph_column or "source"]
-    options = dataclasses.replace(options, header=None, sheet=None)
-    file = TableFile(edges_path, options, expected)
-    edges, own_graph = (
-        file.read(may_be_empty=True),
-        graph_column and find_column(graph_column, file.names),
+    options = dataclasses.replace(
+        source.options, header=None, sheet=None, skip_lines=(), missing=()
     )
+    file = TableFile(source.edges, options, expected)
+    file.require_distinct(file.names)
+    edges = file.read(may_be_empty=True)
+    own_graph = graph_column and find_column(graph_column, file.names)
+    owners = vertices.series(graph_column) if graph_column else None
 
-    keys = _keys(pd.Series(range(len(features)), features.index) if ids is None else ids)
+    rows = pd.Series(range(len(features)), features.index)
+    keys = _keys(vertices.series(id_column) if id_column else rows)
     graph_numbers = np.zeros(len(keys), int) if owners is None else pd.factorize(_keys(owners))[0]
     if own_graph:  # the ids may then start again in each graph
         keys = _keys(owners) + ": " + keys
@@ -68,17 +70,16 @@ def join_graphs(
         )
     ends = []
     for name in _end_columns(file, own_graph):
-        named = (
-            _keys(edges[own_graph]) + ": " + _keys(edges[name]) if own_graph else _keys(edges[name])
-        )
+        named = _keys(edges.series(name))
+        named = _keys(edges.series(own_graph)) + ": " + named if own_graph else named
         ends.append(pd.Index(keys).get_indexer(named))
         if (lost := named[ends[-1] < 0]).size:
             raise InputError(
-                f"Line {lost.index[0]} of {edges_path} names the vertex {lost.iloc[0]!r}, which is "
+                f"Line {lost.index[0]} of {file.path} names the vertex {lost.iloc[0]!r}, which is "
                 "not among the vertices. Name their column of ids with --id."
             )
-    if (crossing := edges.index[graph_numbers[ends[0]] != graph_numbers[ends[1]]]).size:
-        raise InputError(f"Line {crossing[0]} of {edges_path} joins two different graphs.")
+    if (crossing := edges.rows[graph_numbers[ends[0]] != graph_numbers[ends[1]]]).size:
+        raise InputError(f"Line {crossing[0]} of {file.path} joins two different graphs.")
 
     order = np.argsort(graph_numbers, kind="stable")
     pairs, sizes = np.argsort(order)[np.column_stack(ends)], np.bincount(graph_numbers)
@@ -87,11 +88,11 @@ def join_graphs(
     return graphs, graph_numbers
 
 
-def _edge_values(file: TableFile, edges: pd.DataFrame) -> EdgeValues:
+def _edge_values(file: TableFile, edges: Cells) -> EdgeValues:
     weight, label = (find_column(name, file.names) for name in _VALUE_NAMES)
-    weights = schema.infer_features(file, edges[[weight]], {weight: "number"}) if weight else {}
+    weights = file.reader.conform(edges, [Column(weight, "number")])[weight] if weight else None
     try:
-        return EdgeValues.of(len(edges), weights.get(weight), edges.get(label))
+        return EdgeValues.of(len(edges.rows), weights, edges.series(label) if label else None)
     except InputError as error:
         raise InputError(f"In {file.path}: {error}") from None
 

@@ -1,19 +1,18 @@
-"""A table's columns: inferred once when fitting, and from then on decided by the saved model."""
+"""The roles of a file's columns: the target, the features, and those left out."""
 
 import re
-import warnings
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tabtree.data.encoding import values
+from tabtree.data.columns import numbers, settling, typed
+from tabtree.data.columns.cells import Cells
+from tabtree.data.columns.column import Column, Kind
+from tabtree.data.columns.names import find_column, loose
 from tabtree.data.encoding.layout import TaskKind
-from tabtree.data.encoding.tables import Column
-from tabtree.data.reading import numbers
-from tabtree.data.reading.cells import guess_kind, is_text, tidy
-from tabtree.data.reading.header import find_column
+from tabtree.data.reading import totals
 from tabtree.data.reading.table_file import TableFile
 from tabtree.errors import InputError, listing, unknown
 
@@ -42,146 +41,71 @@ def choose_columns(file: TableFile, wanted: Iterable[str]) -> list[str]:
     return [choose_column(file, name) for group in groups for name in group]
 
 
-def infer_features(file: TableFile, table: pd.DataFrame, chosen: Mapping[str, str]) -> pd.DataFrame:
-    """Typed columns, less those that only number the rows. `chosen` overrules their kinds."""
-    kinds = {
-        name: chosen.get(name) or (guess_kind(column) if is_text(column) else "typed")
-        for name, column in table.items()
+def read_columns(
+    file: TableFile, cells: Cells, chosen: Mapping[str, Kind], target: str, task: TaskKind | None
+) -> tuple[pd.DataFrame, TaskKind, pd.Series]:
+    """The features, the task, and the targets with NaN for gaps. `chosen` overrules the kinds."""
+    labels = totals.labelled_rows(cells)
+    totals.refuse_last_label(cells, labels, file.path)
+    is_quantity = _may_be_a_quantity(file, cells, target, task)
+    kinds: dict[str, Kind] = {**chosen, target: "number" if is_quantity else "ignored"}
+    used = cells._replace(
+        columns={name: own for name, own in cells.columns.items() if kinds.get(name) != "ignored"}
+    )
+    file.reader.advice[target] = ", or give --task classification"
+    arrays, found = settling.settle(used, file.reader, kinds, file.options.missing)
+    amounts = {
+        c.name: c.numbers(pd.Series(arrays[c.name])) for c in found.values() if c.kind == "number"
     }
-    advice = ", or name the column in --categorical or --ignore"
-    typed = file.cells.read(table, kinds, advice)
-    _refuse_totals(file, typed)
-    for name, kind in chosen.items():
-        if kind == "number":
-            typed[name] = values.as_numbers(typed[name])
-        else:
-            typed[name] = _as_given(file, typed[name]).astype("category")
-    counters = [name for name in typed if name not in chosen and _numbers_the_rows(typed[name])]
-    if counters:
-        warnings.warn(
+    totals.refuse_sums(cells, labels, list(amounts.values()), file.path)
+
+    if counters := [n for n in amounts if n not in kinds and _numbers_rows(file, n, amounts[n])]:
+        file.reader.warn(
             f"Left out as identifiers: {listing(map(repr, counters))}. To keep such a column, "
-            "name it in --numeric.",
-            stacklevel=2,
+            "name it in --numeric."
         )
-    return typed.drop(columns=counters)
+    found = {name: column for name, column in found.items() if name not in counters}
+    columns = [found.get(name) or Column(name, "ignored") for name in file.names if name != target]
+    kept = sorted((column.name for column in columns if column.kind != "ignored"), key=loose)
+    features = typed.typed_frame({name: arrays[name] for name in kept}, cells.rows, columns, True)
+    if is_quantity and (task == "regression" or not looks_like_classes(amounts[target])):
+        return features, "regression", pd.Series(amounts[target], cells.rows)
+    return features, "classification", settling.as_categories(cells, target, file.reader)
 
 
-def infer_target(
-    file: TableFile, column: pd.Series, task: TaskKind | None
-) -> tuple[TaskKind, pd.Series]:
-    """The task, and the targets with NaN for gaps."""
-    name = str(column.name)
-    kind = guess_kind(column) if is_text(column) else Column.infer(column).kind
-    if task is None and kind == "date":
-        raise InputError(
-            f"The target {name!r} holds dates. Give --task classification, or numbers."
-        )
-    if task != "classification" and (kind == "number" or task == "regression"):
-        advice = ", or give --task classification"
-        found = file.cells.read(column.to_frame(), {name: "number"}, advice)[name]
-        quantities = pd.Series(values.as_numbers(found), column.index, name=name)
-        if task == "regression" or not looks_like_classes(quantities):
-            return "regression", quantities
-    return "classification", _as_given(file, column)
-
-
-def looks_like_classes(quantities: pd.Series) -> bool:
-    distinct = quantities.dropna().unique()
+def looks_like_classes(quantities: Any) -> bool:
+    distinct = pd.unique(present := quantities[~np.isnan(quantities)])
     are_whole = np.array_equal(distinct, distinct.round())
-    are_few = len(distinct) <= min(_MAX_COUNTED_CLASSES, quantities.count() / 2)
+    are_few = len(distinct) <= min(_MAX_COUNTED_CLASSES, len(present) / 2)
     return len(distinct) <= 2 or (are_whole and are_few)
 
 
-def _as_given(file: TableFile, column: pd.Series) -> pd.Series:
-    """Categories keep their text, unless they are plain numbers: then 2 and 2.0 are one."""
-    if not is_text(column):
-        return values.with_gaps_marked(column).set_axis(column.index).infer_objects()
-    found = numbers.readings(column)
-    is_plain = column.str.fullmatch(r"-?(0|[1-9]\d{0,14})([.,]\d+)?([eE][-+]?\d+)?")
-    if is_plain.any() and (is_plain | found["gap"]).all():
-        return file.cells.read(column.to_frame(), {str(column.name): "number"})[column.name]
-    return column.where(~column.isin(values.MISSING_TEXTS))
-
-
-def _numbers_the_rows(column: pd.Series) -> bool:
-    if column.dtype.kind not in "iuf" or len(column) < 20 or not column.is_unique:
-        return False
-    counts_up = column.iloc[0] in (0, 1) and (column.diff()[1:] == 1).all()
-    is_named = bool(_ID_NAME.search(str(column.name))) and (column % 1 == 0).all()
-    return is_named or (counts_up and column.name == "x0")
-
-
-def _refuse_totals(file: TableFile, table: pd.DataFrame) -> None:
-    quantities = table.select_dtypes("number").replace([np.inf, -np.inf], np.nan)
-    last, sums = quantities.tail(1).sum(), quantities[:-1].sum()
-    matches = np.isclose(last, sums, rtol=1e-6, atol=0) & (quantities[:-1].abs().gt(0).sum() > 5)
-    if (matches & (last != 0)).sum() >= max(2, (last != 0).sum() / 2):
-        raise InputError(f"Line {table.index[-1]} of {file.path} looks like totals. Delete it.")
-
-
-def match_columns(
-    file: TableFile, needed: Sequence[str], layouts: Iterable[Sequence[str]], by_position: bool
-) -> dict[str, str]:
-    """The file's name for each needed column. Without names, one of `layouts` must fit."""
-    found = {name: find_column(name, file.names) for name in needed}
-    absent = [name for name, own in found.items() if own is None]
-    if file.has_header and not absent:
-        return {name: str(own) for name, own in found.items()}
-    if file.has_header and not by_position:
-        raise InputError(f"{file.path} lacks these columns: {listing(map(repr, absent))}.")
-    layouts = list(layouts)
-    for names in layouts:
-        if len(names) == len(file.names):
-            if not by_position:
-                warnings.warn(
-                    f"{file.path} has no header, so its columns are taken to be, in order: "
-                    f"{listing(names, 30)}.",
-                    stacklevel=2,
-                )
-            return {name: file.names[list(names).index(name)] for name in needed}
-    counts = " or ".join(dict.fromkeys(str(len(names)) for names in layouts))
-    raise InputError(
-        f"The columns of {file.path} can only be matched by position, but there are "
-        f"{len(file.names)} and the model needs {counts}."
-    )
-
-
-class Conformer:
-    """Reads chunks as the model's saved columns, and counts the categories it never saw."""
-
-    def __init__(self, file: TableFile, columns: Sequence[Column], places: dict[str, str]) -> None:
-        self._file, self._columns, self._places = file, columns, places
-        self._n_unseen: Counter[str] = Counter()
-        self._examples: dict[str, str] = {}
-
-    def conform(self, chunk: pd.DataFrame) -> pd.DataFrame:
-        kinds = {self._places[column.name]: column.kind for column in self._columns}
-        typed = self._file.cells.read(chunk, kinds).set_axis(
-            [column.name for column in self._columns], axis="columns"
-        )
-        for column in self._columns:
-            if column.kind == "category":
-                typed[column.name] = self._categories(column, typed[column.name])
-        return typed
-
-    def _categories(self, column: Column, cells: pd.Series) -> pd.Series:
-        if is_text(cells):
-            saved = tidy(pd.Series(column.categories, dtype=object))
-            known = cells.map(dict(zip(saved, column.categories, strict=True))).astype(object)
-            if column.numeric_categories:  # also True for 1, and 2,5 for 2.5
-                found = numbers.readings(cells)
-                known = known.where(known.notna(), found["."].fillna(found[","]))
-            cells = known.where(known.notna(), cells.astype(object))
-        unseen = cells[(column.codes(cells) == 0) & values.with_gaps_marked(cells).notna().array]
-        if len(unseen):
-            self._n_unseen[column.name] += len(unseen)
-            self._examples.setdefault(column.name, str(unseen.iloc[0]))
-        return cells
-
-    def warn_of_unseen(self) -> None:
-        for name, count in self._n_unseen.items():
-            warnings.warn(
-                f"Column {name!r} holds categories that training did not see, such as "
-                f"{self._examples[name]!r:.40}, in {count} rows. They count as unknown.",
-                stacklevel=2,
+def _may_be_a_quantity(file: TableFile, cells: Cells, name: str, task: TaskKind | None) -> bool:
+    if task is not None:
+        return task == "regression"
+    own = cells.columns[name]
+    if not (kind := typed.kind_of(own.dtype) if isinstance(own, pd.Series) else None):
+        (found,) = numbers.readings([text := cells.text(name)])
+        kind = settling.guess_kind(text, found)
+        if kind == "number" and found.is_padded and not looks_like_classes(found.values["."]):
+            file.reader.warn(
+                f"The target {name!r} has values that begin with 0, as codes do. It is read as a "
+                "quantity. If they are classes, give --task classification."
             )
+    if kind == "date":
+        raise InputError(
+            f"The target {name!r} holds dates. Give --task classification, or numbers."
+        )
+    return kind == "number"
+
+
+def _numbers_rows(file: TableFile, name: str, amounts: np.ndarray) -> bool:
+    is_first = name == file.names[0]
+    if not (is_first or _ID_NAME.search(name)) or not np.array_equal(amounts, amounts.round()):
+        return False
+    if is_first and file.has_index and len(pd.unique(amounts)) > max(len(amounts) / 4, 9):
+        return True  # pandas' own, which may be shuffled, or start again in a joined table
+    if len(amounts) < 20 or len(pd.unique(amounts)) < len(amounts):
+        return False
+    counts_up = amounts[0] in (0, 1) and (np.diff(amounts) == 1).all()
+    return bool(_ID_NAME.search(name)) or (counts_up and name == "x0")

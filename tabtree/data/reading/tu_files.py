@@ -27,7 +27,8 @@ _PARTS = (
 def read_tu(path: Path) -> tuple[GraphSet, np.ndarray | None, np.ndarray | None]:
     """The graphs, and their labels and first attributes if there are any.
 
-    Vertex labels become one-hot features, followed by any attributes. Edge attributes are unused.
+    Each column of vertex labels becomes one-hot features, followed by any attributes. Edge
+    attributes are unused.
     """
     edges, owners, targets, quantities, labels, attributes, edge_labels = _read_parts(path)
     if edges is None or owners is None:
@@ -49,13 +50,17 @@ def read_tu(path: Path) -> tuple[GraphSet, np.ndarray | None, np.ndarray | None]
         if rows is not None and len(rows) != count:
             raise InputError(f"{path} has {len(rows)} {what}, but needs {count}.")
 
+    for rows, what in ((targets, "graph labels"), (edge_labels, "edge labels")):
+        if rows is not None and rows.shape[1] > 1:
+            message = f"{path} has {rows.shape[1]} columns of {what}. Only the first is used."
+            warnings.warn(message, stacklevel=2)
+
     columns, names = [np.zeros((len(owners), 0), np.float32)], []
-    if labels is not None:
-        values = np.unique(labels[:, 0])
-        columns.append(labels[:, :1] == values)
-        names += [f"label={value}" for value in values]
+    for place, own in enumerate(() if labels is None else labels.T):
+        columns.append(own[:, None] == (values := np.unique(own)))
+        names += [f"label{f'_{place}' if place else ''}={value}" for value in values]
     if attributes is not None:
-        columns.append(attributes.astype(np.float32))
+        columns.append(attributes.astype(np.float64))
         names += [f"attribute_{place}" for place in range(attributes.shape[1])]
     parts = edges.astype(int) - 1, np.hstack(columns), sizes, False, names
     on_edges = EdgeValues.of(len(edges), labels=None if edge_labels is None else edge_labels[:, 0])

@@ -1,9 +1,9 @@
-"""The rows of an .xlsx sheet, as text."""
+"""The rows of a workbook's sheet, with the cells' own types."""
 
 import contextlib
-import datetime
 import itertools
 import warnings
+import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -11,67 +11,90 @@ from typing import Any
 from tabtree.data.reading.options import ReadOptions, Row
 from tabtree.errors import InputError, listing, unknown
 
+Sheets = dict[str, Callable[[], Iterator[Any]]]
+
+
+def workbook_kind(path: Path, start: bytes) -> str | None:
+    if start == b"\xd0\xcf\x11\xe0":
+        return "xls"
+    with contextlib.suppress(zipfile.BadZipFile, OSError), zipfile.ZipFile(path) as archive:
+        marks = {"[Content_Types].xml": "xlsx", "META-INF/manifest.xml": "ods"}
+        return next(filter(None, map(marks.get, archive.namelist())), None)
+    return None
+
 
 class Workbook:
-    def __init__(self, path: Path, options: ReadOptions, is_known: Callable[[str], bool]) -> None:
+    separator = None
+
+    def __init__(
+        self, path: Path, kind: str, options: ReadOptions, is_known: Callable[[str], bool]
+    ) -> None:
         """Of several sheets, it takes the only one that holds a column which `is_known`."""
-        self.path, self._decimal = path, options.decimal or "."
-        with self._opened() as book:
-            sheets = {sheet.title: sheet for sheet in book.worksheets}
+        self._path, self._kind, self._skipped = path, kind, set(options.skip_lines)
+        with self._sheets() as sheets:
             if options.sheet is not None and options.sheet not in sheets:
                 raise unknown("sheet", options.sheet, sheets)
             starts = {
-                name: [cell for _, row in itertools.islice(self._rows(sheet), 50) for cell in row]
-                for name, sheet in sheets.items()
+                name: [str(c) for row in itertools.islice(rows(), 50) for c in row if c is not None]
+                for name, rows in sheets.items()
             }
         filled = [name for name, cells in starts.items() if any(cells)] or list(starts)[:1]
         choices = [name for name in filled if any(map(is_known, starts[name]))] or filled
-        if options.sheet is None and len(choices) > 1:
+        if options.sheet is None and len(choices) != 1:
             raise InputError(
                 f"Choose one of the sheets of {path} with --sheet: {listing(choices)}."
             )
-        self.sheet = options.sheet or choices[0]
+        self._sheet = options.sheet or choices[0]
+        self.form = f"sheet {self._sheet!r}"
 
     def rows(self) -> Iterator[Row]:
-        with self._opened() as book, self._opened(values=False) as written:
-            pairs = zip(self._rows(book[self.sheet]), self._rows(written[self.sheet]), strict=True)
-            has_formula_values = False
-            unsaved = None
-            for (line, cells), (_, formulas) in pairs:
+        has_results, unsaved = False, None
+        with self._sheets() as sheets, self._sheets(results=False) as written:
+            pairs = zip(sheets[self._sheet](), written[self._sheet](), strict=True)
+            for line, (cells, formulas) in enumerate(pairs, start=1):
                 for cell, formula in zip(cells, formulas, strict=False):
-                    if formula.startswith("=") and cell != formula:
-                        has_formula_values |= bool(cell)
-                        unsaved = unsaved or line
-                yield line, cells
-        if unsaved and not has_formula_values:
+                    if cell != formula and str(formula).startswith("="):
+                        has_results, unsaved = has_results or cell is not None, unsaved or line
+                if line not in self._skipped:
+                    yield line, list(map(_plain, cells))
+        if unsaved and not has_results:
             raise InputError(
-                f"{self.path} has formulas with no saved results, as in row {unsaved}. Open it in "
+                f"{self._path} has formulas with no saved results, as in row {unsaved}. Open it in "
                 "a spreadsheet program and save it."
             )
 
     @contextlib.contextmanager
-    def _opened(self, values: bool = True) -> Iterator[Any]:
+    def _sheets(self, results: bool = True) -> Iterator[Sheets]:
+        """calamine takes errors and unsaved formulas for blanks, so .xlsx goes through openpyxl."""
         import openpyxl
+        import python_calamine
 
-        with self.path.open("rb") as file:  # by its name, openpyxl would insist on the suffix
+        def of_xlsx(sheet: Any) -> Iterator[Any]:
+            sheet.reset_dimensions()  # some writers state them wrongly, which would cut the table
+            return sheet.iter_rows(values_only=True)
+
+        with self._path.open("rb") as file:  # by its name, both would insist on the suffix
             try:
+                if self._kind != "xlsx":
+                    other = python_calamine.load_workbook(file)
+                    yield {
+                        name: lambda n=name: iter(other.get_sheet_by_name(n).to_python(False))  # type: ignore[misc]
+                        for name in other.sheet_names
+                    }
+                    return
                 with warnings.catch_warnings(action="ignore"):  # of styles, which do not matter
-                    book = openpyxl.load_workbook(file, read_only=True, data_only=values)
+                    book = openpyxl.load_workbook(file, read_only=True, data_only=results)
                 with contextlib.closing(book):
-                    yield book
+                    yield {s.title: lambda s=s: of_xlsx(s) for s in book.worksheets}  # type: ignore[misc]
             except InputError:
                 raise
-            except Exception as error:  # from zipfile, the XML parser or openpyxl
-                raise InputError(f"{self.path} is not a readable .xlsx file: {error}") from error
+            except Exception as error:  # from zipfile, the XML parser or the library
+                cause = f"It may be damaged or encrypted: {error}"
+                raise InputError(f"{self._path} is not a readable workbook. {cause}") from error
 
-    def _rows(self, sheet: Any) -> Iterator[Row]:
-        sheet.reset_dimensions()  # some writers state them wrongly, which would cut the table
-        for line, values in enumerate(sheet.iter_rows(values_only=True), start=1):
-            yield line, [self._text(value) for value in values]
 
-    def _text(self, value: Any) -> str:
-        if isinstance(value, float):
-            return repr(value).replace(".", self._decimal)
-        if isinstance(value, datetime.datetime):
-            return value.isoformat(" ").removesuffix(" 00:00:00")
-        return "" if value is None else str(value)
+def _plain(cell: Any) -> Any:
+    if isinstance(cell, float):
+        return int(cell) if cell.is_integer() and abs(cell) < 2**53 else cell
+    # Only a fraction has text that could be read in two ways.
+    return "" if cell is None else str(cell).removesuffix(" 00:00:00")

@@ -1,22 +1,24 @@
 """One table, saved and typed in many ways. Each gives the same values, or names its fault."""
 
+import bz2
 import gzip
+import io
+import lzma
 import re
 import unicodedata
 import warnings
+import zipfile
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import xlwt
 
 from tabtree.data.encoding.tables import TableEncoder
-from tabtree.data.reading import table_file
-from tabtree.data.reading.for_fitting import Choices, read_for_fitting
-from tabtree.data.reading.for_predicting import read_for_predicting
-from tabtree.data.reading.options import ReadOptions
-from tabtree.data.reading.source import Source
+from tabtree.data.reading import delimited, table_file
 from tabtree.errors import InputError
+from tests.data.reading.helpers import for_fit, rows_to_predict, written
 
 generator = np.random.default_rng(0)
 TABLE = pd.DataFrame(
@@ -43,18 +45,15 @@ def incomes(form, **options):
     return csv(TABLE.assign(income=TABLE["income"].map(form)), **options)
 
 
-def written(tmp_path, content, name="t.csv"):
-    (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return tmp_path / name
-
-
-def for_fit(path, target="y", choices=None, **options):
-    return read_for_fitting(Source(path, ReadOptions(**options)), Choices(target, **choices or {}))
+def zipped(files):
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return content.getvalue()
 
 
 def for_predict(path, encoder=ENCODER, notes=NOTES, **options):
-    parts = read_for_predicting(Source(path, ReadOptions(**options)), encoder, notes)
-    return encoder.encode(pd.concat([part.inputs for part in parts]))
+    return encoder.encode(rows_to_predict(path, encoder, notes, **options))
 
 
 def assert_reads_as_clean(path, target="y", **options):
@@ -62,7 +61,7 @@ def assert_reads_as_clean(path, target="y", **options):
         loaded, predicted = for_fit(path, target, **options), for_predict(path, **options)
     assert loaded.targets.tolist() == TABLE["y"].tolist()
     encoder = TableEncoder.fit(loaded.inputs, "standard")
-    assert [c.categories for c in encoder.columns] == [c.categories for c in ENCODER.columns]
+    assert [c.categories for c in encoder.categorical] == [ENCODER.categorical[0].categories]
     for found in (encoder.encode(loaded.inputs), predicted):
         for name, expected in ENCODER.encode(TABLE).items():
             np.testing.assert_allclose(found[name], expected, atol=1e-6)
@@ -81,6 +80,11 @@ SAME = {
     "CRLF": csv(lineterminator="\r\n"),
     "CR": csv(lineterminator="\r"),
     "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2 -1": bz2.compress(CLEAN.encode(), 1),
+    "xz": lzma.compress(CLEAN.encode()),
+    "zip": zipped({"t.csv": CLEAN, "__MACOSX/._t.csv": "x"}),
+    "R's row names": HEADER + "".join(f'\n"{n}",{r}' for n, r in enumerate(BODY.splitlines(), 1)),
+    "shuffled index": TABLE.set_axis(generator.permutation(30)).to_csv(),
     "all quoted": csv(quoting=1),
     "spaces after commas": csv(sep=";").replace("Rome, NY", '"Rome, NY"').replace(";", ", "),
     "empty rows": "\n" + CLEAN.replace("\n", "\n\n  \n", 3) + ",,,,,\n",
@@ -143,6 +147,20 @@ def test_workbooks(tmp_path):
         for_fit(path, sheet="data Copy")
 
 
+@pytest.mark.parametrize("suffix", ["ods", "xls"])
+def test_other_workbooks(suffix, tmp_path):
+    if suffix == "ods":
+        TABLE.to_excel(tmp_path / "t.ods", index=False)
+    else:
+        sheet = (book := xlwt.Workbook()).add_sheet("data")
+        date = xlwt.easyxf(num_format_str="D-MMM-YY")
+        for row, cells in enumerate([list(TABLE), *TABLE.astype(object).to_numpy()]):
+            for place, cell in ((p, c) for p, c in enumerate(cells) if not pd.isna(c)):
+                sheet.write(row, place, cell, *[date] * isinstance(cell, pd.Timestamp))
+        book.save(tmp_path / "t.xls")
+    assert_reads_as_clean(tmp_path / f"t.{suffix}")
+
+
 FIRST_INCOME = str(TABLE["income"][0])
 FAULTS = {
     "is empty": "",
@@ -159,11 +177,12 @@ FAULTS = {
     "two ways. Give --dates": csv(TABLE.assign(joined="01/02/2024")),
     "'1,234', which can be read in two ways. Give --decimal": incomes(lambda x: "1,234"),
     "'1.234', which can be read in two ways. Give --decimal": incomes(lambda x: "1.234", sep=";"),
-    "more than one column is named city": CLEAN.replace("income", "city"),
+    "more than one column is named city": csv(pd.concat([TABLE, TABLE["city"]], axis=1)),
     "truncated": gzip.compress(CLEAN.encode())[:-20],
+    "must hold one file, not 2": zipped({"a.csv": CLEAN, "b.csv": CLEAN}),
     "not a table": bytes(range(256)) * 8,
     "not a readable Parquet": TABLE.to_parquet()[:-9],
-    "not a readable .xlsx": b"PK\x03\x04 and no more",
+    "truncated or damaged": b"PK\x03\x04 and no more",
 }
 
 
@@ -208,7 +227,7 @@ def test_a_value_that_equals_the_targets_name_is_no_header(tmp_path):
 
 
 def test_chunks_keep_every_row_and_what_earlier_ones_settled(tmp_path, monkeypatch):
-    monkeypatch.setattr(table_file, "_CHUNK_CELLS", 1)
+    monkeypatch.setattr(delimited, "_BLOCK_LETTERS", 500)
     path = written(tmp_path, "a;b\n1,5;0\n" + "1.000;1\n" * 600)
     encoder = TableEncoder.fit(pd.DataFrame({"a": [0.0]}), "raw")
     assert for_predict(path, encoder, {})["numeric"].ravel().tolist() == [1.5] + [1000] * 600
@@ -238,7 +257,7 @@ def test_identifiers_missing_targets_and_overruling(tmp_path):
     path = written(tmp_path, csv(table.assign(y=["", "?", *TABLE["y"][2:]])))
     with pytest.warns(UserWarning, match="Left out|missing") as caught:
         assert for_fit(path).inferred["Left out"] == "UserId, note"
-    assert re.search("'UserId'.*'note'.*missing in 2 of 30", str([w.message for w in caught]))
+    assert re.search("'note'.*'UserId'.*missing in 2 of 30", str([w.message for w in caught]))
     choices = {"categorical": ["note", "kids"], "numeric": ["userid"], "ignored": ["0"]}
     with pytest.warns(UserWarning, match="missing"):
         inferred = for_fit(path, choices=choices).inferred

@@ -1,0 +1,34 @@
+"""A column of text, read in both of the forms that it may have."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Readings(NamedTuple):
+    values: dict[str, np.ndarray]  # by form: float64, with NaN where a cell has no such reading
+    gaps: np.ndarray
+    n_faults: dict[str, int]  # by form: the cells that are neither gaps nor readable in it
+    differ: bool  # whether some cell has two different readings
+    n_present: int
+    n_readable: int  # in either form
+    units: frozenset[str] = frozenset()  # "" among them, if some number has none
+    is_padded: bool = False  # whether a whole number begins with a zero, as codes do
+
+
+def by_column(values: dict[str, np.ndarray], gaps: np.ndarray) -> list[Readings]:
+    """From arrays [columns, rows]."""
+    (first, one), (second, other) = values.items()
+    lacks_one, lacks_other = np.isnan(one), np.isnan(other)
+    counts = zip(
+        (lacks_one & ~gaps).sum(axis=1).tolist(),
+        (lacks_other & ~gaps).sum(axis=1).tolist(),
+        ((one != other) & ~lacks_one & ~lacks_other).any(axis=1).tolist(),
+        (~gaps).sum(axis=1).tolist(),
+        (~(lacks_one & lacks_other)).sum(axis=1).tolist(),
+        strict=True,
+    )
+    return [
+        Readings({first: one[c], second: other[c]}, gaps[c], {first: a, second: b}, *rest)
+        for c, (a, b, *rest) in enumerate(counts)
+    ]
