@@ -1,6 +1,7 @@
 """The model file: one safetensors file of arrays and JSON. `docs/model-file.md` has the format."""
 
 import dataclasses
+import hashlib
 import json
 from importlib import metadata
 from pathlib import Path
@@ -20,8 +21,8 @@ from tabtree.models.contract import find_model
 from tabtree.names import require_importable
 from tabtree.settings import build, texts_in
 
-FORMAT_VERSION = 1
-_METADATA_KEY = "tabtree"
+FORMAT_VERSION = 2
+_METADATA_KEY, _CHECKSUM_KEY = "tabtree", "sha256"
 _FOR_TRAINING = ("loss", "monitor", "optimiser", "optimiser_options")  # loading needs none of these
 
 
@@ -54,6 +55,7 @@ def write(
         "notes": notes,
     }
     text = json.dumps(description, default=lambda numpy_value: numpy_value.tolist())
+    arrays[_CHECKSUM_KEY] = np.frombuffer(_checksum(text, arrays), np.uint8)
     content = safetensors.numpy.save(arrays, {_METADATA_KEY: text})
     with replacing(path) as temporary:
         temporary.write_bytes(content)  # `save_file` would ignore the umask
@@ -85,8 +87,8 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         raise InputError(f"There is no model file at {path}.")
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
-            description = _description(path, file.metadata() or {})
-            return description, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            description = _description(path, header := file.metadata() or {})
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except safetensors.SafetensorError as error:
         with path.open("rb") as raw:
             start = raw.read(10)
@@ -94,6 +96,19 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         if not start or start[8:] == b'{"':
             raise InputError(f"{path} is truncated or damaged ({error}).") from error
         raise InputError(f"{path} is not a tabtree model file.") from error
+    if _CHECKSUM_KEY in arrays or description["format_version"] > 1:
+        stored = arrays.pop(_CHECKSUM_KEY, np.zeros(0)).tobytes()
+        if stored != _checksum(header[_METADATA_KEY], arrays):
+            raise InputError(f"{path} is damaged: its content does not match its checksum.")
+    return description, arrays
+
+
+def _checksum(text: str, arrays: dict[str, np.ndarray]) -> bytes:
+    digest = hashlib.sha256(text.encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype.name} {list(array.shape)}".encode())
+        digest.update(array.tobytes())
+    return digest.digest()
 
 
 def _description(path: Path, header: dict[str, str]) -> dict[str, Any]:

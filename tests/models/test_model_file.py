@@ -76,3 +76,13 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         tabtree.load(GOOD).save(tmp_path / "m")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("damage", ["array", "description"])
+def test_damage_anywhere_fails_the_checksum(tmp_path, damage):
+    tabtree.load(GOOD).save(path := tmp_path / "m")
+    content = bytearray(path.read_bytes())
+    content[len(content) - 99 if damage == "array" else content.index(b"written_by")] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(InputError, match=r"damaged.*checksum"):
+        tabtree.load(path)
