@@ -1,16 +1,22 @@
 """Finding a data file: the local folder first, then the cache, then a download."""
 
+import contextlib
 import functools
 import gzip
 import os
+import socket
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tabtree.errors import InputError
 from tabtree.files import cache_folder, replacing
+
+_TIMEOUT = 60  # seconds of silence
+_PAUSES = (1, 4)  # seconds, before the second try and the third
 
 
 @dataclass(frozen=True)
@@ -25,7 +31,7 @@ class Download:
     def write_to(self, destination: Path) -> None:
         import pooch
 
-        pooch.HTTPDownloader(timeout=60)(self.url, str(destination), None)
+        pooch.HTTPDownloader(progressbar=True, timeout=_TIMEOUT)(self.url, str(destination), None)
         if self.checksum is not None:
             algorithm, _, expected = self.checksum.partition(":")
             found = pooch.file_hash(str(destination), algorithm)
@@ -47,7 +53,9 @@ class OpenMLDownload(Download):
         # scikit-learn checks the file against OpenML's checksum, and drops the columns that
         # OpenML marks as identifiers or as ignored. Its pandas parser is faster, but fails under
         # pandas 3.1 on categories that are all digits.
-        with tempfile.TemporaryDirectory() as scratch:
+        with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as stack:
+            stack.callback(socket.setdefaulttimeout, socket.getdefaulttimeout())
+            socket.setdefaulttimeout(_TIMEOUT)  # it has no timeout of its own
             fetched = fetch_openml(
                 data_id=self.data_id,
                 data_home=scratch,
@@ -112,12 +120,17 @@ def obtain(files: Sequence[Download]) -> list[Path]:
 def _download(file: Download) -> Path:
     destination = data_folders()[-1] / file.path
     print(f"Downloading {file.url}", file=sys.stderr)
-    try:
-        with replacing(destination) as temporary:
-            file.write_to(temporary)
-    except Exception as error:  # each HTTP, gzip and parser library has its own kinds
-        raise InputError(
-            f"Could not download {file.url}: {error}. Try again, or put {file.path} in the "
-            "folder that TABTREE_DATA_DIR names."
-        ) from error
+    for pause in (*_PAUSES, None):
+        try:
+            with replacing(destination) as temporary:
+                file.write_to(temporary)
+            break
+        except Exception as error:  # each HTTP, gzip and parser library has its own kinds
+            if pause is None:
+                raise InputError(
+                    f"Could not download {file.url} in {len(_PAUSES) + 1} tries: {error}. Try "
+                    f"again, or put {file.path} in the folder that TABTREE_DATA_DIR names."
+                ) from error
+            print(f"That failed ({error}). Trying again.", file=sys.stderr)
+            time.sleep(pause)
     return destination

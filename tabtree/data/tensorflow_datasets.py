@@ -1,5 +1,7 @@
 """`tfds:NAME`: a tensorflow-datasets set, read in the array_record format with no TensorFlow."""
 
+import importlib.util
+import json
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -14,12 +16,17 @@ from tabtree.data.dataset import Dataset, Split, Splitter
 from tabtree.data.encoding.images import LazyImages
 from tabtree.data.encoding.layout import TaskKind
 from tabtree.data.splits import given_test_split, only_split, random_split
-from tabtree.errors import InputError, import_optional, unknown
+from tabtree.errors import InputError, MissingLibraryError, import_optional, unknown
 
 _FOLDER = "tfds"  # inside a data folder, laid out as tensorflow-datasets lays out its own
 
 
 def load_tfds(name: str) -> Dataset:
+    if importlib.util.find_spec("array_record") is None:
+        raise MissingLibraryError(
+            f"Reading tfds:{name} needs array_record, which tensorflow-datasets installs on Linux "
+            "only. Try pip install array_record, or load the set in a function of your own."
+        )
     builder = _prepared(name) or _download(name)
     info = builder.info
     if info.file_format != tfds.core.FileFormat.ARRAY_RECORD:
@@ -67,12 +74,21 @@ def _prepared(name: str) -> Any:
     for folder in [*(folder / _FOLDER for folder in storage.data_folders()), own_folder]:
         found = [
             description.parent
-            for description in (folder / base).glob(f"{version or '*'}/dataset_info.json")
+            for description in _default_config(folder, base).glob(
+                f"{version or '*'}/dataset_info.json"
+            )
             if tfds.core.Version.is_valid(description.parent.name)
         ]
         if found:
             return tfds.builder_from_directory(max(found, key=lambda p: tfds.core.Version(p.name)))
     return None
+
+
+def _default_config(folder: Path, base: str) -> Path:
+    """A set with configurations lies under NAME/CONFIG, and notes which one is its default."""
+    note = folder / base / ".config" / "metadata.json"
+    default = json.loads(note.read_text("utf-8"))["default_config_name"] if note.exists() else ""
+    return folder / base / default
 
 
 def _download(name: str) -> Any:

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import _openml
 
+from tabtree.data import storage
 from tabtree.data.catalogue import load_dataset
 from tabtree.data.storage import Download, obtain
 from tabtree.errors import InputError
@@ -40,6 +41,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 def server(monkeypatch, tmp_path):
     monkeypatch.setenv("TABTREE_OFFLINE", "0")
     monkeypatch.setenv("TABTREE_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(storage, "_PAUSES", (0, 0))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as running:
         running.files, running.cut, running.requests = {"/a.csv": CONTENT}, set(), []
@@ -74,9 +76,17 @@ def test_a_cut_connection_leaves_nothing_and_can_be_retried(server):
     server.cut.add("/a.csv")
     with pytest.raises(InputError, match="Could not download"):
         obtain([file])
-    assert not server.cached()
+    assert (server.cached(), len(server.requests)) == ([], 3)
     server.cut.clear()
     assert obtain([file])[0].read_bytes() == CONTENT
+
+
+def test_a_second_try_follows_by_itself_and_shows_its_progress(server, monkeypatch, capsys):
+    server.cut.add("/a.csv")
+    monkeypatch.setattr(storage.time, "sleep", lambda seconds: server.cut.clear())
+    assert obtain([Download("a.csv", f"{server.url}/a.csv")])[0].read_bytes() == CONTENT
+    assert len(server.requests) == 2
+    assert "100%" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("path", "message"), [("/a.csv", "checksum is"), ("/gone", "404")])

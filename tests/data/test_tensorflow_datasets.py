@@ -1,5 +1,6 @@
 """`tfds:NAME`, on real array_record sets built here."""
 
+import importlib.util
 import io
 
 import numpy as np
@@ -21,9 +22,10 @@ pytest.importorskip("array_record")
 def build(tmp_path, monkeypatch):
     monkeypatch.setenv("TABTREE_DATA_DIR", str(tmp_path))
 
-    def build(features, splits):
+    def build(features, splits, configs=()):
         class Made(tfds.core.GeneratorBasedBuilder, skip_registration=True):
             VERSION = tfds.core.Version("1.0.0")
+            BUILDER_CONFIGS = tuple(tfds.core.BuilderConfig(name=name) for name in configs)
 
             def _info(self):
                 described = tfds.features.FeaturesDict(features)
@@ -101,4 +103,16 @@ def test_images_train_streamed_from_disk(build, tmp_path):
 
 def test_an_absent_set_is_not_looked_up_offline():
     with pytest.raises(InputError, match=r"TABTREE_OFFLINE.*tfds/mnist"):
+        load_dataset("tfds:mnist")
+
+
+def test_a_set_with_configurations_opens_as_its_default(build):
+    rows = [{"x": float(n), "y": float(n)} for n in range(9)]
+    build({"x": np.float32, "y": np.float32}, {"train": rows}, configs=["small", "large"])
+    assert len(load_dataset("tfds:made").targets) == len(load_dataset("tfds:made/small").targets)
+
+
+def test_without_array_record_it_says_what_is_lacking(monkeypatch):
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    with pytest.raises(InputError, match="needs array_record"):
         load_dataset("tfds:mnist")

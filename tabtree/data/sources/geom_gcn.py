@@ -11,7 +11,8 @@ from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.data.splits import given_splits
 from tabtree.data.storage import verified
 
-_URL = "https://raw.githubusercontent.com/graphdml-uiuc-jlu/geom-gcn/master/"
+_COMMIT = "1124af17444d7fd09686504ec46caa3f39f4f632"  # Cornell's files were wrong before it
+_URL = f"https://raw.githubusercontent.com/bingzhewei/geom-gcn/{_COMMIT}/"
 _SETS = {"cornell": ("cornell", "Craven et al. (WebKB)"), "actor": ("film", "Tang et al.")}
 
 

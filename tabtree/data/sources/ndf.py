@@ -9,11 +9,11 @@ import pandas as pd
 
 from tabtree.data.dataset import Dataset, Entry, Split, Splitter
 from tabtree.data.splits import given_splits, given_test_split, only_split, random_split
-from tabtree.data.storage import Download
+from tabtree.data.storage import Download, verified
 
 _MNIST_CREDIT = "Y. LeCun, C. Cortes, C. Burges"
 _MNIST = tuple(
-    Download(f"ndf/mnist/{name}", f"https://storage.googleapis.com/cvdf-datasets/mnist/{name}")
+    verified(f"ndf/mnist/{name}", f"https://storage.googleapis.com/cvdf-datasets/mnist/{name}")
     for name in (
         f"{part}-{content}-ubyte.gz"
         for part in ("train", "t10k")
