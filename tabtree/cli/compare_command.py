@@ -76,6 +76,8 @@ def execute(options: argparse.Namespace) -> None:
         with replacing(options.figure) as temporary:
             summary.draw(table, metric).savefig(temporary, format="png", dpi=120)
         print(f"Drew {options.figure}", file=sys.stderr)
+        if results.was_interrupted:
+            raise KeyboardInterrupt
         if options.out is not None:
             fitter.save(best, options.out)
             print(f"Saved {best}, fitted on all rows, as {options.out}", file=sys.stderr)

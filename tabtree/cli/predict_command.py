@@ -31,6 +31,8 @@ def register(commands: Any) -> None:
 def execute(options: argparse.Namespace) -> None:
     from tabtree.own_data.predicting import write_predictions
 
+    if options.out is not None:
+        require_writable(options.out, options.model, options.file, options.edges)
     process.cache_compilations()
     arguments = load_saved_model(options), source_of(options), options.proba
     if options.out is None:
@@ -38,6 +40,5 @@ def execute(options: argparse.Namespace) -> None:
             sys.stdout.reconfigure(encoding="utf-8")
         write_predictions(*arguments, sys.stdout)
         return
-    require_writable(options.out, options.model, options.file, options.edges)
     with replacing(options.out) as partial, partial.open("w", encoding="utf-8", newline="") as out:
         write_predictions(*arguments, out)

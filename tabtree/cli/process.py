@@ -9,9 +9,8 @@ import sys
 import warnings
 from typing import Any
 
-from tabtree.files import cache_folder
+from tabtree.cli.compilation_cache import cache_compilations
 
-_COMPILATION_CACHE_BYTES = 2**30
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
 DETERMINISTIC_FLAGS = "--xla_gpu_deterministic_ops=true --xla_gpu_autotune_level=0"
 
@@ -46,25 +45,6 @@ def keep_freed_memory() -> None:
     mallopt(_M_MMAP_MAX, 0)
     mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
     mallopt(_M_ARENA_MAX, 1)
-
-
-def cache_compilations() -> None:
-    """Keeps compiled programs on disk, unless the user has set up JAX's cache already.
-
-    Not on several hosts: only the first would write it, and the others would fall out of step.
-    """
-    import jax
-
-    if jax.config.values["jax_compilation_cache_dir"] or jax.distributed.is_initialized():
-        return
-    folder = cache_folder() / "compiled"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        return  # a read-only home costs only the compile time
-    jax.config.update("jax_compilation_cache_dir", str(folder))
-    jax.config.update("jax_compilation_cache_max_size", _COMPILATION_CACHE_BYTES)
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
 def escape_unprintable_text() -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from jax.nn.initializers import Initializer
 
 from tabtree.layers.noise import without_noise
+from tabtree.limits import require_fits
 
 
 def fan_in_uniform(fan_in: int) -> Initializer:
@@ -25,7 +26,10 @@ def initialise(network: nn.Module, seed: int, *examples: Any, **arrays: Any) -> 
     """`network.init`, compiled. Of the keywords, booleans such as `train` stay Python's own."""
     flags = tuple((name, value) for name, value in arrays.items() if isinstance(value, bool))
     arrays = {name: value for name, value in arrays.items() if name not in dict(flags)}
-    return _initialise(without_noise(network), flags, np.uint32(seed), examples, arrays)
+    arguments = without_noise(network), flags, np.uint32(seed), examples, arrays
+    n_values = sum(leaf.size for leaf in jax.tree.leaves(_initialise.eval_shape(*arguments)))
+    require_fits(n_values, f"The variables of {type(network).__name__}", "Make it smaller.")
+    return _initialise(*arguments)
 
 
 # This program runs once per fit, so optimising it would take far longer than it saves.

@@ -4,6 +4,16 @@ That is too coarse before a hard threshold, where it flips a gate, and before a 
 norm magnifies it.
 """
 
+import contextlib
+from collections.abc import Iterator
+
 import jax
 
 EXACT = jax.lax.Precision.HIGHEST
+
+
+@contextlib.contextmanager
+def in_float32() -> Iterator[None]:
+    """For programs whose types are fixed, whatever the user's `jax_enable_x64`."""
+    with jax.enable_x64(False):
+        yield

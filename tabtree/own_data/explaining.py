@@ -17,6 +17,7 @@ from tabtree.errors import InputError
 from tabtree.models import explanation
 from tabtree.models.trained import TrainedModel
 from tabtree.own_data.predicting import parts_of
+from tabtree.plain_text import for_xml
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-width: 60rem;
@@ -116,11 +117,11 @@ def _image(figure: Any, description: str) -> str:
 
     if figure is None:
         return ""
-    content = io.BytesIO()
+    content = io.StringIO()
     with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
         figure.savefig(content, format="svg", metadata={"Date": None})
-    encoded = base64.b64encode(content.getvalue()).decode()
+    encoded = base64.b64encode(for_xml(content.getvalue()).encode()).decode()
     return (
         f'<p><img alt="{html.escape(description)}" src="data:image/svg+xml;base64,{encoded}"></p>'
     )

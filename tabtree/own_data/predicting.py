@@ -1,7 +1,6 @@
 """Predicting a user's file a chunk at a time, as CSV."""
 
 import csv
-import re
 from collections.abc import Iterator
 from typing import Any, TextIO
 
@@ -12,9 +11,7 @@ from tabtree.data.reading.for_predicting import Part, read_for_predicting
 from tabtree.data.reading.source import Source
 from tabtree.errors import InputError
 from tabtree.models.trained import TrainedModel
-
-# A spreadsheet would run such a cell. A lone sign and a signed number are harmless.
-_FORMULA = re.compile(r"[=@\t\r]|[-+](?![-+\d.,]*(e[-+]?\d+)?$)")
+from tabtree.plain_text import for_csv
 
 
 def parts_of(model: TrainedModel, source: Source) -> Iterator[Part]:
@@ -34,7 +31,7 @@ def write_predictions(model: TrainedModel, source: Source, proba: bool, out: Tex
             rows = [next(remaining) if known else [""] * len(header) for known in part.readable]
         if part.names is not None:
             header = ["graph", *header]
-            rows = [[_as_text(name), *row] for name, row in zip(part.names, rows, strict=True)]
+            rows = [[for_csv(name), *row] for name, row in zip(part.names, rows, strict=True)]
         writer.writerows([header] * (number == 0) + rows)
 
 
@@ -44,14 +41,12 @@ def _rows(model: TrainedModel, inputs: Any, proba: bool) -> list[list[Any]]:
         return [[value] for value in model.predict(inputs).tolist()]
     shares = model.predict_proba(inputs)
     if task.has_labels:
-        labels = [_as_text("|".join(targets.labels[row > 0.5])) for row in shares]
+        labels = [for_csv("|".join(targets.labels[row > 0.5])) for row in shares]
     else:
-        labels = np.array([_as_text(label) for label in targets.labels], object)[shares.argmax(1)]
+        labels = np.array([for_csv(label) for label in targets.labels.tolist()], object)[
+            shares.argmax(1)
+        ]
     if not proba:
         return [[label] for label in labels]
     pairs = zip(labels, shares.tolist(), strict=True)
     return [[label, *(f"{share:.7g}" for share in row)] for label, row in pairs]
-
-
-def _as_text(label: Any) -> str:
-    return f"'{label}" if isinstance(label, str) and _FORMULA.match(label) else str(label)

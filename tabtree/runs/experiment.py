@@ -4,6 +4,7 @@ Settings are dictionaries with the dotted keys of `--config.KEY`, so they combin
 """
 
 import itertools
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -11,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from tabtree.errors import InputError
+from tabtree.plain_text import for_markdown
 from tabtree.runs.config_files import read_config, with_value
 
 __all__ = [
@@ -115,11 +117,18 @@ def random_search(space: Mapping[str, Any], n: int, seed: int = 0) -> list[dict[
 
 
 def markdown_table(rows: Sequence[Sequence[object]]) -> str:
-    """The first row is the header."""
-    texts = [[str(cell).replace("|", r"\|") for cell in row] for row in rows]
+    """The first row is the header. Cells are plain text, unless wholly **bold** or `code`."""
+    texts = [[_markdown_cell(str(cell)) for cell in row] for row in rows]
     widths = [max(3, *map(len, column)) for column in zip(*texts, strict=True)]
     texts.insert(1, ["-" * width for width in widths])
     return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in texts)
+
+
+def _markdown_cell(text: str) -> str:
+    if re.fullmatch(r"`[^`|\n\r]+`", text):
+        return text
+    bold = re.fullmatch(r"\*\*(.+)\*\*", text)
+    return f"**{for_markdown(bold[1])}**" if bold else for_markdown(text)
 
 
 def dotted(settings: Settings) -> dict[str, Any]:

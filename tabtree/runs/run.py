@@ -17,6 +17,7 @@ import joblib
 from tabtree.data.catalogue import load_dataset
 from tabtree.data.dataset import Dataset
 from tabtree.data.examples import Examples
+from tabtree.errors import InputError
 from tabtree.files import write_json
 from tabtree.models.trained import TrainedModel, fit_model
 from tabtree.runs.config import DataConfig, RunConfig
@@ -56,6 +57,11 @@ def run(
             print(
                 f"warning: This run may be stale: {cause}. {effect}. --force trains afresh.",
                 file=sys.stderr,
+            )
+        if report and not from_first_host(folder.model.exists):
+            raise InputError(
+                f"The run in {workdir} has finished, but its {folder.model.name} is gone. Put it "
+                f"back, or train afresh with --force. The scores are in {folder.report.name}."
             )
         if report:
             return report

@@ -4,6 +4,7 @@ It keeps its data and compiled programs between pieces. This file imports no JAX
 can pick its GPU first.
 """
 
+import contextlib
 import multiprocessing
 import os
 import signal
@@ -49,11 +50,17 @@ class Worker:
 
     def collect(self) -> Any:
         try:
-            return self._pipe.recv()
+            result = self._pipe.recv()
         except (EOFError, ConnectionError):
             self._process.join()
-            cause = f"Its process ended with the code {self._process.exitcode}"
-            raise WorkerDiedError(f"{cause}; -9 often means too little memory.") from None
+            code = self._process.exitcode
+            cause = f" ({signal.strsignal(-code)})" if code < 0 else ""
+            cause += ", which often means too little memory" * (code == -9)
+            raise WorkerDiedError(f"Its process ended with the code {code}{cause}.") from None
+        if isinstance(result, WorkerDiedError):
+            self.stop()
+            raise result
+        return result
 
     def stop(self) -> None:
         """A later `start` makes a new process."""
@@ -67,14 +74,20 @@ class Worker:
 def _serve(pipe: Connection, resources: Resources, prepare: Callable[[], None]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the command stops its workers itself
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    if resources.gpu is not None:
-        os.environ["CUDA_VISIBLE_DEVICES"] = resources.gpu
-    if resources.cores is not None:
-        os.sched_setaffinity(0, resources.cores)
     os.dup2(2, 1)  # standard output is for the table
-    prepare()
-    while True:
-        pipe.send(cloudpickle.loads(pipe.recv_bytes())())
+    try:
+        if resources.gpu is not None:
+            os.environ["CUDA_VISIBLE_DEVICES"] = resources.gpu
+        if resources.cores is not None:
+            os.sched_setaffinity(0, resources.cores)
+        prepare()
+        while True:
+            pipe.send(cloudpickle.loads(pipe.recv_bytes())())
+    except Exception as error:
+        with contextlib.suppress(EOFError, OSError):  # the command may be gone
+            pipe.send(WorkerDiedError(f"Its process failed: {type(error).__name__}: {error}"))
+            while True:  # until it is stopped, so that its pipe breaks under nobody
+                pipe.recv_bytes()
 
 
 def _exit_with_parent() -> None:

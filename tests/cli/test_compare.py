@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from sklearn.datasets import load_iris
 
+from tabtree.own_data.comparison.trial_process import TrialProcess
+from tabtree.own_data.comparison.trials import Trial
+
 
 @pytest.fixture(autouse=True)
 def table(in_a_scratch_folder):
@@ -38,3 +41,19 @@ def test_it_ranks_draws_and_saves_a_model_that_predicts(command):
 )
 def test_mistakes_are_named(command, flags, cause):
     assert cause in command(f"compare t.csv --target target {flags}", code=2).err
+
+
+@pytest.mark.parametrize(("n_done", "n_folds", "n_models"), [(1, 1, 1), (5, 2, 2)])
+def test_an_interrupt_shows_the_finished_folds(command, monkeypatch, n_done, n_folds, n_models):
+    trials = [Trial({"accuracy": 0.8125, "loss": 1}, 1.0, 1e-6, 1000)] * n_done
+
+    def attempt(*arguments):
+        if not trials:
+            raise KeyboardInterrupt
+        return trials.pop()
+
+    monkeypatch.setattr(TrialProcess, "attempt", attempt)
+    monkeypatch.setattr(TrialProcess, "warm_up", lambda self: None)
+    printed = command("compare t.csv --target target --models cart mlp --out m", code=130)
+    assert f"the first {n_folds} of 5 folds" in printed.out
+    assert (printed.out.count("0.8125"), Path("m").exists()) == (n_models, False)

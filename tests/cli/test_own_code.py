@@ -61,7 +61,7 @@ def edit(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.setattr(
-        local, "in_processes", lambda all, **_: (execute(j) for b in all for j in b)
+        local.Pool, "__call__", lambda _, batches: (execute(j) for b in batches for j in b)
     )
 
     def write(name, text):
@@ -184,7 +184,7 @@ def test_reproduce_marks_stale_runs_and_trains_them_again(command, edit):
     before, stale = written(), command("reproduce table.py --workdir out")
     assert re.search(r"1 run may be stale: mine\.parts has changed.*--force", stale.err)
     assert "## Stale" in stale.out
-    assert command("reproduce table.py --workdir out --dry-run").out.startswith("stale")
+    assert command("reproduce table.py --workdir out --dry-run --list").out.startswith("stale")
 
     assert re.search(r"iris \| 0\.[23]", command("reproduce table.py --workdir out --refresh").out)
     assert [name for name in before if written()[name] != before[name]] == ["iris-mine"]

@@ -135,7 +135,7 @@ def test_an_identifier_has_no_importance():
 def test_class_weights_are_sample_weights_and_zero_drops_a_row(tmp_path):
     by_class = make(class_weight={"small": 3.0}).fit(FRAME, LABELS)
     weights = np.r_[np.where(LABELS == "small", 3, 1), 0]
-    by_row = make().fit(pd.concat([FRAME, FRAME[:1]]), [*LABELS, "other"], weights)
+    by_row = make().fit(pd.concat([FRAME, FRAME[:1]]), [*LABELS, "small"], weights)
     np.testing.assert_array_equal(by_class.predict_proba(FRAME), by_row.predict_proba(FRAME))
     by_class.save(tmp_path / "m")
     assert tabtree.load(tmp_path / "m").get_params() == by_class.get_params()

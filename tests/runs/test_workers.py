@@ -1,3 +1,4 @@
+import importlib
 import os
 from functools import partial
 
@@ -21,4 +22,16 @@ def test_a_worker_keeps_its_process_and_gets_a_new_one_after_a_death():
         assert do(os.getpid) != first
     finally:
         worker.stop()
+    assert not worker.is_alive
+
+
+def test_an_error_in_unpacking_the_work_is_shown():
+    class Moved:
+        def __reduce__(self):
+            return importlib.import_module, ("a_module_that_was_moved",)
+
+    worker = Worker(Resources(), prepare=os.getcwd)
+    worker.start(Moved())
+    with pytest.raises(WorkerDiedError, match=r"ModuleNotFoundError.*a_module_that_was_moved"):
+        worker.collect()
     assert not worker.is_alive

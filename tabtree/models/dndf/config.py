@@ -1,12 +1,19 @@
 """The settings of a neural decision forest."""
 
 import dataclasses
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
+
+import pydantic
 
 from tabtree.data.encoding.layout import TaskKind
 from tabtree.models.dndf.network import DNDF, Forest
 from tabtree.models.variants import NetworkConfig
 from tabtree.settings import Count, Named, Positive, settings
+
+
+def _none_as_text(value: Any) -> Any:
+    """The command line reads that word as None."""
+    return "none" if value is None else value
 
 
 @settings
@@ -15,7 +22,7 @@ class Config(NetworkConfig):
     networks: ClassVar = {Forest: {}, DNDF: {}}
 
     # "none" is the shallow forest. Also "mlp", "lenet", or a Flax module such as "mylab.nets.Wide".
-    backbone: Named = "none"
+    backbone: Annotated[Named, pydantic.BeforeValidator(_none_as_text)] = "none"
     backbone_options: dict[str, Any] = dataclasses.field(default_factory=dict)  # its fields
     head: Literal["forest", "softmax"] = "forest"  # the softmax is there for comparison
 

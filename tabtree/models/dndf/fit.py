@@ -12,6 +12,7 @@ from tabtree.errors import InputError
 from tabtree.layers.initialisers import initialise
 from tabtree.layers.mlp import MLP
 from tabtree.layers.modules import call_options, is_module_class, make_module
+from tabtree.limits import require_fits
 from tabtree.models.contract import Fitted
 from tabtree.models.dndf.backbones import LeNet
 from tabtree.models.dndf.config import Config
@@ -20,7 +21,6 @@ from tabtree.models.dndf.network import DNDF, Forest, SoftmaxNetwork
 from tabtree.models.dndf.objective import N_GATE_BINS, SoftmaxLoss, TreeLoss, with_twins
 from tabtree.models.variants import make_network, network_class
 from tabtree.names import find
-from tabtree.training.limits import require_fits
 from tabtree.training.loop import train
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tasks import Task

@@ -13,6 +13,7 @@ from tabtree.errors import InputError
 from tabtree.layers.features import numeric_features
 from tabtree.layers.initialisers import initialise
 from tabtree.layers.modules import overrides
+from tabtree.limits import require_fits
 from tabtree.models.contract import Fitted
 from tabtree.models.dofen.catboost_trees import catboost_trees
 from tabtree.models.dofen.config import Config
@@ -20,7 +21,6 @@ from tabtree.models.dofen.fast import TWINS
 from tabtree.models.dofen.network import DOFEN, CategoryConditions
 from tabtree.models.dofen.placement import place_thresholds
 from tabtree.models.variants import make_network
-from tabtree.training.limits import require_fits
 from tabtree.training.loop import train
 from tabtree.training.objective import Batch, Objective
 from tabtree.training.problem import Problem, Variables

@@ -12,10 +12,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from tabtree.limits import require_fits
 from tabtree.models.contract import Fitted
 from tabtree.models.lcn.config import Config
 from tabtree.models.lcn.objective import MemberLoss
-from tabtree.training.limits import require_fits
 from tabtree.training.loop import train
 from tabtree.training.problem import Problem, Rows, Variables
 from tabtree.training.stopping import Best, validation_record

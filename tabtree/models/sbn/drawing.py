@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from tabtree.plain_text import add_legend
+
 _MAX_CLASSES, _MAX_FEATURES = 6, 12
 
 
@@ -29,10 +31,7 @@ def draw_explanation(
     left.set_yticks(places, names, size=8, parse_math=False)
     left.axvline(0, color="black", linewidth=0.8)
     left.set(xlabel="contribution to the logit", title="Top branches, and what they read")
-    for text in left.legend(
-        left.containers, map(str, classes), title="class", fontsize=8
-    ).get_texts():
-        text.set_parse_math(False)
+    add_legend(left, left.containers, classes, title="class", fontsize=8)
 
     scores = scores.head(_MAX_FEATURES)
     right.barh(range(len(scores)), scores, color="#666666")

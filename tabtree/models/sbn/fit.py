@@ -14,6 +14,7 @@ from tabtree.errors import InputError
 from tabtree.layers.features import dense_features
 from tabtree.layers.initialisers import initialise
 from tabtree.layers.modules import is_stock
+from tabtree.limits import require_fits
 from tabtree.models.contract import Fitted
 from tabtree.models.sbn.branches import Start, read_ensemble
 from tabtree.models.sbn.config import Config
@@ -21,7 +22,6 @@ from tabtree.models.sbn.fast import TWINS
 from tabtree.models.sbn.network import SBN
 from tabtree.models.sbn.teacher import fit_teacher
 from tabtree.models.variants import make_network
-from tabtree.training.limits import require_fits
 from tabtree.training.loop import train
 from tabtree.training.objective import Batch, Objective
 from tabtree.training.problem import Problem, Variables

@@ -12,6 +12,7 @@ import jax
 import numpy as np
 from scipy.special import softmax
 
+from tabtree.layers.precision import in_float32
 from tabtree.models.contract import Fitted
 from tabtree.models.treeg.aggregates import find_aggregates
 from tabtree.models.treeg.config import Config
@@ -33,6 +34,7 @@ class _State(NamedTuple):
     finished: bool = False
 
 
+@in_float32()
 def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
     if config.keeps_best:
         require_validation(problem, "Keeping the best round ('patience' or 'restore_best')")
@@ -73,6 +75,7 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
     return {"base": base, "splits": splits._asdict(), "values": values}
 
 
+@in_float32()
 def predict(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
     packed = pack(inputs, fitted.config)
     scores = np.tile(fitted.variables["base"], (len(inputs), 1))
@@ -81,6 +84,7 @@ def predict(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
     return _outputs(fitted.config, fitted.task, scores)
 
 
+@in_float32()
 def embed(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
     """A column for each leaf of each tree: 1 where the row ends there. Scores are linear in it."""
     packed, columns = pack(inputs, fitted.config), []

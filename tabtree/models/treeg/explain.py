@@ -11,6 +11,7 @@ import scipy.sparse
 from tabtree.data.graphs.graph import Graph
 from tabtree.data.graphs.sets import Vertices
 from tabtree.errors import InputError
+from tabtree.layers.precision import in_float32
 from tabtree.models.treeg.aggregates import find_aggregates
 from tabtree.models.treeg.boosting import trees_of
 from tabtree.models.treeg.layout.packing import has_constant, pack, unpack_vertices
@@ -40,6 +41,7 @@ class GraphExplanation:
         return draw_explanation(**vars(self), labels=labels, max_vertices=max_vertices)
 
 
+@in_float32()
 def explain(model: TrainedModel, graph: Graph | Any, vertex: int | None = None) -> GraphExplanation:
     """The paper's importance for one graph or, under a vertex model, for one of its vertices.
 
@@ -132,7 +134,10 @@ def rules(model: TrainedModel, tree: int = 0) -> str:
     if tree not in range(len(trees)):
         raise InputError(f"The model has {len(trees)} trees, so there is no tree {tree}.")
     splits, values = trees[tree]
-    names, per_vertex = _feature_names(model), _encoder(model).per_vertex
+    names, origins = _feature_names(model), _encoder(model).origins
+    for place in () if origins is None else np.flatnonzero(origins):
+        names[place] = f"({names[place]} − {origins[place]:.15g})"
+    per_vertex = _encoder(model).per_vertex
 
     def lines(node: int) -> list[str]:
         if node not in splits.node:

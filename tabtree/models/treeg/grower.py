@@ -8,13 +8,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from tabtree.limits import require_fits
 from tabtree.models.treeg.candidates import Plan, fill_table
 from tabtree.models.treeg.config import Config
 from tabtree.models.treeg.growth import NO_NODE, Choices, Rules, Tree, grow_tree
 from tabtree.models.treeg.layout.packing import Packed
 from tabtree.models.treeg.search import Limits
 from tabtree.models.treeg.split_function import initial_subsets
-from tabtree.training.limits import require_fits
 
 _GRAPH_BLOCK, _VERTEX_BLOCK = 48, 64  # features at a time
 

@@ -24,6 +24,7 @@ Attempt = Callable[[str, np.ndarray, float], Trial | str]
 class Results:
     trials: dict[str, list[Trial]]  # by model, one for each fold that counts
     dropped: dict[str, str] = field(default_factory=dict)  # by model: why
+    was_interrupted: bool = False
 
 
 def run_rounds(
@@ -35,13 +36,22 @@ def run_rounds(
 ) -> Results:
     results, deadline = Results({name: [] for name in names}), clock() + seconds
     for number, held in enumerate(folds):
-        found, waiting = {}, list(results.trials)
+        found: dict[str, Trial] = {}
+        waiting = list(results.trials)
         for name in waiting:
             left = deadline - clock()
             # On the first fold, no model may starve those after it.
             limit = left / 2 if number == 0 and name != waiting[-1] else left
             try:
                 result = attempt(name, held, limit)
+            except KeyboardInterrupt:
+                if not (number or found):
+                    raise
+                if not number:  # the models that have done the first fold can still be compared
+                    results.dropped |= {n: "interrupted" for n in results.trials if n not in found}
+                    results.trials = {name: [trial] for name, trial in found.items()}
+                results.was_interrupted = True
+                return results
             except TimeoutError:
                 if number:
                     return results

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from tabtree.files import replacing
+from tabtree.plain_text import for_csv, for_markdown
 from tabtree.runs.experiment import Experiment, Section
 from tabtree.runs.reproduction.drawing import draw_table
 from tabtree.runs.reproduction.jobs import Job, Outcome
@@ -54,7 +55,7 @@ def write_report(
     relative = runs.assign(folder=[path.relative_to(folder).as_posix() for path in runs["folder"]])
     for name, frame in (("table.csv", cells), ("runs.csv", relative.drop(columns="measured"))):
         with replacing(folder / name) as temporary:
-            frame.to_csv(temporary, index=False)
+            frame.map(for_csv).to_csv(temporary, index=False)
 
     sections = list(_table_sections(experiment, plans, cells, gaps))
     if experiment.sections is not None and len(runs):
@@ -67,13 +68,17 @@ def write_report(
     legend += ", and a published figure follows in brackets." if _has_published(experiment) else "."
     blocks = [heading, f"{_effort(plans)} {legend}"]
     for section in sections:
-        blocks += [f"## {section.title}", section.text, _saved_figure(folder, section)]
+        blocks += [
+            f"## {for_markdown(section.title)}",
+            section.text,
+            _saved_figure(folder, section),
+        ]
     lists = {
         "Notes": experiment.notes,
         "Departures from the paper": experiment.departures,
         "Stale": gaps.stale_lines(),
         "Absent": _absences(gaps),
-        "Failed": [f"`{one.folder.name}`: {one.error}" for one in gaps.failures],
+        "Failed": [f"`{one.folder.name}`: {for_markdown(one.error)}" for one in gaps.failures],
     }
     for title, items in lists.items():
         blocks += [f"## {title}", "\n".join(f"- {item}" for item in items)] if items else []
@@ -99,7 +104,7 @@ def _saved_figure(folder: Path, section: Section) -> str:
     name = re.sub(r"[^a-z0-9]+", "_", section.title.lower().replace("²", "2")).strip("_") + ".png"
     with replacing(folder / name) as temporary:
         section.figure.savefig(temporary, format="png", dpi=100)
-    return f"![{section.title}]({name})"
+    return f"![{for_markdown(section.title)}]({name})"
 
 
 def _jobs(plan: SplitPlan) -> list[Job]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from tabtree.files import replacing, write_json
+from tabtree.plain_text import for_csv, for_markdown
 from tabtree.runs.experiment import markdown_table
 from tabtree.runs.reproduction.jobs import Job
 from tabtree.settings import frozen
@@ -64,7 +65,9 @@ def write_outcome(
     parts = [
         [part, *(f"{own.get(n, math.nan):.4f}" for n in names)] for part, own in scores.items()
     ]
-    failures = [f"- Trial {n}: {own.error}" for n, own in enumerate(trials) if own.error]
+    failures = [
+        f"- Trial {n}: {for_markdown(own.error)}" for n, own in enumerate(trials) if own.error
+    ]
     model = folder / "runs" / best.job.folder.name / "model.safetensors"
     blocks = [
         f"## The best of {len(trials)} trials",
@@ -83,7 +86,7 @@ def write_outcome(
     )
     config = f'"""The best settings by validation {metric}."""\n\n\ndef get_config():\n    return '
     contents = {
-        "trials.csv": pd.DataFrame(lines).to_csv(index=False, lineterminator="\n"),
+        "trials.csv": pd.DataFrame(lines).map(for_csv).to_csv(index=False, lineterminator="\n"),
         "best.py": config + plain.replace("\n", "\n" + " " * 11) + "\n",
         "table.md": text,
     }

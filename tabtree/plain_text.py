@@ -1,0 +1,32 @@
+"""Keeping users' text as text, in formats that would take some of it for markup or formulas."""
+
+import re
+from typing import Any
+
+# A spreadsheet would run such a cell. Signs alone, and a signed number, are harmless.
+_FORMULA = re.compile(r"[=@\t\r]|[-+](?![-+]*$|[\d.,]+(e[-+]?\d+)?$)", re.IGNORECASE)
+# An underscore inside a word, and a bracket that starts no link, mean nothing to Markdown.
+_MARKUP = re.compile(r"[\\|*`~$]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[])|&(?=#?\w+;)")
+_TAG = re.compile(r"<(?=[A-Za-z/!?])")
+_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def for_csv(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def for_markdown(text: object) -> str:
+    """On one line."""
+    return _TAG.sub("&lt;", _MARKUP.sub(r"\\\g<0>", " ".join(str(text).splitlines())))
+
+
+def for_xml(markup: str) -> str:
+    """With a space for each character that XML cannot hold at all."""
+    return _NOT_XML.sub(" ", markup)
+
+
+def add_legend(parent: Any, handles: Any, labels: Any, **options: Any) -> None:
+    """To a matplotlib figure or axes, which would take $…$ for maths and hide a name like _x."""
+    legend = parent.legend(handles, ["?"] * len(handles), **options)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=str(label), parse_math=False)
