@@ -39,7 +39,7 @@ class Cells(NamedTuple):
         if own.dtype.kind in "biufcmM" or isinstance(own.dtype, pd.PeriodDtype):
             return None
         if isinstance(own.dtype, pd.StringDtype):
-            return tidy(pa.chunked_array(pa.table({"": own})[0]).combine_chunks())
+            return tidy(whole(pa.table({"": own})[0]))
         return tidy(pa.array([_written(cell, name) for cell in own], TEXT))
 
     def without(self, missing: Sequence[str]) -> Self:
@@ -54,11 +54,19 @@ class Cells(NamedTuple):
 
 def tidy(text: pa.Array) -> pa.Array:
     """With no space around it, and with accents in one form."""
+    if text.type == TEXT and not text.null_count and _is_visible_ascii(text):
+        return text
     text = pc.utf8_trim(text.cast(TEXT).fill_null(""), _SPACE)
     if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         return text
-    encoded = text.dictionary_encode()
-    return pa.array(map(tidy_word, encoded.dictionary.to_pylist()), TEXT).take(encoded.indices)
+    words, places = distinct(text)
+    return pa.array(map(tidy_word, words.to_pylist()), TEXT).take(places)
+
+
+def _is_visible_ascii(text: pa.Array | pa.ChunkedArray) -> bool:
+    """By its bytes, which takes next to no time. As int8, those beyond ASCII are negative."""
+    letters = (chunk.buffers()[2] or b"!" for chunk in getattr(text, "chunks", [text]))
+    return all(np.minimum.reduce(np.frombuffer(own, np.int8)) > ord(" ") for own in letters)
 
 
 def tidy_word(word: str) -> str:
@@ -67,8 +75,19 @@ def tidy_word(word: str) -> str:
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
     """Whether each whole cell does, in any case."""
-    found = pc.match_substring_regex(text, f"^(?:{pattern})$", ignore_case=True)
-    return found.to_numpy(zero_copy_only=False)
+    return np.asarray(pc.match_substring_regex(text, f"^(?:{pattern})$", ignore_case=True), bool)
+
+
+def whole(text: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if not isinstance(text, pa.ChunkedArray):
+        return text
+    return text.chunk(0) if text.num_chunks == 1 else text.combine_chunks()
+
+
+def distinct(text: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
+    """The different cells, and each cell's place among them."""
+    encoded = whole(text.dictionary_encode())
+    return encoded.dictionary, encoded.indices.to_numpy()
 
 
 def _blanked(own: Any, words: Sequence[str], amounts: list[float]) -> Any:

@@ -1,6 +1,5 @@
 """All that is decided about one column, as the model file keeps it."""
 
-import dataclasses
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -37,8 +36,9 @@ class Column:
     read_as_gap: str | None = None  # it takes this category, such as "NA", for a gap
 
     def to_json(self) -> dict[str, Any]:
-        own = ((field, getattr(self, field.name)) for field in dataclasses.fields(self))
-        return {field.name: value for field, value in own if value != field.default}
+        """Less the fields that are at their defaults."""
+        fields, own = self.__dataclass_fields__, vars(self)
+        return {name: own[name] for name in fields if own[name] != fields[name].default}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:

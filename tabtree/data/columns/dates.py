@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tabtree.data.columns.cells import matches
+from tabtree.data.columns.cells import distinct, matches
 from tabtree.data.columns.numbers import GAPS
 from tabtree.data.columns.readings import Readings, by_column
 
@@ -39,24 +39,24 @@ def readings(text: pa.Array, first_year: int) -> Readings:
     def with_century(parts: re.Match[str]) -> str:
         return f"{parts[1]}{first_year + (int(parts[2]) - first_year) % 100}{parts[3]}"
 
-    encoded = text.dictionary_encode()
-    cells = encoded.dictionary.to_pandas()
+    words, places = distinct(text)
+    cells = words.to_pandas()
     gaps = cells.str.lower().isin(GAPS).to_numpy()
-    cells = cells.where(matches(encoded.dictionary, f"{_DATE}|{_TERSE}"), "")
-    if has_short_years(encoded.dictionary):
+    cells = cells.where(matches(words, f"{_DATE}|{_TERSE}"), "")
+    if has_short_years(words):
         cells = cells.str.replace(f"^{_SHORT_YEAR}$", with_century, case=False, regex=True)
     year_last = cells.str.fullmatch(_YEAR_LAST + _TIME, case=False)
     clear = _parse(cells.where(~year_last), "ISO8601")
     clear = clear.fillna(_parse(cells.where(~year_last & clear.isna()), "mixed"))
     parts = cells[year_last].str.extract(r"(\d+)\D(\d+)\D(\d+)(.*)")
-    rows, found = encoded.indices.to_numpy()[None], {}
+    found = {}
     for order, (day, month) in (("day-first", (0, 1)), ("month-first", (1, 0))):
         # With the month by name, pandas cannot swap the two to make a date fit.
         names = pd.to_datetime(parts[month], format="%m", errors="coerce").dt.strftime(" %b ")
         own = clear.fillna(_parse(parts[day] + names + parts[2] + parts[3], "mixed"))
         stamps = own.dt.tz_localize(None).to_numpy("datetime64[us]")
-        found[order] = np.where(np.isnat(stamps), np.nan, stamps.view(np.int64))[rows]
-    return by_column(found, gaps[rows])[0]
+        found[order] = np.where(np.isnat(stamps), np.nan, stamps.view(np.int64))[None]
+    return by_column(found, gaps[None])[0].take(places)
 
 
 def as_dates(microseconds: np.ndarray) -> np.ndarray:

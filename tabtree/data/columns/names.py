@@ -9,7 +9,10 @@ from tabtree.data.columns.cells import tidy_word
 
 def loose(name: str) -> str:
     """What two spellings of one name have in common."""
-    return " ".join(unicodedata.normalize("NFKC", tidy_word(name)).casefold().split())
+    if name.isascii() and " " not in name and name.isprintable():
+        return name.lower()
+    plain = unicodedata.normalize("NFKC", tidy_word(name))
+    return " ".join(plain.casefold().split())
 
 
 def find_columns(wanted: Iterable[str], names: Iterable[str]) -> dict[str, str | None]:

@@ -1,15 +1,17 @@
 """Numbers as people write them: 1,234.5 and 1.234,5 and (12) and 12% and 1 days 02:00:00."""
 
+import contextlib
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tabtree.data.columns.cells import TEXT, matches
+from tabtree.data.columns.cells import TEXT, distinct, matches
 from tabtree.data.columns.readings import Readings, by_column
 
 # Gaps in a column of numbers or dates. Among categories "NA" and "None" are values like any other.
@@ -31,28 +33,57 @@ _FORMS = {
 _SIMPLE = r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]+)?"  # with one mark at most
 _GROUPED = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 _CELLS_AT_A_TIME = 2**16  # short columns are joined, since each call has a fixed cost
+_FIRST_ROWS = 2**13
 
 
-def readings(columns: Sequence[pa.Array]) -> Iterator[Readings]:
+def readings(columns: Sequence[pa.Array]) -> list[Readings]:
     """Of columns of one length, if the decimal mark is "." and if it is ","."""
-    count = max(1, _CELLS_AT_A_TIME // max(len(columns[0]), 1)) if columns else 1
-    for start in range(0, len(columns), count):
-        group = columns[start : start + count]
-        text = group[0] if len(group) == 1 else pa.concat_arrays(group)
-        shape, (*by_cell, units) = (len(group), len(group[0])), _read(text)
-        point, comma, gaps, padded = (own.reshape(shape) for own in by_cell)
-        units = None if units is None else units.reshape(shape)
-        are_padded = padded.any(axis=1).tolist()
-        for place, found in enumerate(by_column({".": point, ",": comma}, gaps)):
-            own = [""] * bool(found.n_present) if units is None else units[place][~found.gaps]
-            yield found._replace(units=frozenset(own), is_padded=are_padded[place])
+    if not columns or len(columns[0]) > _CELLS_AT_A_TIME:
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            return list(pool.map(_of_long_column, columns))
+    count = _CELLS_AT_A_TIME // max(len(columns[0]), 1)
+    starts = range(0, len(columns), count)
+    return [found for start in starts for found in in_full(columns[start : start + count])]
+
+
+def _of_long_column(text: pa.Array) -> Readings:
+    """As `in_full`, but a form that the first rows rule out has its faults counted only there."""
+    if len((first := text[:_FIRST_ROWS]).unique()) < _FIRST_ROWS / 2:
+        words, places = distinct(text)
+        return in_full([words])[0].take(places)
+    (start,), is_filled = in_full([first]), pc.binary_length(text).to_numpy() > 0
+    if start.n_faults[","] and not start.n_faults["."]:
+        with contextlib.suppress(pa.ArrowInvalid):
+            values = _floats(text, is_filled)
+            n_present = int(np.count_nonzero(is_filled))
+            if np.count_nonzero(np.isfinite(values)) == n_present and start.units == {""}:
+                forms = {".": values, ",": np.broadcast_to(np.nan, len(text))}
+                counts = {"n_present": n_present, "n_readable": n_present}
+                return start._replace(values=forms, gaps=~is_filled, **counts)  # type: ignore[arg-type]
+    return in_full([text])[0]
+
+
+def in_full(columns: Sequence[pa.Array]) -> list[Readings]:
+    chunks = [chunk for own in columns for chunk in getattr(own, "chunks", [own])]
+    *by_cell, units = _read(pa.concat_arrays(chunks or [pa.array([], TEXT)]))
+    shape, found = (len(columns), len(columns[0])), []
+    point, comma, gaps, padded = (own.reshape(shape) for own in by_cell)
+    units, are_padded = (
+        units if units is None else units.reshape(shape),
+        padded.any(axis=1).tolist(),
+    )
+    for place, one in enumerate(by_column({".": point, ",": comma}, gaps)):
+        own = [""] * bool(one.n_present) if units is None else units[place][~one.gaps]
+        found.append(one._replace(units=frozenset(own), is_padded=are_padded[place]))
+    return found
 
 
 def _read(text: pa.Array) -> tuple[Any, ...]:
     """For each cell: its two values, whether it is a gap or zero-padded, and any unit."""
     lengths, places = pc.binary_length(text).to_numpy(), pc.find_substring(text, ".").to_numpy()
     has_point, has_comma, is_simple = places >= 0, np.zeros(len(text), bool), lengths > 0
-    try:  # Arrow reads a column that is all plain far faster than a pattern can check it
+    try:  # Arrow reads plain numbers far faster than a pattern can check them, but fails slowly
+        _floats(text[:32], is_simple[:32])
         values = _floats(text, is_simple)
         is_simple &= np.isfinite(values)
     except pa.ArrowInvalid:
@@ -67,13 +98,15 @@ def _read(text: pa.Array) -> tuple[Any, ...]:
     grouped[sure] = np.round(values[sure] * 1000)
     point, comma = np.where(has_comma, grouped, values), np.where(has_point, grouped, values)
     gaps, padded = lengths == 0, is_simple & (places < 0) & (lengths > 1)
-    padded[padded] = matches(text.filter(padded), "0[0-9]+")
+    if padded.any():
+        padded &= np.asarray(pc.starts_with(text, "0"))
+        padded[padded] = matches(text.filter(padded), "0[0-9]+")
 
     units = None
     if (others := np.flatnonzero(~is_simple & ~gaps)).size:
-        encoded = text.take(others).dictionary_encode()
-        fields = zip(*map(read_one, encoded.dictionary.to_pylist()), strict=True)
-        *found, own_units = (np.array(field)[encoded.indices.to_numpy()] for field in fields)
+        words, places = distinct(text.take(others))
+        fields = zip(*map(read_one, words.to_pylist()), strict=True)
+        *found, own_units = (np.array(field)[places] for field in fields)
         point[others], comma[others], gaps[others] = found
         if (own_units != "").any():
             units = np.full(len(text), "", object)
@@ -83,7 +116,7 @@ def _read(text: pa.Array) -> tuple[Any, ...]:
 
 def _floats(text: pa.Array, wanted: np.ndarray) -> np.ndarray:
     chosen = text if wanted.all() else pc.if_else(wanted, text, pa.scalar(None, TEXT))
-    return chosen.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return np.asarray(chosen.cast(pa.float64()))
 
 
 def read_one(text: str) -> tuple[float, float, bool, str]:

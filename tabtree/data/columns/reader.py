@@ -91,6 +91,7 @@ class ColumnReader:
         kind, name, given = column.kind, column.name, self.given.get(column.kind)
         forms = self._possible[kind].get(name, [given] if given else list(found.values))
         if not (fitting := [form for form in forms if not found.n_faults[form]]):
+            found = numbers.in_full([cells.text(name)])[0] if kind == "number" else found
             nearest = min(forms, key=found.n_faults.__getitem__)
             wrong = np.isnan(found.values[nearest]) & ~found.gaps
             if not self.file:

@@ -15,6 +15,20 @@ class Readings(NamedTuple):
     units: frozenset[str] = frozenset()  # "" among them, if some number has none
     is_padded: bool = False  # whether a whole number begins with a zero, as codes do
 
+    def take(self, places: np.ndarray) -> "Readings":
+        """From those of a column's distinct cells, those of all its cells."""
+        (first, one), (second, other) = self.values.items()
+        if self.n_readable:
+            is_same = np.array_equal(one, other, equal_nan=True)
+            values = dict.fromkeys(self.values, one[places])
+            values |= {} if is_same else {second: other[places]}
+        else:
+            values = dict.fromkeys(self.values, np.broadcast_to(np.nan, len(places)))
+        counts, lacks = np.bincount(places, minlength=len(one)), np.isnan([one, other])
+        faults = dict(zip((first, second), ((lacks & ~self.gaps) @ counts).tolist(), strict=True))
+        totals = int(counts[~self.gaps].sum()), int(counts[~lacks.all(axis=0)].sum())
+        return Readings(values, self.gaps[places], faults, self.differ, *totals, *self[-2:])
+
 
 def by_column(values: dict[str, np.ndarray], gaps: np.ndarray) -> list[Readings]:
     """From arrays [columns, rows]."""

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from tabtree.data.columns import dates, numbers, typed, values
-from tabtree.data.columns.cells import Cells, matches
+from tabtree.data.columns.cells import Cells, distinct, matches
 from tabtree.data.columns.column import GAPS_TO_PANDAS, Column, Kind
 from tabtree.data.columns.frames import as_frame
 from tabtree.data.columns.reader import ColumnReader
@@ -91,7 +91,8 @@ def settle(
 def guess_kind(text: pa.Array, found: Readings) -> Kind:
     if found.n_readable == found.n_present:
         return "number"
-    if dates.is_date(text).sum() >= _MOSTLY * found.n_present:
+    sample = text.take(np.flatnonzero(~found.gaps)[:: 1 + found.n_present // 5000])
+    if dates.is_date(sample).mean() >= _MOSTLY:
         return "date"
     if found.n_readable < _MOSTLY * found.n_present:
         return "category"
@@ -106,13 +107,15 @@ def as_categories(cells: Cells, name: str, reader: ColumnReader) -> pd.Series:
         if isinstance(own.dtype, pd.CategoricalDtype):
             return own
         return values.with_gaps_marked(own).set_axis(own.index).infer_objects()
-    (found,) = numbers.readings([distinct := text.unique()])
-    is_plain = matches(distinct, _PLAIN)
+    words, places = distinct(text)
+    (found,), is_plain = numbers.readings([words]), matches(words, _PLAIN)
     if is_plain.any() and (is_plain | found.gaps).all():
         amounts = np.fmin(*found.values.values())[is_plain]
         if (amounts % 1 == 0).all() or len(set(amounts)) == len(amounts):  # but 1.1 is not 1.10
             return pd.Series(reader.read(cells, [Column(name, "number")])[name], own.index)
-    return own.where(~own.isin(values.MISSING_TEXTS))
+    names = words.to_pandas()
+    by_word = pd.Categorical(names.where(~names.isin(values.MISSING_TEXTS)))
+    return pd.Series(by_word.take(places), own.index)
 
 
 def _text(cells: Cells, name: str, chosen: Mapping[str, Kind]) -> pa.Array | None:
@@ -148,7 +151,7 @@ def _as_written(
         points_group = form == "," and found.differ and not found.n_faults["."]
         return dataclasses.replace(column, form=form, unit=unit, points_group=points_group)
     first_year = reader.first_year or dates.usual_first_year()
-    if reader.first_year is None and dates.has_short_years(text):
+    if reader.first_year is None and dates.has_short_years(text.unique()):
         remedy = "give --first-year" if reader.file else "convert it with pd.to_datetime"
         reader.warn(
             f"Column {column.name!r} has two-digit years, which are taken to lie from "
@@ -181,7 +184,10 @@ def _warn_of_numbers(
             f"{reader.place(cells, name, words)} among numbers, so the column counts as text. If "
             f"it marks a gap, {remedy}."
         )
-    elif len(own := text.unique()) >= _FEW_NUMBERS and matches(own, _WITH_A_UNIT).mean() >= _MOSTLY:
+    elif (
+        len(own := text[:2000].unique()) >= _FEW_NUMBERS
+        and matches(own, _WITH_A_UNIT).mean() >= _MOSTLY
+    ):
         reader.warn(
             f"{reader.place(cells, name, matches(text, _WITH_A_UNIT))}, so the column counts as "
             "text. If it holds quantities, take their unit off."

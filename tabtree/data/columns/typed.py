@@ -21,7 +21,12 @@ _KEY = "tabtree"
 
 def frame_of(arrays: dict[str, Any], rows: pd.Index) -> pd.DataFrame:
     plain = {name: own.array if isinstance(own, pd.Series) else own for name, own in arrays.items()}
-    return pd.DataFrame(plain, rows, copy=False)
+    floats = [n for n, own in plain.items() if isinstance(own, np.ndarray) and own.dtype == float]
+    if len(floats) <= len(rows):
+        return pd.DataFrame(plain, rows, copy=False)
+    # pandas takes long over each column, so those of a wide table go in as one block.
+    block = pd.DataFrame(np.array([plain.pop(name) for name in floats]).T, rows, floats)
+    return pd.concat([block, pd.DataFrame(plain, rows)], axis=1)[list(arrays)]
 
 
 def typed_frame(

@@ -2,12 +2,13 @@
 
 import contextlib
 import csv
+import io
 import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.csv
@@ -20,6 +21,11 @@ from tabtree.errors import InputError
 _SEPARATORS = "\t;|,"  # a tie goes to the earlier, since a comma may be a decimal one
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)  # written for Excel
 _BLOCK_LETTERS = 2**23
+
+
+class Block(NamedTuple):
+    first_line: int
+    table: pa.Table  # of text, with a row for each line
 
 
 class DelimitedFile:
@@ -39,26 +45,32 @@ class DelimitedFile:
         with self._file.opened() as text:
             yield from self._split(text, 1)
 
-    def blocks(self, first: int, width: int) -> Iterator[tuple[int, pa.Table] | list[Row]]:
-        """From the line `first` on: a line's number and a table of text, or rows of any length."""
+    def blocks(self, first: int, width: int) -> Iterator[Block | list[Row]]:
+        """From the line `first` on: blocks, or else rows of any length."""
         with self._file.opened() as text:
-            lines, number = itertools.islice(text, first - 1, None), first
-            while block := [*itertools.islice(lines, 1), *text.readlines(_BLOCK_LETTERS)]:
-                is_whole = self._skipped.isdisjoint(range(number, number + len(block)))
-                if is_whole and (table := self._regular(block, width)) is not None:
-                    yield number, table
+            for _ in range(first - 1):
+                text.readline()
+            number = first
+            while content := text.read(_BLOCK_LETTERS) + text.readline():
+                end = number + content.count("\n") + (not content.endswith("\n"))
+                is_whole = not any(number <= line < end for line in self._skipped)
+                table = self._regular(content, width) if is_whole else None
+                if table is not None and len(table) == end - number:
+                    yield Block(number, table)
                 else:  # its last row may go on into further lines, which then join the block
-                    further = (block.append(line) or line for line in text)  # type: ignore[func-returns-value]
-                    end = number + len(block)
-                    yield list(self._split(itertools.chain(block[:], further), number, end))
-                number += len(block)
+                    lines = list(io.StringIO(content))
+                    further = (lines.append(line) or line for line in text)  # type: ignore[func-returns-value]
+                    yield list(self._split(itertools.chain(lines[:], further), number, end))
+                    end = number + len(lines)
+                number = end
 
-    def _regular(self, block: list[str], width: int) -> pa.Table | None:
-        """Arrow is many times as fast as `csv`, but takes only whole rows, one on each line."""
-        content = "".join(block)
+    def _regular(self, content: str, width: int) -> pa.Table | None:
+        """Arrow is many times as fast as `csv`, but takes only rows of one length."""
         if width == 1 or self.separator == " " or not self.separator.isascii():
             return None
-        if '"' in content and re.search(rf'(?:^|\n|{re.escape(self.separator)}) +"', content):
+        has_quotes = '"' in content
+        padded = rf'(?:^|\n|{re.escape(self.separator)}) +"'  # Arrow would keep such a quote
+        if has_quotes and ' "' in content and re.search(padded, content):
             return None
         names = list(map(str, range(width)))
         data = pa.py_buffer(content.encode(errors="replace"))
@@ -66,12 +78,14 @@ class DelimitedFile:
             table = pyarrow.csv.read_csv(
                 data,
                 pyarrow.csv.ReadOptions(
-                    use_threads=False, block_size=len(data) + 1, column_names=names
+                    use_threads=width < 100, block_size=2**15 * max(width, 16), column_names=names
                 ),
-                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT)),
+                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=has_quotes),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, TEXT), check_utf8=False
+                ),
             )
-            if len(table) == len(block) and "\n" not in table[-1][-1].as_py():
+            if len(table) and "\n" not in table[-1][-1].as_py():  # as after an unclosed quote
                 return table
         return None
 

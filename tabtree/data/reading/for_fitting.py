@@ -90,7 +90,7 @@ def read_for_fitting(source: Source, choices: Choices) -> Loaded:
         targets = targets.iloc[kept]
         inferred["Molecules"] = f"{smiles}, as Morgan fingerprints; no other column is used"
     else:
-        kinds = {name: column.kind for name, column in typed.decided(frame).items() if column}
+        kinds = {name: typed.kind_of(dtype) for name, dtype in frame.dtypes.items()}
         for kind, title in _TITLES.items():
             names = [n for n in file.names if kinds.get(n, "ignored") == kind and n not in others]
             inferred |= {title: listing(names, 40)} if names else {}

@@ -15,7 +15,7 @@ from tabtree.data.columns.names import loose
 from tabtree.data.reading.options import Row
 from tabtree.errors import InputError
 
-_SAMPLE_ROWS, _SAMPLE_CELLS = 60, 20_000
+_SAMPLE_ROWS, _SAMPLE_CELLS = 60, 10_000
 
 
 class Start(NamedTuple):
@@ -33,7 +33,7 @@ def find_start(source: Any, path: Path, known: set[str], header: bool | None) ->
     texts = ((line, list(map(str, cells))) for line, cells in source.rows())
     for row in itertools.islice((row for row in texts if "".join(row[1]).strip()), _SAMPLE_ROWS):
         sample.append(row)
-        if len(sample) >= 12 and len(sample) * len(row[1]) > _SAMPLE_CELLS:
+        if len(sample) >= 8 and len(sample) * len(row[1]) > _SAMPLE_CELLS:
             break
     if not sample:
         raise InputError(f"{path} is empty.")

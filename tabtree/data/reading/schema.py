@@ -55,11 +55,15 @@ def read_columns(
     file.reader.advice[target] = ", or give --task classification"
     arrays, found = settling.settle(used, file.reader, kinds, file.options.missing)
     amounts = {
-        c.name: c.numbers(pd.Series(arrays[c.name])) for c in found.values() if c.kind == "number"
+        name: own if isinstance(own, np.ndarray) else found[name].numbers(own)
+        for name, own in arrays.items()
+        if found[name].kind == "number"
     }
     totals.refuse_sums(cells, labels, list(amounts.values()), file.path)
 
-    if counters := [n for n in amounts if n not in kinds and _numbers_rows(file, n, amounts[n])]:
+    if counters := [
+        n for n in found if n in amounts and n not in kinds and _numbers_rows(file, n, amounts[n])
+    ]:
         file.reader.warn(
             f"Left out as identifiers: {listing(map(repr, counters))}. To keep such a column, "
             "name it in --numeric."

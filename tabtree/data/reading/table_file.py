@@ -18,7 +18,7 @@ from tabtree.data.columns.names import loose
 from tabtree.data.columns.reader import ColumnReader
 from tabtree.data.reading import header
 from tabtree.data.reading.arff import read_arff
-from tabtree.data.reading.delimited import DelimitedFile
+from tabtree.data.reading.delimited import Block, DelimitedFile
 from tabtree.data.reading.options import ReadOptions, Row
 from tabtree.data.reading.workbook import Workbook, workbook_kind
 from tabtree.errors import InputError, listing
@@ -100,29 +100,28 @@ class TableFile:
         else:
             blocks = self._source.blocks(start.line, start.n_fields)
         for block in blocks:
-            found = self._from_table(*block) if isinstance(block, tuple) else self._from_rows(block)
-            flat, lines, typed = found
-            flat, count = tidy(flat), len(lines)
-            columns = [flat.slice(place * count, count) for place in range(width)]
+            if isinstance(block, Block) and self._is_plain(block.table):
+                columns, typed = list(map(tidy, block.table.columns[:width])), {}
+                lines: Any = block.first_line + np.arange(len(block.table))
+            else:
+                columns, lines, typed = self._from_rows(_as_rows(block))
             if self.has_header:
                 self._refuse_repeated_header(columns, lines)
             for place, own in typed.items():
                 columns[place] = pd.Series(own, dtype=object).replace("", None).infer_objects()
             yield columns, pd.Index(lines, name="line", dtype=int)
 
-    def _from_table(self, first: int, table: pa.Table) -> tuple[pa.Array, Any, dict]:
-        flat = pa.concat_arrays([chunk for column in table.columns for chunk in column.chunks])
-        lengths = pc.binary_length(pc.utf8_trim_whitespace(table[0])).to_numpy()
-        if table.num_columns == len(self.names) and lengths.all():  # so no row is empty
-            return flat, np.arange(first, first + len(table)), {}
-        filled = pc.binary_length(pc.utf8_trim_whitespace(flat)).to_numpy().reshape(-1, len(table))
-        if filled.any(axis=0).all() and not filled[len(self.names) :].any():
-            return flat[: len(self.names) * len(table)], np.arange(len(table)) + first, {}
-        rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
-        return self._from_rows(list(enumerate(map(list, rows), first)))
+    def _is_plain(self, table: pa.Table) -> bool:
+        """Whether no row is empty, and nothing lies beyond the last column."""
+        is_empty = np.ones(len(table), bool)
+        for column in table.columns[: len(self.names)]:
+            is_empty &= pc.binary_length(pc.utf8_trim_whitespace(column)).to_numpy() == 0
+            if not is_empty.any():
+                return not any(pc.max(own).as_py() for own in table.columns[len(self.names) :])
+        return False
 
-    def _from_rows(self, rows: list[Row]) -> tuple[pa.Array, Any, dict]:
-        """The text, column after column; the lines; and by place the columns of fractions."""
+    def _from_rows(self, rows: list[Row]) -> tuple[list[Any], Any, dict]:
+        """The text of each column; the lines; and by place the columns of fractions."""
         left, width, separator = self._start.left, len(self.names), self._source.separator
         kept: list[list[Any]] = []
         lines, empty = [], None
@@ -148,14 +147,16 @@ class TableFile:
             for place, own in enumerate(columns if separator is None else ())
             if float in map(type, own)
         }
-        return pa.array(list(map(str, itertools.chain(*columns))), TEXT), lines, typed
+        flat = tidy(pa.array(list(map(str, itertools.chain(*columns))), TEXT))
+        return [flat.slice(place * len(kept), len(kept)) for place in range(width)], lines, typed
 
     def _refuse_repeated_header(self, columns: list[pa.Array], lines: Any) -> None:
-        places = np.arange(len(lines))
+        repeats = np.ones(len(lines), bool)
         for column, name in list(zip(columns, self.names, strict=True))[self.has_index :]:
-            if not (places := places[pc.equal(column.take(places), name).to_numpy(False)]).size:
+            repeats &= np.asarray(pc.equal(column, name))
+            if not repeats.any():
                 return
-        line = lines[places[0]]
+        line = lines[repeats.argmax()]
         raise InputError(
             f"Line {line} of {self.path} repeats the header. Give --skip-lines {line}."
         )
@@ -189,13 +190,22 @@ class TableFile:
             raise InputError(f"{self.path} is not a readable Parquet file: {error}") from None
 
 
+def _as_rows(block: Block | list[Row]) -> list[Row]:
+    if not isinstance(block, Block):
+        return block
+    rows = zip(*(column.to_pylist() for column in block.table.columns), strict=True)
+    return list(enumerate(map(list, rows), block.first_line))
+
+
 def _is_filled(cells: list[Any]) -> bool:
     return bool("".join(map(str, cells)).strip())
 
 
 def _joined(parts: list[Any]) -> Any:
     if not any(isinstance(part, pd.Series) for part in parts):
-        return parts[0] if len(parts) == 1 else pa.concat_arrays(parts)
+        return pa.chunked_array(
+            [own for part in parts for own in getattr(part, "chunks", [part])], TEXT
+        )
     series = [part if isinstance(part, pd.Series) else part.to_pandas() for part in parts]
     whole = pd.concat(series, ignore_index=True)  # chunks may differ in their categories
     return whole.astype("category") if isinstance(series[0].dtype, pd.CategoricalDtype) else whole

@@ -64,8 +64,10 @@ class TextFile:
             sample = file.read(2**16)
             if b"\0" not in sample[:2000]:  # only lines beyond ASCII tell, and they may come late
                 sample += file.readline()
-                while sample.isascii() and (block := file.read(2**20) + file.readline()):
-                    sample = sample if block.isascii() else block
+                while sample.isascii() and (block := file.read(2**16) + file.readline()):
+                    sample = (
+                        sample if block.isascii() else block + file.read(2**16) + file.readline()
+                    )
                 lines = (line for line in sample.splitlines(True) if not line.isascii())
                 sample = b"".join(itertools.islice(lines, 200))
         allowed = _ENCODINGS if b"\0" in sample else [*_ENCODINGS[:3], "cp1252"]

@@ -20,8 +20,11 @@ def labelled_rows(cells: Cells, known: Collection[str] = ()) -> dict[int, str]:
     for text in list(cells.columns.values())[:_N_LABEL_COLUMNS]:
         if not is_open.any() or isinstance(text, pd.Series):
             break
-        places = np.flatnonzero(matches(text, _LABEL) & is_open)
-        found |= zip(places.tolist(), text.take(places).to_pylist(), strict=True)
+        if (
+            pc.max(text).as_py() >= "A" and matches(text.unique(), _LABEL).any()
+        ):  # quick to rule out
+            places = np.flatnonzero(matches(text, _LABEL) & is_open)
+            found |= zip(places.tolist(), text.take(places).to_pylist(), strict=True)
         is_open &= pc.binary_length(text).to_numpy() == 0
     return {place: label for place, label in sorted(found.items()) if label not in known}
 
@@ -39,9 +42,15 @@ def refuse_sums(
     n_rows = len(cells.rows)
     if not columns or n_rows < 3:
         return
+    sums = np.array([own.sum(where=np.isfinite(own)) for own in columns])
+    ends = np.array([[own[0], *own[-_N_LAST_ROWS:][::-1]] for own in columns])
+    ends[~np.isfinite(ends)] = 0
+    taken = np.column_stack([ends[:, 0], ends[:, 1:].cumsum(axis=1)])
+    if not (labels or (np.isclose(ends, sums[:, None] - taken, 1e-6, 0) & (ends != 0)).any()):
+        return  # as for most tables, which are then not copied
     table = np.stack(columns)  # [columns, rows]
     table[~np.isfinite(table)] = 0
-    sums, counts = table.sum(axis=1), np.count_nonzero(table, axis=1)
+    counts = np.count_nonzero(table, axis=1)
 
     def are_equal(row: int, others: np.ndarray, least: int) -> np.ndarray:
         own = table[:, row]
