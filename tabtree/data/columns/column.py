@@ -89,4 +89,4 @@ class Column:
     def _value(self, key: str) -> Any:
         point, comma, _, unit = numbers.read_one(word := tidy_word(key))
         number = comma if np.isnan(point) else point
-        return number if abs(number) < 2**53 and not unit else word
+        return number if abs(number) < 2**53 and not unit else " ".join(word.split())

@@ -126,7 +126,7 @@ def read_one(text: str) -> tuple[float, float, bool, str]:
         return _WORDS[text], _WORDS[text], False, ""
     if zero := _ACCOUNTING_ZERO.fullmatch(text):
         return 0.0, 0.0, False, (zero[1] or zero[2]).upper()
-    if span := _DURATION.fullmatch(text):
+    if span := _DURATION.fullmatch(text + " 0:00:00" * text.endswith(" days")):
         days, hours, minutes, seconds = (float(part or 0) for part in span.groups())
         seconds += 60 * (minutes + 60 * (hours + 24 * days))
         return seconds, seconds, False, ""

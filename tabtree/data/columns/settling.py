@@ -179,6 +179,8 @@ def _warn_of_numbers(
     """Of a column that is taken for categories."""
     if found.n_readable > found.n_present / 10 and _has_quantities(found):
         words = np.isnan(np.fmin(*found.values.values())) & ~found.gaps
+        if len(text.filter(words).unique()) >= _FEW_NUMBERS:
+            return  # codes, of which some happen to be all digits
         remedy = "give that word to --missing" if reader.file else "replace it with NaN"
         reader.warn(
             f"{reader.place(cells, name, words)} among numbers, so the column counts as text. If "

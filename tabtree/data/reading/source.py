@@ -1,10 +1,12 @@
 """Where a user's examples are, and what the user said about them."""
 
+import contextlib
 import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from tabtree.data.reading.options import ReadOptions
+from tabtree.data.reading.text_file import FAULTS
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,7 @@ class Source:
 
     @property
     def is_tu(self) -> bool:
-        if self.path.is_file() and zipfile.is_zipfile(self.path):
-            with zipfile.ZipFile(self.path) as archive:
+        if self.path.is_file():
+            with contextlib.suppress(*FAULTS), zipfile.ZipFile(self.path) as archive:
                 return any(name.endswith("_A.txt") for name in archive.namelist())
         return self.path.is_dir()

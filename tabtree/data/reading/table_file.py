@@ -186,7 +186,9 @@ class TableFile:
                     raise InputError(f"{self.path} has no rows.")
                 for batch in file.iter_batches(max(16, _CHUNK_CELLS // len(names)), columns=names):
                     yield batch.to_pandas(ignore_metadata=True)
-        except (pa.ArrowException, OSError, UnicodeError) as error:
+        except InputError:
+            raise
+        except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
             raise InputError(f"{self.path} is not a readable Parquet file: {error}") from None
 
 

@@ -4,6 +4,7 @@ import contextlib
 import io
 import itertools
 import lzma
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ from tabtree.errors import InputError, listing
 
 # With more to choose from, a few accented letters would be read in some other language's encoding.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252"]
-_FAULTS = (EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
+FAULTS = (EOFError, OSError, UnicodeError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile)
 
 
 class TextFile:
@@ -49,7 +50,7 @@ class TextFile:
                     file.raw.name = None  # type: ignore[attr-defined]
                     yield stack.enter_context(xopen(file, "rb", threads=0))
             except Exception as error:
-                if isinstance(error, _FAULTS) or "zlib" in type(error).__module__:
+                if isinstance(error, FAULTS) or re.search("zlib|zip|zstd", type(error).__module__):
                     raise InputError(f"{self.path} is truncated or damaged: {error}.") from None
                 raise
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tabtree.data.reading.options import ReadOptions, Row
+from tabtree.data.reading.text_file import FAULTS
 from tabtree.errors import InputError, listing, unknown
 
 Sheets = dict[str, Callable[[], Iterator[Any]]]
@@ -17,7 +18,7 @@ Sheets = dict[str, Callable[[], Iterator[Any]]]
 def workbook_kind(path: Path, start: bytes) -> str | None:
     if start == b"\xd0\xcf\x11\xe0":
         return "xls"
-    with contextlib.suppress(zipfile.BadZipFile, OSError), zipfile.ZipFile(path) as archive:
+    with contextlib.suppress(*FAULTS), zipfile.ZipFile(path) as archive:
         marks = {"[Content_Types].xml": "xlsx", "META-INF/manifest.xml": "ods"}
         return next(filter(None, map(marks.get, archive.namelist())), None)
     return None

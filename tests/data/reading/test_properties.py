@@ -78,7 +78,7 @@ FORMS = {
     "t.csv": lambda f: (f.to_csv(index=False), {}),
     "t.tsv": lambda f: (f.to_csv(index=False, sep="\t").encode("utf-16"), {}),
     "quoted.csv": lambda f: (f.to_csv(index=False, quoting=1, lineterminator="\r\n"), {}),
-    "t.csv.gz": lambda f: (gzip.compress(f.to_csv(index=False, na_rep="?").encode()), {}),
+    "t.csv.gz": lambda f: (gzip.compress(f.to_csv(index=False, na_rep="?").encode(), mtime=0), {}),
     "german.csv": lambda f: (
         f.to_csv(index=False, sep=";", decimal=",", date_format="%d.%m.%Y %H:%M:%S"),
         {"decimal": ",", "dates": "day-first"},
@@ -122,7 +122,7 @@ def damaged_files(draw):
     content, _ = FORMS[name](draw(frames()))
     content = bytearray(content.encode() if isinstance(content, str) else content)
     for _ in range(draw(st.integers(1, 3))):
-        start = draw(st.integers(0, len(content)))
+        start = draw(st.integers(0, 6000)) % len(content)
         piece = draw(st.binary(max_size=3) | st.sampled_from(PIECES).map(str.encode))
         content[start : start + draw(st.integers(0, 3))] = piece
     return name, bytes(content)
