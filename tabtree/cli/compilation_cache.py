@@ -17,9 +17,9 @@ def cache_compilations() -> None:
     """
     import jax
 
-    if jax.config.values["jax_compilation_cache_dir"] or jax.distributed.is_initialized():
+    folder, chosen = cache_folder() / "compiled", jax.config.values["jax_compilation_cache_dir"]
+    if (chosen and chosen != str(folder)) or jax.distributed.is_initialized():
         return
-    folder = cache_folder() / "compiled"
     try:
         folder.mkdir(parents=True, exist_ok=True)
         _remove_cut_entries(folder)

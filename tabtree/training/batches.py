@@ -9,6 +9,8 @@ import numpy as np
 from tabtree.training.config import TrainConfig
 from tabtree.training.problem import Rows
 
+_SMALL_BYTES = 2**25
+
 
 class Steps(NamedTuple):
     """Consecutive steps of one epoch."""
@@ -17,7 +19,9 @@ class Steps(NamedTuple):
     real: np.ndarray  # bool [steps, batch]
     rates: np.ndarray  # [steps]
     numbers: np.ndarray  # [steps]: counted over the whole run, to give each step its own key
+    decays: np.ndarray  # [steps]: the weight decay, which as data needs no compilation
     due: np.ndarray | None = None  # bool [steps]; False once only longer runs of the stack go on
+    n_real: Any = None  # if given, the steps after so many are padding, and are not taken
 
 
 class Batches:
@@ -28,16 +32,22 @@ class Batches:
     """
 
     def __init__(self, rows: Rows, config: TrainConfig, seed: int) -> None:
-        self._seed, self._n_rows = seed, len(rows.targets)
+        self._seed, self._n_rows, self._decay = seed, len(rows.targets), config.weight_decay
         self.size = min(config.batch_size, 2 ** math.ceil(math.log2(self._n_rows)))
         self.n_steps = math.ceil(self._n_rows / self.size)
         self.rows = with_loss_weights(rows)
         self.row_bytes = bytes_of(self.rows) // self._n_rows
         self.fit_the_device = fits_device(self.rows, config)
 
-    def in_whole_batches(self) -> Rows:
+    def in_whole_batches(self, n_steps: int | None = None) -> Rows:
         """Padded, so that folds of nearly one size share a compilation."""
-        return gather(self.rows, np.arange(self.n_steps * self.size) % self._n_rows)
+        return gather(self.rows, np.arange((n_steps or self.n_steps) * self.size) % self._n_rows)
+
+    @property
+    def rounded_steps(self) -> int:
+        """At least `n_steps`, and one of few values while the rows are small."""
+        rounded = 2 ** math.ceil(math.log2(max(self.n_steps, 32)))
+        return rounded if rounded * self.size * self.row_bytes <= _SMALL_BYTES else self.n_steps
 
     def steps(self, epoch: int, rates: np.ndarray) -> Steps:
         """The order depends on the seed and the epoch alone."""
@@ -48,6 +58,7 @@ class Batches:
             real=places < self._n_rows,
             rates=rates,
             numbers=np.arange(self.n_steps, dtype=np.uint32) + (epoch - 1) * self.n_steps,
+            decays=np.full(self.n_steps, self._decay, np.float32),
         )
 
 

@@ -20,7 +20,7 @@ Schedule = Literal["constant", "cosine", "step", "plateau"]
 # These reach the device as data, or never leave the host.
 _NEVER_COMPILED = frozenset(
     {"monitor", "patience", "epochs", "learning_rate", "min_learning_rate", "teacher_seed"}
-    | {"schedule", "warmup_epochs", "decay_epochs", "decay_factor"}
+    | {"schedule", "warmup_epochs", "decay_epochs", "decay_factor", "weight_decay"}
 )
 
 

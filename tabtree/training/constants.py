@@ -1,6 +1,6 @@
 """Turning a program's float constants into data, so that runs which differ in them share it.
 
-Dropout rates and weight decays are such constants: fields of a module, or an optimiser's options.
+Dropout rates and momenta are such constants: fields of a module, or an optimiser's options.
 """
 
 import contextlib

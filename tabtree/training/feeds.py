@@ -23,9 +23,13 @@ class TrainingFeed:
         self._batches, self._lanes = batches, lanes
         self._is_ragged = len({own.n_steps for own in batches}) > 1
         self.resident: Rows | None = None
+        # A CPU can end a loop early for free, so there tables of many lengths share one program.
+        self._room = None
+        if len(batches) == 1 and batches[0].fit_the_device and jax.default_backend() == "cpu":
+            self._room = batches[0].rounded_steps
         if batches[0].fit_the_device:
             firsts, which = _distinct([own.rows for own in batches])
-            tables = [batches[first].in_whole_batches() for first in firsts]
+            tables = [batches[first].in_whole_batches(self._room) for first in firsts]
             self._starts = _starts(tables)[which]
             self.resident = lanes.share(_joined(tables))
 
@@ -40,6 +44,10 @@ class TrainingFeed:
 
     def epoch(self, steps: Sequence[Steps]) -> Iterator[tuple[Rows, Steps]]:
         """Data, and the steps that index it."""
+        if self._room is not None and self.resident is not None:
+            count, places = len(steps[0].rates), np.arange(self._room)
+            yield self.resident, gather(steps[0], places % count)._replace(n_real=np.int32(count))
+            return
         if self._is_ragged:
             steps = [own._replace(due=np.ones(len(own.rates), bool)) for own in steps]
         if self.resident is not None:

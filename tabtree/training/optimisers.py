@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import jax
 import optax
@@ -54,13 +54,18 @@ def _short_names() -> dict[str, Factory]:
     return stock | {"amsgrad": amsgrad, "sgd": sgd}
 
 
+def _is_elementwise(factory: Factory) -> bool:
+    return any(factory is _short_names()[name] for name in _ELEMENTWISE)
+
+
 @dataclass(frozen=True)
 class Optimiser:
-    """All that is compiled in. The learning rate is not: it is an argument of each step."""
+    """All that is compiled in. The learning rate and the weight decay are arguments of a step."""
 
     factory: Factory
     options: FrozenDict
-    weight_decay: float  # decoupled; 0 if the factory applies it itself
+    # How the weight decay is applied: after the update, by the factory, or as one of `options`.
+    decay: Literal["after", "given", "fixed"]
     clip_norm: float | None
 
     @classmethod
@@ -85,12 +90,18 @@ class Optimiser:
                 f"The optimiser {config.optimiser!r} gives no optax transformation from a "
                 f"learning rate and the 'optimiser_options' {options}: {error}."
             ) from error
-        decay = 0.0 if "weight_decay" in taken else config.weight_decay
-        return cls(factory, FrozenDict(options), decay, config.clip_norm)
+        if "weight_decay" not in taken:
+            return cls(factory, FrozenDict(options), "after", config.clip_norm)
+        # Another factory might read it in Python, and so need a plain number.
+        if _is_elementwise(factory) and "weight_decay" not in config.optimiser_options:
+            return cls(
+                factory, FrozenDict(options | {"weight_decay": 0.0}), "given", config.clip_norm
+            )
+        return cls(factory, FrozenDict(options), "fixed", config.clip_norm)
 
     @property
     def is_elementwise(self) -> bool:
-        return any(self.factory is _short_names()[name] for name in _ELEMENTWISE)
+        return _is_elementwise(self.factory)
 
     def init(self, params: Any) -> Any:
         return self.factory(1.0, **self.options).init(params)
@@ -100,6 +111,7 @@ class Optimiser:
         state: Any,
         params: Any,
         rate: jax.Array,
+        decay: jax.Array,
         loss: Callable[[Any], jax.Array],
         value: jax.Array,
         gradients: Any,
@@ -108,10 +120,11 @@ class Optimiser:
         if self.clip_norm is not None:
             clip = optax.clip_by_global_norm(self.clip_norm)
             gradients, _ = clip.update(gradients, optax.EmptyState())
-        transformation = optax.with_extra_args_support(self.factory(rate, **self.options))
+        options = self.options | ({"weight_decay": decay} if self.decay == "given" else {})
+        transformation = optax.with_extra_args_support(self.factory(rate, **options))
         updates, state = transformation.update(
             gradients, state, params, value=value, grad=gradients, value_fn=loss
         )
-        if isinstance(self.weight_decay, jax.Array) or self.weight_decay:
-            updates = optax.tree.add_scale(updates, -rate * self.weight_decay, params)
+        if self.decay == "after":
+            updates = optax.tree.add_scale(updates, -rate * decay, params)
         return state, optax.apply_updates(params, updates)

@@ -1,4 +1,4 @@
-"""What the device does for one run: an epoch's steps, as one `lax.scan`."""
+"""What the device does for one run: an epoch's steps, as one compiled loop."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -69,7 +69,7 @@ def run_steps(
         params = learner.variables["params"]
         (value, changed), gradients = jax.value_and_grad(loss, has_aux=True)(params)
         gradients, changed = devices.replicate((gradients, changed))
-        arguments = step.rates, lambda params: loss(params)[0], value, gradients
+        arguments = step.rates, step.decays, lambda params: loss(params)[0], value, gradients
         state, params = update(learner.optimiser_state, params, *arguments)
         return Learner({**learner.variables, **changed, "params": params}, state), value
 
@@ -87,7 +87,16 @@ def run_steps(
             after = jax.tree.map(partial(jnp.where, step.due), after, learner)
         return after, value
 
-    learner, losses = jax.lax.scan(one_step, learner, steps)
+    def step_at(place: jax.Array, state: tuple) -> tuple[Learner, jax.Array]:
+        step = jax.tree.map(lambda array: array[place], steps._replace(n_real=None))
+        after, value = one_step(state[0], step)
+        return after, state[1].at[place].set(value.astype(jnp.float32))
+
+    if steps.n_real is None:
+        learner, losses = jax.lax.scan(one_step, learner, steps)
+    else:
+        start = learner, jnp.zeros(len(steps.rates), jnp.float32)
+        learner, losses = jax.lax.fori_loop(0, steps.n_real, step_at, start)
     params = jax.tree.leaves(learner.variables["params"])
     finite = jnp.stack([jnp.isfinite(array).all() for array in params]).all()
     return devices.replicate((learner, losses, finite))

@@ -1,6 +1,10 @@
 import jax
+import numpy as np
+import pytest
 
+import tabtree
 from tabtree.training import compilations
+from tests import helpers
 
 
 def test_caches_are_emptied_only_after_many_different_fits(monkeypatch):
@@ -13,3 +17,19 @@ def test_caches_are_emptied_only_after_many_different_fits(monkeypatch):
     compilations.note_fit("another")
     compilations.note_fit("another")
     assert emptied == [True]
+
+
+@pytest.mark.parametrize("optimiser", ["adamw", "sgd"])
+def test_other_lengths_rates_and_decays_compile_nothing(optimiser):
+    rows = np.random.default_rng(0).normal(size=(500, 2))
+
+    def fit(n_rows, **settings):
+        model = tabtree.LCNClassifier(epochs=1, depth=2, optimiser=optimiser, **settings)
+        return model.set_params(random_state=0).fit(rows[:n_rows], rows[:n_rows, 0] > 0)
+
+    plain = fit(300).predict_proba(rows)
+    with helpers.compilations() as compiled:
+        fit(340, learning_rate=0.02), fit(500)
+        decayed = fit(300, weight_decay=5.0).predict_proba(rows)
+    assert not compiled
+    assert np.abs(decayed - plain).max() > 1e-3

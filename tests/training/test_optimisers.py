@@ -79,7 +79,7 @@ def test_each_member_steps_as_if_it_had_an_optimiser_to_itself(name):
     states = list(map(optimiser.init, apart))
 
     def arguments(gradients):
-        return 0.1, None, None, gradients
+        return 0.1, 0.0, None, None, gradients
 
     together = jax.jit(lambda *a: members.step(optimiser, *a[:3], *arguments(a[3])))
     alone = jax.jit(lambda *a: optimiser.step(*a[:2], *arguments(a[2])))

@@ -4,6 +4,7 @@ Beside the network's variables, "gate_histograms" [epochs, bins] records how the
 were spread at the start of each epoch.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -110,6 +111,9 @@ class TreeLoss(SoftmaxLoss):
         watched, order = self._watched(train), self._leaves.row_order(train.targets)
         if not self.leaf_iterations:
             return watched, None
+        if len(order) < 8:  # so that small tables share a compilation
+            n_spare = 2 ** math.ceil(math.log2(len(order))) - len(order)
+            order = np.pad(order, ((0, n_spare), (0, 0)), constant_values=-1)
         return (watched, order) if len(order) <= self._n_kept_chunks(order) else None
 
     def start_epoch(self, variables: Variables, data: Rows, places: Any, epoch: Any) -> Variables:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 _N_FOLDS, _N_ROUNDS, _RATE, _DEPTH = 3, 50, 0.2, 6
+_TREE_ROWS, _FOLD_ROWS = 1000, 3000  # at most, so that the cost does not follow the table's length
 _FLOOR = 0.01  # as a share of the greatest chance: the quick model may overlook a column
 
 
@@ -19,10 +20,11 @@ def column_chances(
     """
     values = np.asarray(values, np.float32)
     importance = np.zeros(values.shape[1])
-    folds = generator.permutation(len(values)) % _N_FOLDS
+    places = generator.permutation(len(values))
+    folds = np.where(places < _N_FOLDS * _FOLD_ROWS, places % _N_FOLDS, -1)
     for fold in range(_N_FOLDS if len(values) >= _N_FOLDS else 0):
-        held = folds == fold
-        trees = _boost(values[~held], targets[~held], weights[~held], generator)
+        held, kept = folds == fold, (folds != fold) & (folds >= 0)
+        trees = _boost(values[kept], targets[kept], weights[kept], generator)
         importance += _added_errors(trees, values[held], targets[held], weights[held], generator)
     importance = np.maximum(importance, 0)
     # The root of a squared error is in the target's units, and leaves the lesser columns a share.
@@ -38,7 +40,7 @@ def _boost(
 
     n_rows, trees = len(values), []
     for _ in range(_N_ROUNDS):
-        half = generator.permutation(n_rows)[: (n_rows + 1) // 2]
+        half = generator.permutation(n_rows)[: min((n_rows + 1) // 2, _TREE_ROWS)]
         tree = DecisionTreeRegressor(
             max_depth=_DEPTH,
             max_features=min((values.shape[1] + 1) // 2, 64),
@@ -66,16 +68,16 @@ def _added_errors(
 
     Only the trees that test a column are run again, so the cost does not follow the table's width.
     """
-    testers = defaultdict(list)
+    testers, steps = defaultdict(list), {tree: _predict([tree], values) for tree in trees}
     for tree in trees:
         for column in np.unique(tree.tree_.feature[tree.tree_.children_left >= 0]):
             testers[column].append(tree)
 
-    residuals = targets - _predict(trees, values)
+    residuals = targets - sum(steps.values())
     shuffled, added = values.copy(), np.zeros(values.shape[1])
     for column, own in testers.items():
         shuffled[:, column] = generator.permutation(values[:, column])
-        worse = residuals + _predict(own, values) - _predict(own, shuffled)
+        worse = residuals + sum(steps[tree] for tree in own) - _predict(own, shuffled)
         added[column] = weights @ (worse**2 - residuals**2).sum(axis=1)
         shuffled[:, column] = values[:, column]
     return added

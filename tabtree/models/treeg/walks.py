@@ -1,6 +1,8 @@
 """The walk types, and counting walks. Only this file imports `jax.experimental.sparse`."""
 
 from collections.abc import Callable
+from functools import reduce
+from operator import matmul
 from typing import Any, NamedTuple
 
 import jax
@@ -71,31 +73,52 @@ def step(matrix: Matrix, values: jax.Array) -> jax.Array:
 
 
 def closed_walks(adjacency: scipy.sparse.csr_array, max_length: int) -> np.ndarray:
-    """diag(A^d) for d from 0 to `max_length`: [lengths, vertices].
-
-    diag(A^d)_i is row i of A^⌈d/2⌉ times column i of A^⌊d/2⌋. These are built for a block of
-    vertices at a time, sized by how many walks leave and reach them, and stay sparse.
-    """
-    forward = scipy.sparse.csr_array(adjacency, dtype=np.float64)
-    backward, n_vertices = forward.T.tocsr(), forward.shape[0]
-    half = -(-max_length // 2)
-    reach = np.zeros(n_vertices)
-    for pattern in (forward != 0, backward != 0):
-        walks = np.ones(n_vertices)
-        for _ in range(half):
-            walks = pattern @ walks
-            reach += np.minimum(walks, n_vertices)
-    blocks = np.flatnonzero(np.diff(np.cumsum(reach) // _WALKS_AT_A_TIME, prepend=-1))
-
-    counts = np.ones((max_length + 1, n_vertices), np.float32)
-    if max_length:
-        counts[1] = forward.diagonal()
-    for start, stop in zip(blocks, [*blocks[1:], n_vertices], strict=True):
-        rows, columns = forward[start:stop], backward[start:stop]
-        for length in range(2, max_length + 1):
-            if length % 2:
-                rows = rows @ forward
-            elif length > 2:
-                columns = columns @ backward
-            counts[length, start:stop] = rows.multiply(columns).sum(axis=1)
+    """diag(A^d) for d from 0 to `max_length`: [lengths, vertices]."""
+    matrix = scipy.sparse.csr_array(adjacency, dtype=np.float64)
+    counts = np.ones((max_length + 1, matrix.shape[0]), np.float32)
+    for length in range(1, max_length + 1):
+        counts[length] = _triangles(matrix) if length == 3 else _diagonal([matrix] * length)
     return counts
+
+
+def _triangles(matrix: scipy.sparse.csr_array) -> np.ndarray:
+    """diag(A³) = Σ_jk A_ij A_jk A_ki, with no product that pairs up all the neighbours of a hub.
+
+    Walks are joined at j if it is no hub; else at k if that is none; and else among the few hubs.
+    """
+    degrees = np.diff(matrix.indptr) + np.bincount(matrix.indices, minlength=matrix.shape[0])
+    is_hub = degrees > 2 * np.sqrt(matrix.nnz)
+    hubs, rest = (scipy.sparse.diags_array(own.astype(float)) for own in (is_hub, ~is_hub))
+    to_hubs = matrix @ hubs
+    return (
+        _diagonal([matrix @ rest, matrix, matrix])
+        + _diagonal([matrix.T @ rest, matrix.T @ hubs, matrix.T])
+        + _diagonal([to_hubs, to_hubs, matrix])
+    )
+
+
+def _diagonal(factors: list[scipy.sparse.csr_array]) -> np.ndarray:
+    """Of their product: row i of the first half's times column i of the second half's.
+
+    These are built for a block of vertices at a time, sized by how many walks leave and reach
+    them, and stay sparse.
+    """
+    if len(factors) == 1:
+        return factors[0].diagonal()
+    middle, n_vertices = -(-len(factors) // 2), factors[0].shape[0]
+    halves = (
+        [own.tocsr() for own in factors[:middle]],
+        [f.T.tocsr() for f in factors[middle:][::-1]],
+    )
+    reach = np.zeros(n_vertices)
+    for half in halves:
+        walks = np.ones(n_vertices)
+        for factor in half[::-1]:
+            walks = (factor != 0) @ walks
+        reach += np.minimum(walks, n_vertices)
+    blocks = np.flatnonzero(np.diff(np.cumsum(reach) // _WALKS_AT_A_TIME, prepend=-1))
+    found = np.zeros(n_vertices)
+    for start, stop in zip(blocks, [*blocks[1:], n_vertices], strict=True):
+        rows, columns = (reduce(matmul, rest, first[start:stop]) for first, *rest in halves)
+        found[start:stop] = rows.multiply(columns).sum(axis=1)
+    return found

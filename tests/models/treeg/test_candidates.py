@@ -79,6 +79,17 @@ def test_closed_walks_are_the_diagonals_of_the_powers(monkeypatch):
     np.testing.assert_array_equal(walks.closed_walks(scipy.sparse.csr_array(dense), 6), expected)
 
 
+def test_triangles_through_hubs_never_pair_up_their_neighbours(monkeypatch):
+    generator, n = np.random.default_rng(0), 400
+    dense = (generator.random((n, n)) < 0.003) * generator.random((n, n))
+    dense[:3], dense[:, :3] = generator.random((3, n)), generator.random((n, 3))
+    sizes = []
+    monkeypatch.setattr(walks, "matmul", lambda a, b: sizes.append((a @ b).nnz) or a @ b)
+    found = walks.closed_walks(scipy.sparse.csr_array(dense), 3)[3]
+    np.testing.assert_allclose(found, np.linalg.matrix_power(dense, 3).diagonal(), 1e-6)
+    assert 0 < max(sizes) < 20 * n
+
+
 @pytest.mark.parametrize("n_bins", [None, 32])
 @pytest.mark.parametrize("seed", range(3))
 def test_the_search_finds_the_best_second_order_gain(n_bins, seed):
