@@ -101,7 +101,8 @@ class TableFile:
             blocks = self._source.blocks(start.line, start.n_fields)
         for block in blocks:
             if isinstance(block, Block) and self._is_plain(block.table):
-                columns, typed = list(map(tidy, block.table.columns[:width])), {}
+                columns = list(map(tidy, block.table.columns[:width]))
+                typed: dict[int, Any] = {}
                 lines: Any = block.first_line + np.arange(len(block.table))
             else:
                 columns, lines, typed = self._from_rows(_as_rows(block))
