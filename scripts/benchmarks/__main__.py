@@ -1,31 +1,24 @@
 """`scripts/benchmark`: prints a table, then the speed-ups as one line of JSON.
 
-`scripts/benchmark stacks` measures stacks of runs, and has its own --help.
+`scripts/benchmark stacks` measures stacks of runs, and `scripts/benchmark rivals` our default
+beside CatBoost and LightGBM. Each has its own --help.
 """
 
 import argparse
 import importlib
 import json
-import os
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.processes import Figures, duration, in_fresh_process
 from tabtree.cli.printing import print_table
 
 HERE = Path(__file__).parent
-# Page faults can dominate either side, so both keep their freed memory.
-ALLOCATOR = {
-    "MALLOC_MMAP_THRESHOLD_": "4000000000",
-    "MALLOC_TRIM_THRESHOLD_": "8000000000",
-    "MALLOC_ARENA_MAX": "1",
-}
-Figures = dict[str, float]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -48,25 +41,11 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def time_side(options: argparse.Namespace, side: str, case: str, data_path: Path) -> Figures:
-    python, search_path = sys.executable, [HERE.parent]
-    if side == "reference":
-        python = str(Path(shutil.which(options.reference_python) or "").absolute())
-        search_path.append(options.reference.resolve())
-    environment = {
-        **os.environ,
-        **ALLOCATOR,
-        "PYTHONPATH": os.pathsep.join(map(str, search_path)),
-        "PYTHONDONTWRITEBYTECODE": "1",  # leaves the authors' checkout as it is
-        "JAX_ENABLE_COMPILATION_CACHE": "false",
-    }
-    module = f"benchmarks.{options.model}.{side}"
-    command = [python, "-m", "benchmarks.worker", module, case, str(data_path)]
-    done = subprocess.run(
-        command, env=environment, cwd=data_path.parent, capture_output=True, text=True
-    )
-    if done.returncode:
-        sys.exit(f"error: {side} failed on {case}:\n{done.stderr[-3000:]}")
-    return json.loads(done.stdout.splitlines()[-1])
+    arguments = "benchmarks.worker", f"benchmarks.{options.model}.{side}", case, str(data_path)
+    if side == "ours":
+        return in_fresh_process(*arguments)
+    python = str(Path(shutil.which(options.reference_python) or "").absolute())
+    return in_fresh_process(*arguments, python=python, imports=[options.reference.resolve()])
 
 
 def time_case(
@@ -85,10 +64,6 @@ def time_case(
         {key: statistics.median(figures[key] for figures in side) for key in side[0]}
         for side in zip(*rounds, strict=True)
     ]
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
 
 
 def main() -> None:

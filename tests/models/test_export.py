@@ -34,6 +34,7 @@ def lowered_programs(name, monkeypatch):
                 lowered[step] = export(inspect.unwrap(function), arguments, options)
             return function(*arguments, **options)
 
+        call.eval_shape = function.eval_shape
         return call
 
     find_model(name)

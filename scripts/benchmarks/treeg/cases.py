@@ -6,11 +6,15 @@ from tabtree.data.catalogue import load_dataset
 from tabtree.data.graphs.sets import Vertices
 
 _SETS = {"mutag": "tu/MUTAG", "proteins": "tu/PROTEINS", "county": "county/unemployment"}
-CASES = tuple(f"{name}_tree" for name in _SETS)
-OURS_ONLY = ("mutag_exact_tree", "proteins_exact_tree")
+CASES = (*(f"{name}_tree" for name in _SETS), "mutag_exact_tree", "proteins_exact_tree")
+OURS_ONLY = ("arxiv_size_tree", "one_large_graph_tree")
 
 
 def data(case: str) -> dict[str, np.ndarray]:
+    if case == "arxiv_size_tree":
+        return _random_graphs(np.array([169_343]), 1_166_243, 128)
+    if case == "one_large_graph_tree":
+        return _random_graphs(np.array([100_000] + [20] * 5000), 400_000, 8)
     dataset = load_dataset(_SETS[case.partition("_")[0]])
     per_vertex = isinstance(dataset.inputs, Vertices)
     graphs = dataset.inputs.graph if per_vertex else dataset.inputs
@@ -21,3 +25,16 @@ def data(case: str) -> dict[str, np.ndarray]:
         "targets": np.asarray(dataset.targets, np.float32),
         "per_vertex": np.array(per_vertex),
     }
+
+
+def _random_graphs(sizes: np.ndarray, n_edges: int, n_features: int) -> dict[str, np.ndarray]:
+    """A lone graph gives a task on all its vertices. Targets follow the neighbours' features."""
+    generator, starts = np.random.default_rng(0), np.cumsum(sizes) - sizes
+    owners = generator.choice(len(sizes), n_edges, p=sizes / sizes.sum())[:, None]
+    edges = starts[owners] + generator.integers(sizes[owners], size=(n_edges, 2))
+    features = generator.standard_normal((sizes.sum(), n_features), np.float32)
+    targets = np.bincount(edges[:, 0], features[edges[:, 1], 0], len(features)) + features[:, 1]
+    if len(sizes) > 1:
+        targets = np.add.reduceat(targets, starts) / sizes
+    found = {"edges": edges, "features": features, "sizes": sizes}
+    return found | {"targets": targets.astype(np.float32), "per_vertex": np.array(len(sizes) == 1)}

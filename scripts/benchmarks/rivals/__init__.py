@@ -1,0 +1,1 @@
+"""Our default beside what a practitioner would pick instead."""
