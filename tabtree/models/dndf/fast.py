@@ -47,13 +47,14 @@ class FastForest(Forest):
         size = block_size(n_trees, 2**self.depth * len(features))
 
         def block_loss(by_row: jax.Array, columns: jax.Array, own: tuple) -> jax.Array:
-            def one_tree(tree: Trees) -> jax.Array:
-                of_true_class = matmul(tree.leaves.T, one_hot)  # [leaves, rows]
-                if not self.joint_leaves:
-                    of_true_class = jax.lax.stop_gradient(of_true_class)
-                return -weights @ jnp.log(_expected_value(_levels(tree, by_row), of_true_class))
-
-            return _over_block(one_tree, size)(Trees(columns, *own)).sum() / n_trees
+            block = Trees(columns, *own)
+            if size == 1:  # XLA's CPU kernels are slower with an extra axis of size 1
+                block = Trees(*(array[0] for array in block))
+            of_true_class = _times(block.leaves.mT, one_hot)  # [..., leaves, rows]
+            if not self.joint_leaves:
+                of_true_class = jax.lax.stop_gradient(of_true_class)
+            likelihoods = _expected_value(_levels(block, by_row), of_true_class)
+            return -(jnp.log(likelihoods) @ weights).sum() / n_trees
 
         columns, *own = in_blocks(trees, size)
         return sum_over_blocks(block_loss, self._transposed(features), columns, tuple(own))
@@ -94,13 +95,24 @@ def _over_block(function: Callable[[Any], Any], size: int) -> Callable[[Any], An
 
 
 def _levels(tree: Trees, features: jax.Array) -> list[jax.Array]:
-    """f_n for each level of one tree, [2ᵏ, rows]. `features` is [all features, rows]."""
-    own = features if len(tree.columns) == len(features) else features[tree.columns]
+    """f_n for each level of one tree or a block: [..., 2ᵏ, rows]. `features` is [all, rows]."""
+    own = features if tree.columns.shape[-1] == len(features) else features[tree.columns]
     # With the bias as one more column, its gradient comes from the same product.
-    weights = jnp.column_stack([tree.kernel, tree.bias])
-    inputs = jnp.pad(own, ((0, 1), (0, 0)), constant_values=1)
-    starts = [2**level - 1 for level in range(1, len(weights).bit_length())]
-    return [matmul(level, inputs) for level in jnp.split(weights, starts)]
+    weights = jnp.concatenate([tree.kernel, tree.bias[..., None]], axis=-1)
+    inputs = jnp.concatenate([own, jnp.ones_like(own[..., :1, :])], axis=-2)
+    starts = [2**level - 1 for level in range(1, weights.shape[-2].bit_length())]
+    return [_times(level, inputs) for level in jnp.split(weights, starts, axis=-2)]
+
+
+def _times(weights: jax.Array, values: jax.Array) -> jax.Array:
+    """Values that a block's trees share take one product for all of them.
+
+    Under `vmap` their gradient is a product per tree and a sum. XLA fuses those, and cuts them
+    into tasks so small that they take ten times as long on two cores as on one.
+    """
+    if values.ndim == weights.ndim:
+        return matmul(weights, values)
+    return matmul(weights.reshape(-1, len(values)), values).reshape(*weights.shape[:-1], -1)
 
 
 def leaf_probabilities(tree: Trees, features: jax.Array) -> jax.Array:
@@ -113,12 +125,12 @@ def leaf_probabilities(tree: Trees, features: jax.Array) -> jax.Array:
 
 
 def _expected_value(levels: list[jax.Array], values: jax.Array) -> jax.Array:
-    """Σ_l μ_l · values_l for values [leaves, rows], summed from the leaves up, with no μ."""
+    """Σ_l μ_l · values_l for values [..., leaves, rows], from the leaves up, with no μ."""
     for level in reversed(levels):
-        left, right = jnp.split(values, 2)
+        left, right = jnp.split(values, 2, axis=-2)
         gate = _keep(jax.nn.sigmoid(level))
         values = _keep(gate * left + (1 - gate) * right)
-    return values[0]
+    return values[..., 0, :]
 
 
 def _convolve(kernel: jax.Array, bias: jax.Array, maps: jax.Array) -> jax.Array:
