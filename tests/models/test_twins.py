@@ -16,6 +16,7 @@ from tabtree.digests import code_digest
 from tabtree.layers import blocks
 from tabtree.layers.initialisers import initialise
 from tabtree.models import dndf, dofen, lcn, sbn
+from tabtree.models.dofen.fast_thresholds import Cuts, weighted_sum
 from tests.helpers import assert_trees_close, jittered
 
 TWINS = {
@@ -99,6 +100,23 @@ def test_the_twin_has_the_same_values_gradients_and_statistics(case, monkeypatch
         return jax.jit(jax.grad(total, has_aux=True))(variables["params"])
 
     assert_trees_close(results(twin), results(network), rtol=2e-3, atol=3e-4)
+
+
+def test_the_thresholds_own_backward_pass_is_autodiffs_in_every_argument():
+    columns = np.array([[0, 2], [1, 1], [2, 0]])
+
+    def plain(kernel, centres, slopes, shift, values):
+        z = slopes[..., None] * (values[columns] - centres[..., None]) + shift[..., None]
+        return (kernel[..., None] * z / jnp.sqrt(1 + z**2)).sum(axis=1)
+
+    def fast(kernel, centres, slopes, shift, values):
+        return weighted_sum(kernel, Cuts(columns, centres, slopes, shift), values)
+
+    def gradients(function):
+        arguments = (*jnp.asarray(np.random.default_rng(0).normal(size=(4, 3, 2))), jnp.array(X.T))
+        return jax.grad(lambda own: jnp.sin(function(*own)).sum())(arguments)
+
+    assert_trees_close(gradients(fast), gradients(plain), rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", TWINS)

@@ -18,6 +18,8 @@ from tabtree.layers.blocks import block_size, in_blocks, sum_over_blocks
 from tabtree.layers.matmul import matmul, quadratic_form
 from tabtree.layers.noise import drop_mask, is_on
 from tabtree.layers.twins import Twins
+from tabtree.models.dofen import fast_thresholds
+from tabtree.models.dofen.fast_thresholds import Cuts
 from tabtree.models.dofen.network import DOFEN, EPSILON, REMOVED
 from tabtree.models.dofen.thresholds import Thresholds
 
@@ -52,7 +54,13 @@ class FastDOFEN(DOFEN):
     def tree_weights(
         self, numeric: jax.Array, categorical: jax.Array | None = None, train: bool = False
     ) -> jax.Array:
-        levels, own = self._levels(numeric, categorical), self._read("params", "weights")
+        own = self._read("params", "weights")
+        if self.own_thresholds and not self.weight_layers:
+            cuts, values = self._cuts(numeric, categorical)
+            kernels = jnp.moveaxis(own["kernel"], -1, 0)
+            sums = [fast_thresholds.weighted_sum(kernel, cuts, values) for kernel in kernels]
+            return jnp.stack(sums) + own["bias"].T[..., None]
+        levels = self._levels(numeric, categorical)
         if not self.weight_layers:
             levels = _linear(levels, own["kernel"], own["bias"])
         for index, layer in enumerate(_layers(own, self.weight_layers)):
@@ -72,14 +80,20 @@ class FastDOFEN(DOFEN):
     def _read(self, collection: str, module: str) -> dict[str, jax.Array]:
         return jax.tree.map(jnp.asarray, self.get_variable(collection, module))
 
+    def _cuts(self, numeric: jax.Array, categorical: jax.Array | None) -> tuple[Cuts, jax.Array]:
+        """The trees' own thresholds, and the values [columns, rows] that they cut."""
+        self.check_columns(numeric, categorical)
+        own = self._read("structure", "thresholds") | self._read("params", "thresholds")
+        if self.cardinalities:
+            starts = np.cumsum([0, *self.cardinalities[:-1]])
+            numeric = jnp.hstack([numeric, own["positions"][categorical + starts]])
+        return Cuts.of(own, self.trees.value), jnp.asarray(numeric).T
+
     def _levels(self, numeric: jax.Array, categorical: jax.Array | None) -> Levels:
+        if self.own_thresholds:
+            return fast_thresholds.conditions(*self._cuts(numeric, categorical))
         self.check_columns(numeric, categorical)
         trees, starts = self.trees.value, np.cumsum([0, *self.cardinalities[:-1]])
-        if self.own_thresholds:
-            own = self._read("structure", "thresholds") | self._read("params", "thresholds")
-            if self.cardinalities:
-                numeric = jnp.hstack([numeric, own["positions"][categorical + starts]])
-            return _thresholds(own, jnp.asarray(numeric).T, trees)
         parts = []
         if self.n_numeric:
             own = self._read("params", "numeric")
@@ -156,15 +170,6 @@ def _conditions(params: dict[str, jax.Array], hidden: jax.Array, n_layers: int) 
             hidden = jnp.einsum("cio,cir->cor", kernel, hidden)
         hidden = hidden + params[f"bias_{index}"][..., None]
     return nn.sigmoid(hidden)
-
-
-def _thresholds(own: dict[str, jax.Array], values: jax.Array, columns: jax.Array) -> Levels:
-    slopes, centres, shift = own["slopes"] * (1 + own["stretch"]), own["centres"], own["shift"]
-    levels = [
-        slopes[:, i, None] * (values[columns[:, i]] - centres[:, i, None]) + shift[:, i, None]
-        for i in range(columns.shape[1])
-    ]
-    return [z * jax.lax.rsqrt(1 + z * z) for z in levels]
 
 
 def _normalise(levels: Levels) -> Levels:

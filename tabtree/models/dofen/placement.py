@@ -56,7 +56,9 @@ def _sample(problem: Problem, generator: np.random.Generator) -> tuple[Any, ...]
     targets, weights = task.as_columns(targets), weights.reshape(len(weights), -1)
     means = (targets * weights).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-12)
     centred = np.where(weights > 0, targets - means, 0)
-    numeric = np.asarray(numeric_features(inputs, problem.layout))
+    numeric = inputs.get("numeric")  # where it is there, no program need be compiled to get it
+    if numeric is None:
+        numeric = np.asarray(numeric_features(inputs, problem.layout))
     return numeric, inputs.get("categorical"), centred, weights.mean(axis=1)
 
 

@@ -1,0 +1,81 @@
+"""The twin of `thresholds.py` for the CPU. Rows lie on the last axis."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+
+from tabtree.layers.blocks import block_size, in_blocks
+
+
+class Cuts(NamedTuple):
+    """z = slope · (x − centre) + shift, with the stretch in the slope. Each is [trees, depth]."""
+
+    columns: Any
+    centres: jax.Array
+    slopes: jax.Array
+    shift: jax.Array
+
+    @classmethod
+    def of(cls, own: dict[str, jax.Array], columns: jax.Array) -> Self:
+        slopes = own["slopes"] * (1 + own["stretch"])
+        return cls(jnp.asarray(columns), own["centres"], slopes, own["shift"])
+
+    def at(self, values: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """x − centre, and z: [..., rows], from values [columns, rows]."""
+        own = values.at[self.columns].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        distances = own - self.centres[..., None]
+        return distances, self.slopes[..., None] * distances + self.shift[..., None]
+
+
+def conditions(cuts: Cuts, values: jax.Array) -> list[jax.Array]:
+    """For each level, z / √(1 + z²): [trees, rows]."""
+    levels = (Cuts(*level).at(values)[1] for level in zip(*(own.T for own in cuts), strict=True))
+    return [z * jax.lax.rsqrt(1 + z * z) for z in levels]
+
+
+@jax.custom_vjp
+def weighted_sum(kernel: jax.Array, cuts: Cuts, values: jax.Array) -> jax.Array:
+    """Σ_level kernel · condition: [trees, rows], for a kernel [trees, depth].
+
+    This is one loop that stores no condition. Autodiff would keep three arrays for each level, and
+    reading them takes longer than computing them again.
+    """
+
+    def of_block(kernel: jax.Array, cuts: Cuts) -> jax.Array:
+        return sum(kernel[:, i, None] * own for i, own in enumerate(conditions(cuts, values)))
+
+    return _over_blocks(of_block, kernel, cuts, values.shape[1])
+
+
+def _forward(*arguments: Any) -> tuple[jax.Array, tuple]:
+    return weighted_sum(*arguments), arguments
+
+
+def _backward(saved: tuple, cotangent: jax.Array) -> tuple[jax.Array, Cuts, jax.Array]:
+    """With q = 1 / √(1 + z²), a condition is z·q, and its slope in z is q³."""
+    kernel, cuts, values = saved
+
+    def of_block(cotangent: jax.Array, cuts: Cuts) -> list[jax.Array]:
+        distances, z = cuts.at(values)
+        q = jax.lax.rsqrt(1 + z * z)
+        terms = z * q, q**3, q**3 * distances
+        return [jnp.einsum("tdr,tr->td", own, cotangent) for own in terms]
+
+    in_kernel, in_z, in_slopes = _over_blocks(of_block, cotangent, cuts, values.shape[1])
+    in_cuts = Cuts(None, -cuts.slopes * kernel * in_z, kernel * in_slopes, kernel * in_z)
+    # Training never asks for this one, and it is then not compiled.
+    in_each = (1 + cuts.at(values)[1] ** 2) ** -1.5 * (kernel * cuts.slopes)[..., None]
+    in_values = jnp.zeros_like(values).at[cuts.columns].add(in_each * cotangent[:, None])
+    return in_kernel, in_cuts, in_values
+
+
+weighted_sum.defvjp(_forward, _backward)
+
+
+def _over_blocks(function: Callable, own: jax.Array, cuts: Cuts, n_rows: int) -> Any:
+    """A loop also stops XLA from fusing the conditions into the softmax, where they are slow."""
+    size = block_size(len(own), cuts.columns.shape[1] * n_rows)
+    found = jax.lax.map(lambda block: function(*block), in_blocks((own, cuts), size))
+    return jax.tree.map(lambda array: array.reshape(-1, *array.shape[2:]), found)
