@@ -32,6 +32,7 @@ def _random_graphs(sizes: np.ndarray, n_edges: int, n_features: int) -> dict[str
     generator, starts = np.random.default_rng(0), np.cumsum(sizes) - sizes
     owners = generator.choice(len(sizes), n_edges, p=sizes / sizes.sum())[:, None]
     edges = starts[owners] + generator.integers(sizes[owners], size=(n_edges, 2))
+    edges = edges[edges[:, 0] != edges[:, 1]]
     features = generator.standard_normal((sizes.sum(), n_features), np.float32)
     targets = np.bincount(edges[:, 0], features[edges[:, 1], 0], len(features)) + features[:, 1]
     if len(sizes) > 1:

@@ -7,7 +7,7 @@ the two subsets of each of that row's nearest ancestors, reused in turn as the t
 
 import itertools
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -28,6 +28,8 @@ from tabtree.models.treeg.walks import (
     step,
     walk_type_at,
 )
+
+_LARGE_BLOCK = 2**21  # values
 
 
 class Walk(NamedTuple):
@@ -100,20 +102,26 @@ def fill_table(
     chosen = ((nodes - 1) // 2 == number) & (n_sides > 0)
 
     if plan.capacity is None:
+        vertices: Any = packed.rows
+        (members,) = jnp.nonzero(chosen, size=len(chosen), fill_value=len(chosen))
+        read = None  # worth knowing only where the values outgrow the cache
+        if blocks[0].size >= _LARGE_BLOCK:
+            read = jnp.zeros_like(packed.real).at[vertices].max(chosen)
+        size = min(len(chosen), 256 if jax.default_backend() == "cpu" else 2**15)
 
         def vertex_part(part: jax.Array, table: jax.Array) -> jax.Array:
             block, side = divmod(part, n_sides)
-            found = _walks(plan, packed.matrices, packed.cycles, blocks[block], pair[side], {})
-            values = jnp.hstack(
-                [
-                    jnp.where(ends[packed.rows, None], v[packed.rows], 0)
-                    for v, ends in zip(*found, strict=True)
-                ]
-            )
-            merged = jnp.where(chosen[:, None], values, table[slot + side, block])
-            return jax.lax.dynamic_update_slice(
-                table, merged[None, None], (slot + side, block, 0, 0)
-            )
+            features, subset = blocks[block], pair[side]
+            found = _walks(plan, packed.matrices, packed.cycles, features, subset, {}, read)
+
+            def one_tile(index: jax.Array, table: jax.Array) -> jax.Array:
+                rows = jax.lax.dynamic_slice_in_dim(members, index * size, size)
+                own = vertices[rows]
+                pairs = zip(*found, strict=True)
+                values = jnp.hstack([jnp.where(ends[own, None], v[own], 0) for v, ends in pairs])
+                return table.at[slot + side, block, rows].set(values, mode="drop")
+
+            return jax.lax.fori_loop(0, -(-chosen.sum() // size), one_tile, table)
 
         return jax.lax.fori_loop(0, n_sides * len(blocks), vertex_part, table)
 
@@ -154,15 +162,20 @@ def _walks(
     features: jax.Array,
     subset: jax.Array,
     known: dict[Ends, Walked],
+    read: jax.Array | None = None,
 ) -> tuple[list[jax.Array], list[jax.Array]]:
-    """`walk_values` for each walk of the plan. Those that start alike share their steps."""
+    """`walk_values` for each walk of the plan. Those that start alike share their steps.
+
+    Given `read`, the values are right only at those vertices.
+    """
     walked = dict(known)
 
     def of(walk: Walk) -> tuple[jax.Array, jax.Array]:
         def product(starts: Ends) -> jax.Array:
             if starts not in walked:
                 start = jnp.where(starts(subset)[..., None], features, 0)
-                walked[starts] = _walked(plan, starts, matrices, start)
+                ends = None if read is None else (starts(subset), read)
+                walked[starts] = _walked(plan, starts, matrices, start, ends)
             return walked[starts][(0, 0, 0) if walk.kind.closed else walk[1:]]
 
         returns = cycles[walk.edge_label, walk.walk_length]
@@ -172,14 +185,22 @@ def _walks(
     return list(values), list(ends)
 
 
-def _walked(plan: Plan, starts: Ends, matrices: Matrices, values: jax.Array) -> Walked:
+def _walked(
+    plan: Plan, starts: Ends, matrices: Matrices, values: jax.Array, ends: tuple | None = None
+) -> Walked:
+    """`ends` are the vertices whose values are not zero, and those whose results are read."""
     found: Walked = {(0, 0, 0): values}
     stepping = {w[1:] for w in plan.walks if w.kind.starts is starts and not w.kind.closed}
     for length, reverse, label in sorted(stepping):
         walked = values
         for taken in range(1, length + 1):
             if (taken, reverse, label) not in found:
-                stepped = step(matrices[label][reverse], walked.reshape(-1, values.shape[-1]))
+                matrix = matrices[label][reverse]
+                if ends is not None and taken == 1:
+                    matrix = matrix.keeping(ends[0][matrix.columns])
+                if ends is not None and taken == max(stepping)[0]:
+                    matrix = matrix.keeping(ends[1][matrix.rows])
+                stepped = step(matrix, walked.reshape(-1, values.shape[-1]))
                 found[taken, reverse, label] = stepped.reshape(values.shape)
             walked = found[taken, reverse, label]
     return found

@@ -47,8 +47,8 @@ class Growing(NamedTuple):
     table: jax.Array
     nodes: jax.Array  # of each row
     subsets: jax.Array
-    splits: Split  # those made so far
-    best: Split  # [nodes]: each leaf's best split. The gain is −∞ elsewhere.
+    splits: jax.Array  # [splits, fields], as `_as_line` has them: those made so far
+    best: jax.Array  # [nodes, fields]: each leaf's best split. The gain is −∞ elsewhere.
     depths: jax.Array  # [nodes]
     ancestors: jax.Array  # [nodes, pairs of slots]: the split whose subsets each pair holds
     sums: jax.Array  # [nodes, channels], of the statistics; zero but at the leaves
@@ -62,7 +62,11 @@ def unused_splits(count: int) -> Split:
     return Split(whole - 1, whole, whole, whole, whole, whole, whole, whole, real, real)
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2), donate_argnames="table")
+# On loops within loops this pass takes over a quarter of the compilation, and gains nothing.
+_OPTIONS = {"xla_disable_hlo_passes": "while-loop-invariant-code-motion"}
+
+
+@partial(jax.jit, static_argnums=(0, 1, 2), donate_argnames="table", compiler_options=_OPTIONS)
 def grow_tree(
     plan: Plan,
     n_bins: int | None,
@@ -84,6 +88,7 @@ def grow_tree(
     gradients, hessians = statistics[:, :-2], statistics[:, -2]
     scale = (jnp.square(gradients).sum(axis=1) / jnp.where(hessians > 0, hessians, jnp.inf)).sum()
     least_gain = jnp.maximum(rules.min_gain, _NOISE * scale)
+    nothing = _as_line(unused_splits(1)._replace(gain=np.float32([-np.inf])))[0]
 
     def search(tree: Growing, node: jax.Array, is_open: jax.Array) -> Growing:
         n_slots = is_open * (1 + 2 * jnp.minimum(tree.depths[node], reach))
@@ -114,8 +119,8 @@ def grow_tree(
         return jax.lax.fori_loop(0, 2, lambda i, own: search(own, children[i], are_open[i]), tree)
 
     def split_best(tree: Growing) -> Growing:
-        node, number = tree.best.gain.argmax(), tree.n_splits
-        split = Split(*(field[node] for field in tree.best))
+        node, number = _as_split(tree.best).gain.argmax(), tree.n_splits
+        split = _as_split(tree.best[node])
         is_made, children = split.gain > least_gain, 2 * number + jnp.array([1, 2])
         split = split._replace(node=jnp.where(is_made, node, -1))
         nodes, subsets = apply_split(
@@ -128,7 +133,7 @@ def grow_tree(
             nodes=nodes,
             subsets=subsets,
             splits=_put(tree.splits, number, split, is_made),
-            best=tree.best._replace(gain=tree.best.gain.at[node].set(-jnp.inf)),
+            best=tree.best.at[node].set(nothing),
             depths=tree.depths.at[children].set(depth + 1),
             ancestors=tree.ancestors.at[children].set(ancestors),
             sums=tree.sums.at[children].set(sums).at[node].multiply(~is_made),
@@ -140,8 +145,8 @@ def grow_tree(
         table,
         roots,
         initial_subsets(packed.real, max_leaves - 1),
-        unused_splits(max_leaves - 1),
-        unused_splits(n_nodes)._replace(gain=jnp.full(n_nodes, -jnp.inf, jnp.float32)),
+        _as_line(unused_splits(max_leaves - 1)),
+        jnp.tile(nothing, (n_nodes, 1)),
         jnp.zeros(n_nodes, jnp.int32),
         jnp.zeros((n_nodes, max(reach, 1)), jnp.int32),
         jnp.zeros((n_nodes, statistics.shape[1]), jnp.float32).at[0].set(statistics.sum(axis=0)),
@@ -150,9 +155,18 @@ def grow_tree(
         lambda own: own.goes_on, lambda own: split_best(search_newest(own)), start
     )
     values = -tree.sums[:, :-2] / jnp.maximum(tree.sums[:, -2:-1] + rules.limits.l2, 1e-12)
-    return Tree(tree.splits, values), tree.nodes, tree.n_searches, tree.table
+    return Tree(_as_split(tree.splits), values), tree.nodes, tree.n_searches, tree.table
 
 
-def _put(splits: Split, place: jax.Array, split: Split, is_wanted: jax.Array) -> Split:
-    pairs = zip(splits, split, strict=True)
-    return Split(*(a.at[place].set(jnp.where(is_wanted, new, a[place])) for a, new in pairs))
+def _as_line(split: Split) -> jax.Array:
+    """int32 [..., fields], with the floats as their bits. One array compiles faster than ten."""
+    return jnp.stack([jnp.asarray(field).view(jnp.int32) for field in split], axis=-1)
+
+
+def _as_split(line: jax.Array) -> Split:
+    pairs = zip(jnp.unstack(line, axis=-1), unused_splits(0), strict=True)
+    return Split(*(field.view(like.dtype) for field, like in pairs))
+
+
+def _put(lines: jax.Array, place: jax.Array, split: Split, is_wanted: jax.Array) -> jax.Array:
+    return lines.at[place].set(jnp.where(is_wanted, _as_line(split), lines[place]))

@@ -57,7 +57,7 @@ def best_split(
         if draws is not None:
             left, cuts = _random_cut(rows, draws[0])
         elif n_bins is None:
-            left, cuts = _exact(parts[part], inside, statistics)
+            left, cuts = _exact(rows, inside)
         else:
             left, cuts = _histogram(rows, n_bins)
         right = total - left
@@ -94,17 +94,6 @@ def _differ(low: jax.Array, high: jax.Array) -> jax.Array:
     return high - low > _RESOLUTION * jnp.maximum(jnp.abs(low), jnp.abs(high))
 
 
-def _exact(
-    values: jax.Array, inside: jax.Array, statistics: jax.Array
-) -> tuple[jax.Array, jax.Array]:
-    """The sums left of a cut after each row, [cuts, columns, channels], and the cuts or NaN."""
-    keys = jnp.where(inside[:, None], values, jnp.inf)
-    order = jnp.argsort(keys, axis=0)
-    keys = jnp.take_along_axis(keys, order, axis=0)
-    left = jnp.cumsum(jnp.where(inside[:, None], statistics, 0)[order], axis=0)
-    return left[:-1], jnp.where(_differ(keys[:-1], keys[1:]), keys[:-1], jnp.nan)
-
-
 class _NodeRows(NamedTuple):
     """One part of the table, of which only the node's own rows are read, a tile at a time."""
 
@@ -119,8 +108,9 @@ class _NodeRows(NamedTuple):
         n_rows, n_columns = self.parts.shape[1:]
         lines = self.parts.reshape(-1, n_columns)
         # A CPU wants tiles that fit its cache, and an accelerator few launches.
-        is_cpu = jax.default_backend() == "cpu"
-        size = min(max(16, n_rows // 16), 128) if is_cpu else min(n_rows, 2**15)
+        size = min(n_rows, 2**15)
+        if jax.default_backend() == "cpu":
+            size = min(max(16, n_rows // 16), 128) if n_rows < 2**15 else 1024
 
         def one_tile(index: jax.Array, so_far: Any) -> Any:
             places = index * size + jnp.arange(size)
@@ -132,6 +122,19 @@ class _NodeRows(NamedTuple):
 
         return jax.lax.fori_loop(0, -(-self.n_members // size), one_tile, start)
 
+    def histogram(self, bins_of: Callable[[jax.Array], jax.Array], n_bins: int) -> jax.Array:
+        """The statistics' sums: [bins, columns, channels]."""
+        n_columns = self.parts.shape[2]
+
+        def add(sums: jax.Array, values: jax.Array, weights: jax.Array) -> jax.Array:
+            cells = bins_of(values) * n_columns + jnp.arange(n_columns)
+            return sums.at[cells].add(
+                weights[:, None], mode="promise_in_bounds", wrap_negative_indices=False
+            )
+
+        empty = jnp.zeros((n_bins * n_columns, self.statistics.shape[1]))
+        return self.fold(add, empty).reshape(n_bins, n_columns, -1)
+
     def ranges(self) -> tuple[jax.Array, jax.Array]:
         """Each column's lowest value and span. A constant one has the span ∞, and so no cut."""
 
@@ -142,6 +145,35 @@ class _NodeRows(NamedTuple):
         infinite = jnp.full(self.parts.shape[2], jnp.inf)
         low, high = self.fold(widen, (infinite, -infinite))
         return low, jnp.where(_differ(low, high), high - low, jnp.inf)
+
+
+def _exact(rows: _NodeRows, inside: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The sums left of a cut after each row, [cuts, columns, channels], and the cuts or NaN.
+
+    It is a histogram with a bin for each value, since on a CPU sorting whole numbers alone takes an
+    eighth of the time of `argsort`.
+    """
+
+    def in_order(bits: jax.Array) -> jax.Array:
+        """A float's bits, as a whole number that sorts as the float does; and back."""
+        return jnp.where(bits < 0, bits ^ 0x7FFFFFFF, bits)
+
+    own = jnp.where(inside[:, None], rows.parts[rows.part], jnp.inf)
+    keys = jnp.sort(in_order(own.view(jnp.int32)).T, stable=False)  # [columns, rows]
+
+    def bins_of(values: jax.Array) -> jax.Array:
+        return jax.vmap(jnp.searchsorted, (0, 1), 1)(keys, in_order(values.view(jnp.int32)))
+
+    left = _running_sums(rows.histogram(bins_of, len(inside)))
+    values = in_order(keys.T).view(jnp.float32)
+    return left[:-1], jnp.where(_differ(values[:-1], values[1:]), values[:-1], jnp.nan)
+
+
+def _running_sums(values: jax.Array) -> jax.Array:
+    if jax.default_backend() != "cpu":
+        return jnp.cumsum(values, axis=0)
+    # There a plain loop is ten times as fast.
+    return jax.lax.scan(lambda total, own: (total + own,) * 2, jnp.zeros_like(values[0]), values)[1]
 
 
 def _random_cut(rows: _NodeRows, places: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -166,14 +198,10 @@ def _histogram(rows: _NodeRows, n_bins: int) -> tuple[jax.Array, jax.Array]:
     # Not a whole number, so that no edge falls on a round value.
     scale = n_bins - 0.0137
 
-    def add(sums: jax.Array, values: jax.Array, weights: jax.Array) -> jax.Array:
-        bins = (scale * jnp.sqrt((values - low) / span)).astype(jnp.int32)
-        cells = bins * n_columns + jnp.arange(n_columns)
-        return sums.at[cells].add(
-            weights[:, None], mode="promise_in_bounds", wrap_negative_indices=False
-        )
+    def bins_of(values: jax.Array) -> jax.Array:
+        return (scale * jnp.sqrt((values - low) / span)).astype(jnp.int32)
 
-    sums = rows.fold(add, jnp.zeros((n_bins * n_columns, rows.statistics.shape[1])))
+    sums = rows.histogram(bins_of, n_bins)
     running = jnp.matmul(jnp.tri(n_bins - 1, n_bins), sums.reshape(n_bins, -1), precision="highest")
     cuts = low + span * jnp.square(jnp.arange(1, n_bins) / scale)[:, None]
     return running.reshape(n_bins - 1, n_columns, -1), cuts

@@ -57,6 +57,10 @@ class Matrix(NamedTuple):
     columns: jax.Array
     indptr: jax.Array  # where each row starts
 
+    def keeping(self, kept: jax.Array) -> "Matrix":
+        """The other steps get no weight, and all read vertex 0, which is then in the cache."""
+        return self._replace(data=self.data * kept, columns=self.columns * kept)
+
 
 # By edge label; then along the edges and, if they are directed, against them.
 Matrices = tuple[tuple[Matrix, ...], ...]

@@ -6,7 +6,7 @@ import scipy.sparse
 from tabtree.data.encoding.graphs import GraphEncoder
 from tabtree.data.graphs.sets import Vertices
 from tabtree.models import treeg
-from tabtree.models.treeg import walks
+from tabtree.models.treeg import candidates, walks
 from tabtree.models.treeg.candidates import Plan, fill_table
 from tabtree.models.treeg.layout.packing import pack, unpack_vertices
 from tabtree.models.treeg.search import Limits, best_split
@@ -61,7 +61,9 @@ def test_every_graph_candidate_equals_the_dense_formula(directed, n_features, se
 
 
 @pytest.mark.parametrize("directed", [True, False])
-def test_every_vertex_candidate_equals_the_dense_formula(directed):
+def test_every_vertex_candidate_equals_the_dense_formula(directed, monkeypatch):
+    if directed:  # as in a large graph, which skips the steps that no chosen row needs
+        monkeypatch.setattr(candidates, "_LARGE_BLOCK", 0)
     (graph,) = plain.random_graphs(4, 1, directed, sizes=(20, 21))
     numbers, chosen = np.array([7, 3, 19, 0, 11]), np.arange(5) != 2
     kinds, subsets, table = table_for(Vertices.of(graph, numbers), [20], chosen)
