@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 _N_FOLDS, _N_ROUNDS, _RATE, _DEPTH = 3, 50, 0.2, 6
-_TREE_ROWS, _FOLD_ROWS = 1000, 3000  # at most, so that the cost does not follow the table's length
 _FLOOR = 0.01  # as a share of the greatest chance: the quick model may overlook a column
 
 
@@ -20,10 +19,9 @@ def column_chances(
     """
     values = np.asarray(values, np.float32)
     importance = np.zeros(values.shape[1])
-    places = generator.permutation(len(values))
-    folds = np.where(places < _N_FOLDS * _FOLD_ROWS, places % _N_FOLDS, -1)
+    folds = generator.permutation(len(values)) % _N_FOLDS
     for fold in range(_N_FOLDS if len(values) >= _N_FOLDS else 0):
-        held, kept = folds == fold, (folds != fold) & (folds >= 0)
+        held, kept = folds == fold, folds != fold
         trees = _boost(values[kept], targets[kept], weights[kept], generator)
         importance += _added_errors(trees, values[held], targets[held], weights[held], generator)
     importance = np.maximum(importance, 0)
@@ -40,7 +38,7 @@ def _boost(
 
     n_rows, trees = len(values), []
     for _ in range(_N_ROUNDS):
-        half = generator.permutation(n_rows)[: min((n_rows + 1) // 2, _TREE_ROWS)]
+        half = generator.permutation(n_rows)[: (n_rows + 1) // 2]
         tree = DecisionTreeRegressor(
             max_depth=_DEPTH,
             max_features=min((values.shape[1] + 1) // 2, 64),

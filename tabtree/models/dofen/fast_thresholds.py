@@ -43,7 +43,7 @@ def weighted_sum(kernel: jax.Array, cuts: Cuts, values: jax.Array) -> jax.Array:
     reading them takes longer than computing them again.
     """
 
-    def of_block(kernel: jax.Array, cuts: Cuts) -> jax.Array:
+    def of_block(kernel: jax.Array, cuts: Cuts) -> Any:
         return sum(kernel[:, i, None] * own for i, own in enumerate(conditions(cuts, values)))
 
     return _over_blocks(of_block, kernel, cuts, values.shape[1])

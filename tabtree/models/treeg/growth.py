@@ -88,7 +88,7 @@ def grow_tree(
     gradients, hessians = statistics[:, :-2], statistics[:, -2]
     scale = (jnp.square(gradients).sum(axis=1) / jnp.where(hessians > 0, hessians, jnp.inf)).sum()
     least_gain = jnp.maximum(rules.min_gain, _NOISE * scale)
-    nothing = _as_line(unused_splits(1)._replace(gain=np.float32([-np.inf])))[0]
+    nothing = _as_line(unused_splits(1)._replace(gain=np.full(1, -np.inf, np.float32)))[0]
 
     def search(tree: Growing, node: jax.Array, is_open: jax.Array) -> Growing:
         n_slots = is_open * (1 + 2 * jnp.minimum(tree.depths[node], reach))
