@@ -49,7 +49,8 @@ def _short_names() -> dict[str, Factory]:
         for name, value in (vars(optax.contrib) | vars(optax)).items()
         if (inspect.isfunction(value) or isinstance(value, functools.partial))
         and "learning_rate" in next(iter(inspect.signature(value).parameters), "")
-        and not name.startswith("scale_")
+        and not name.startswith(("scale_", "_"))
+        and name != "dpsgd"  # it needs each row's own gradient
     }
     return stock | {"amsgrad": amsgrad, "sgd": sgd}
 
@@ -116,14 +117,15 @@ class Optimiser:
         value: jax.Array,
         gradients: Any,
     ) -> tuple[Any, Any]:
-        """The new state and parameters. Only line searches, as in L-BFGS, call `loss`."""
+        """The new state and parameters. Only line searches and Sophia call `loss`."""
         if self.clip_norm is not None:
             clip = optax.clip_by_global_norm(self.clip_norm)
             gradients, _ = clip.update(gradients, optax.EmptyState())
         options = self.options | ({"weight_decay": decay} if self.decay == "given" else {})
         transformation = optax.with_extra_args_support(self.factory(rate, **options))
+        named = {"obj_fn" if self.factory is optax.contrib.sophia else "value_fn": loss}
         updates, state = transformation.update(
-            gradients, state, params, value=value, grad=gradients, value_fn=loss
+            gradients, state, params, value=value, grad=gradients, **named
         )
         if self.decay == "after":
             updates = optax.tree.add_scale(updates, -rate * decay, params)

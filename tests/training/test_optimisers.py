@@ -48,6 +48,7 @@ def test_the_loop_steps_as_optax_does(settings, expected):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:`optimistic_adam` is deprecated")
 @pytest.mark.parametrize("name", _short_names())
 def test_every_optimiser_of_optax_lowers_the_loss(name):
     options = {"key": 0} if name == "noisy_sgd" else {}

@@ -42,15 +42,14 @@ def weighted_sum(kernel: jax.Array, cuts: Cuts, values: jax.Array) -> jax.Array:
     This is one loop that stores no condition. Autodiff would keep three arrays for each level, and
     reading them takes longer than computing them again.
     """
+    return _forward(kernel, cuts, values)[0]
 
+
+def _forward(kernel: jax.Array, cuts: Cuts, values: jax.Array) -> tuple[jax.Array, tuple]:
     def of_block(kernel: jax.Array, cuts: Cuts) -> Any:
         return sum(kernel[:, i, None] * own for i, own in enumerate(conditions(cuts, values)))
 
-    return _over_blocks(of_block, kernel, cuts, values.shape[1])
-
-
-def _forward(*arguments: Any) -> tuple[jax.Array, tuple]:
-    return weighted_sum(*arguments), arguments
+    return _over_blocks(of_block, kernel, cuts, values.shape[1]), (kernel, cuts, values)
 
 
 def _backward(saved: tuple, cotangent: jax.Array) -> tuple[jax.Array, Cuts, jax.Array]:
