@@ -21,6 +21,12 @@ def in_blocks(members: Any, size: int) -> Any:
     return jax.tree.map(lambda array: array.reshape(-1, size, *array.shape[1:]), members)
 
 
+def map_blocks(function: Callable[[Any], Any], members: Any, size: int) -> Any:
+    """`function` of `size` members at a time, with its results joined again: [members, ...]."""
+    results = jax.lax.map(function, in_blocks(members, size))
+    return jax.tree.map(lambda array: array.reshape(-1, *array.shape[2:]), results)
+
+
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
 def sum_over_blocks(loss: Callable[..., jax.Array], shared: Any, blocks: Any, *own: Any) -> Any:
     """Σ loss(shared, block, *own) over the leading axis of `blocks` and of `own`.

@@ -278,7 +278,9 @@ def test_every_experiment_has_a_valid_plan(name, budget):
     found = Reproduction.of(name, budget, Path("out"))
     sets = [entries()[plan.data_name] for plan in found.plans]
     has_a_paper = not name.startswith("defaults_")
-    if budget != "paper" or not has_a_paper:  # only the paper's budget may depart in nothing
+    if (name, budget) == ("sbn_explanations", "paper"):  # it follows its paper in everything
+        assert found.experiment.departures == []
+    else:
         assert found.experiment.departures if has_a_paper else found.experiment.notes
     if budget == "quick":
         assert not any(entry.files for entry in sets)

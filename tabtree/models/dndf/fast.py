@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from tabtree.layers.blocks import block_size, in_blocks, sum_over_blocks
+from tabtree.layers.blocks import block_size, in_blocks, map_blocks, sum_over_blocks
 from tabtree.layers.matmul import matmul
 from tabtree.layers.twins import Twins
 from tabtree.models.dndf.backbones import SIDE, LeNet
@@ -79,8 +79,7 @@ TWINS = Twins({Forest: FastForest, LeNet: FastLeNet}, digest="4d15b7d99feb")
 def map_trees(function: Callable[[Trees], Any], trees: Trees, n_rows: int) -> Any:
     """`function` of one tree, vmapped over as many at a time as fit the cache."""
     size = block_size(len(trees.leaves), trees.leaves.shape[-1] * n_rows)
-    results = jax.lax.map(_over_block(function, size), in_blocks(trees, size))
-    return jax.tree.map(lambda array: array.reshape(-1, *array.shape[2:]), results)
+    return map_blocks(_over_block(function, size), trees, size)
 
 
 def _over_block(function: Callable[[Any], Any], size: int) -> Callable[[Any], Any]:

@@ -21,8 +21,8 @@ def column_chances(
     importance = np.zeros(values.shape[1])
     folds = generator.permutation(len(values)) % _N_FOLDS
     for fold in range(_N_FOLDS if len(values) >= _N_FOLDS else 0):
-        held, kept = folds == fold, folds != fold
-        trees = _boost(values[kept], targets[kept], weights[kept], generator)
+        held = folds == fold
+        trees = _boost(values[~held], targets[~held], weights[~held], generator)
         importance += _added_errors(trees, values[held], targets[held], weights[held], generator)
     importance = np.maximum(importance, 0)
     # The root of a squared error is in the target's units, and leaves the lesser columns a share.

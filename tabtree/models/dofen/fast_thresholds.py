@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import jax
 import jax.numpy as jnp
 
-from tabtree.layers.blocks import block_size, in_blocks
+from tabtree.layers.blocks import block_size, map_blocks
 
 
 class Cuts(NamedTuple):
@@ -76,5 +76,4 @@ weighted_sum.defvjp(_forward, _backward)
 def _over_blocks(function: Callable, own: jax.Array, cuts: Cuts, n_rows: int) -> Any:
     """A loop also stops XLA from fusing the conditions into the softmax, where they are slow."""
     size = block_size(len(own), cuts.columns.shape[1] * n_rows)
-    found = jax.lax.map(lambda block: function(*block), in_blocks((own, cuts), size))
-    return jax.tree.map(lambda array: array.reshape(-1, *array.shape[2:]), found)
+    return map_blocks(lambda block: function(*block), (own, cuts), size)

@@ -61,9 +61,12 @@ def test_every_graph_candidate_equals_the_dense_formula(directed, n_features, se
 
 
 @pytest.mark.parametrize("directed", [True, False])
-def test_every_vertex_candidate_equals_the_dense_formula(directed, monkeypatch):
-    if directed:  # as in a large graph, which skips the steps that no chosen row needs
+@pytest.mark.parametrize("is_large", [True, False])
+def test_every_vertex_candidate_equals_the_dense_formula(directed, is_large, monkeypatch, request):
+    if is_large:  # it then skips the steps that no chosen row needs
         monkeypatch.setattr(candidates, "_LARGE_BLOCK", 0)
+        fill_table.clear_cache()  # the bound is read while tracing
+        request.addfinalizer(fill_table.clear_cache)
     (graph,) = plain.random_graphs(4, 1, directed, sizes=(20, 21))
     numbers, chosen = np.array([7, 3, 19, 0, 11]), np.arange(5) != 2
     kinds, subsets, table = table_for(Vertices.of(graph, numbers), [20], chosen)
