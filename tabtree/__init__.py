@@ -23,7 +23,7 @@ if TYPE_CHECKING:
         LCNRegressor,
         SBNClassifier,
     )
-    from tabtree.training.stacking import stacked
+    from tabtree.training.stacking.stacked_fits import stacked
 
 __all__ = [
     "DNDFClassifier",
@@ -49,7 +49,7 @@ __all__ = [
 _HOMES = {
     "Graph": "data.graphs.graph",
     "load": "estimators.loading",
-    "stacked": "training.stacking",
+    "stacked": "training.stacking.stacked_fits",
 }
 _HOMES |= dict.fromkeys(("NetworkClassifier", "NetworkRegressor"), "estimators.networks")
 

@@ -8,8 +8,8 @@ import jax
 import numpy as np
 import pytest
 
-from tabtree.models.contract import baseline_names, find_model, model_names
-from tabtree.models.trained import fit_model
+from tabtree.core.contract import baseline_names, find_model, model_names
+from tabtree.core.trained_model import fit_model
 from tabtree.runs.config import resolve
 from tabtree.runs.config_files import read_config
 from tabtree.runs.parts import cut_parts

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tabtree.cli import main, process
-from tabtree.models.contract import model_names
+from tabtree.core.contract import model_names
 from tabtree.runs.config_files import config_paths, experiment_paths
 from tests.helpers import ROOT
 

@@ -5,9 +5,9 @@ import jax
 import pytest
 from jax._src.compilation_cache import compress_executable
 
+from tabtree._utils.files import replacing, require_writable
 from tabtree.cli.compilation_cache import cache_compilations
 from tabtree.errors import InputError
-from tabtree.files import replacing, require_writable
 
 
 def write(path, text):

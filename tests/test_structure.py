@@ -4,17 +4,38 @@ import importlib
 import subprocess
 import sys
 
-from tabtree.models.contract import model_names
+from tabtree.core.contract import model_names
 from tests.helpers import ROOT
 
-LAYERS = ["data", "layers", "training", "models", "estimators", "runs", "own_data", "cli"]
+LAYERS = [
+    "_utils",
+    "data",
+    "layers",
+    "training",
+    "explain",
+    "core",
+    "export",
+    "models",
+    "estimators",
+    "runs",
+    "workflows",
+    "cli",
+]
+
+
+def at_run_time(node):
+    """The nodes of a file, less those under `if TYPE_CHECKING`."""
+    yield node
+    if not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+        for child in ast.iter_child_nodes(node):
+            yield from at_run_time(child)
 
 
 def imports(folder="tabtree"):
     """(importing file's parts, imported module's parts), both below `tabtree`."""
     for path in (ROOT / folder).rglob("*.py"):
         place = path.relative_to(ROOT / folder).parts
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        for node in at_run_time(ast.parse(path.read_text("utf-8"))):
             names = []
             if isinstance(node, ast.ImportFrom):
                 assert node.level == 0, f"{path} has a relative import"
@@ -79,7 +100,7 @@ def test_importing_changes_no_global_setting():
     code = """
 import os, jax, flax
 before = dict(jax.config.values), dict(os.environ)
-from tabtree.models.contract import find_model, model_names
+from tabtree.core.contract import find_model, model_names
 [find_model(name) for name in model_names()]
 print(before[0].items() <= jax.config.values.items(), before[1] == dict(os.environ))
 """

@@ -7,8 +7,8 @@ from typing import Any
 from tabtree.training.config import TrainConfig
 from tabtree.training.loop import Stack
 from tabtree.training.problem import Problem, Rows, Variables
+from tabtree.training.state import RunState
 from tabtree.training.tracking import Tracker
-from tabtree.training.trainee import Trainee
 
 
 def training_step(
@@ -18,7 +18,7 @@ def training_step(
     endless = {"epochs": 10**6, "patience": None, "restore_best": False, "schedule": "constant"}
     config = dataclasses.replace(config, **endless)  # type: ignore[arg-type]
     problem = Problem(objective.task, objective.layout, rows)
-    trainee = Trainee(objective, variables, problem, config, 0, Tracker())
+    trainee = RunState(objective, variables, problem, config, 0, Tracker())
     stack = Stack([trainee])
 
     def epoch() -> None:

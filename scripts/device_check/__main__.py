@@ -20,8 +20,8 @@ from device_check.cases import CHECKED, STACKED, TIMED
 from device_check.checks import Checks, Result, time_a_step
 from device_check.reference import beside_the_authors
 from device_check.stacks import time_a_stack
+from tabtree._utils.files import write_json
 from tabtree.cli import process
-from tabtree.files import write_json
 
 _ENDED = "ended"  # the CPU's process leaves this file in a case's folder
 

@@ -9,7 +9,7 @@ import jax
 
 import tabtree
 from device_check.cases import Case, config_of
-from tabtree.models.trained import fit_model
+from tabtree.core.trained_model import fit_model
 from tabtree.runs.parts import cut_parts
 from tabtree.runs.run import load_data
 

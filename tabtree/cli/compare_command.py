@@ -8,12 +8,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from tabtree._utils.files import replacing
 from tabtree.cli import process
 from tabtree.cli.file_options import add_file_options, require_writable
 from tabtree.cli.printing import print_comparison
 from tabtree.cli.training_file import add_training_file, find_file, read_training_file
 from tabtree.errors import InputError
-from tabtree.files import replacing
 
 _OF_CLASSES = ("accuracy", "auc", "average_precision", "f1", "log_loss", "loss")
 _OF_QUANTITIES = ("r2", "rmse", "mae")
@@ -57,11 +57,11 @@ def execute(options: argparse.Namespace) -> None:
     loaded = read_training_file(options)
     metric = _choose_metric(options.metric, loaded, options.folds)
 
-    from tabtree.own_data.comparison import summary
-    from tabtree.own_data.comparison.folder import ComparisonFolder
-    from tabtree.own_data.comparison.rounds import make_folds, run_rounds
-    from tabtree.own_data.comparison.trial_process import TrialProcess
-    from tabtree.own_data.comparison.trials import suitable_models
+    from tabtree.workflows.comparison import summary
+    from tabtree.workflows.comparison.folder import ComparisonFolder
+    from tabtree.workflows.comparison.rounds import make_folds, run_rounds
+    from tabtree.workflows.comparison.trial_process import TrialProcess
+    from tabtree.workflows.comparison.trials import suitable_models
 
     names, absent = suitable_models(loaded, options.models)
     folds = make_folds(loaded, options.folds, options.seed)
@@ -102,7 +102,7 @@ def _choose_metric(metric: str | None, loaded: Any, n_folds: int) -> str:
     is_of_classes = TASKS[loaded.task].gives_probabilities
     known = _OF_CLASSES if is_of_classes else _OF_QUANTITIES
     if metric not in (None, *_OF_CLASSES, *_OF_QUANTITIES):
-        from tabtree.training.scorers import find_scorer
+        from tabtree.training.scoring.scorers import find_scorer
 
         find_scorer(str(metric))
     elif metric not in (None, *known):

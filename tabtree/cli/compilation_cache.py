@@ -5,7 +5,7 @@ from pathlib import Path
 
 import filelock
 
-from tabtree.files import cache_folder
+from tabtree._utils.files import cache_folder
 
 _MOST_BYTES = 2**30
 

@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from tabtree._utils.files import replacing
 from tabtree.cli import process
 from tabtree.cli.file_options import FILE_HELP, add_file_options, require_writable, source_of
 from tabtree.cli.saved_model import add_saved_model, load_saved_model
-from tabtree.files import replacing
 
 
 def register(commands: Any) -> None:
@@ -27,7 +27,7 @@ def register(commands: Any) -> None:
 
 
 def execute(options: argparse.Namespace) -> None:
-    from tabtree.own_data.page.explaining import explanation_page
+    from tabtree.workflows.explaining import explanation_page
 
     path = options.out / "index.html"
     require_writable(path, options.model, options.file)

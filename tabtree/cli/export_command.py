@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from tabtree._utils.files import replacing
 from tabtree.cli.file_options import require_writable
 from tabtree.cli.printing import print_table
 from tabtree.cli.saved_model import add_saved_model, load_saved_model
-from tabtree.files import replacing
 
 
 def register(commands: Any) -> None:
@@ -24,7 +24,7 @@ def register(commands: Any) -> None:
 
 
 def execute(options: argparse.Namespace) -> None:
-    from tabtree.own_data.exporting.graph import describe, to_onnx
+    from tabtree.export.graph import describe, to_onnx
 
     require_writable(options.out, options.model)
     exported = to_onnx(model := load_saved_model(options))

@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from tabtree import files
-from tabtree.data.reading.options import ReadOptions, as_lines, as_separator
-from tabtree.data.reading.source import Source
+from tabtree._utils import files
+from tabtree.data.files.options import ReadOptions, as_lines, as_separator
+from tabtree.data.files.source import Source
 from tabtree.errors import InputError
 
 FILE_HELP = "a table (CSV, TSV, ARFF, Parquet, libsvm, a workbook), or a TU folder or zip"

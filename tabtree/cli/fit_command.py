@@ -55,9 +55,9 @@ def execute(options: argparse.Namespace) -> None:
     require_writable(options.out, options.file, options.edges, options.test)
     loaded = read_training_file(options)
 
-    from tabtree.data.reading.for_fitting import read_labels
-    from tabtree.own_data import scoring
-    from tabtree.own_data.fitting import choose
+    from tabtree.data.files.for_fitting import read_labels
+    from tabtree.workflows import scoring
+    from tabtree.workflows.fitting import choose
 
     process.cache_compilations()
     choice = choose(loaded, options.model, settings, options.seed, verbose=True)

@@ -44,7 +44,7 @@ def add_dry_run_flags(parser: argparse.ArgumentParser) -> None:
 
 @contextlib.contextmanager
 def executor(options: argparse.Namespace, folder: Path) -> Iterator[Any]:
-    from tabtree.runs.reproduction import local, slurm
+    from tabtree.runs.execution import local, slurm
 
     if folder.exists() and not folder.is_dir():
         raise InputError(f"The folder {folder} is a file.")

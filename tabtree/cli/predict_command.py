@@ -6,10 +6,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from tabtree._utils.files import replacing
 from tabtree.cli import process
 from tabtree.cli.file_options import FILE_HELP, add_file_options, require_writable, source_of
 from tabtree.cli.saved_model import add_saved_model, load_saved_model
-from tabtree.files import replacing
 
 
 def register(commands: Any) -> None:
@@ -31,12 +31,12 @@ def register(commands: Any) -> None:
 
 
 def execute(options: argparse.Namespace) -> None:
-    from tabtree.own_data.predicting import Wanted, write_predictions
+    from tabtree.workflows.predicting import PredictionOptions, write_predictions
 
     if options.out is not None:
         require_writable(options.out, options.model, options.file, options.edges)
     process.cache_compilations()
-    wanted = Wanted(options.proba, options.interval, options.attributions)
+    wanted = PredictionOptions(options.proba, options.interval, options.attributions)
     arguments = load_saved_model(options), source_of(options), wanted
     if options.out is None:
         if isinstance(sys.stdout, io.TextIOWrapper):

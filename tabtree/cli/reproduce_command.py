@@ -41,7 +41,7 @@ def register(commands: Any) -> None:
 def execute(options: argparse.Namespace) -> int:
     overrides = parse_overrides(options.overrides)
 
-    from tabtree.runs.reproduction.reproduce import Reproduction
+    from tabtree.runs.tables.reproduce import Reproduction
 
     usual = f"{Path(options.name).stem}/{options.budget}"
     folder = options.workdir or default_workdir(usual, overrides)

@@ -39,7 +39,7 @@ def execute(options: argparse.Namespace) -> None:
     overrides = parse_overrides(options.overrides)
     values = read_config(options.config, overrides)
 
-    from tabtree.runs import hosts
+    from tabtree.runs.execution import hosts
 
     cluster = options.coordinator, options.processes, options.process
     if options.distributed or cluster != (None, None, None):

@@ -6,10 +6,10 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tabtree.names import import_module
+from tabtree._utils.names import import_module
 
 if TYPE_CHECKING:
-    from tabtree.models.trained import TrainedModel
+    from tabtree.core.trained_model import TrainedModel
 
 
 def add_saved_model(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +26,7 @@ def add_saved_model(parser: argparse.ArgumentParser) -> None:
 
 
 def load_saved_model(options: argparse.Namespace) -> TrainedModel:
-    from tabtree.models.trained import TrainedModel
+    from tabtree.core.trained_model import TrainedModel
 
     for module in options.modules:
         import_module("module", module, module)

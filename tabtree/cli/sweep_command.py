@@ -43,8 +43,8 @@ def execute(options: argparse.Namespace) -> int:
     )
     over = {key: listed_values(key, text) for key, text in texts.items()}
 
-    from tabtree.runs.reproduction.reproduce import Reproduction
     from tabtree.runs.sweep import sweep_of
+    from tabtree.runs.tables.reproduce import Reproduction
 
     folder = options.workdir or Path(f"{default_workdir(options.config, overrides)}-sweep")
     words = [options.config, *(word for own in options.over for word in ("--over", own))]

@@ -12,7 +12,7 @@ from tabtree.cli.printing import print_table
 from tabtree.errors import InputError
 
 if TYPE_CHECKING:
-    from tabtree.data.reading.for_fitting import Choices, Loaded
+    from tabtree.data.files.for_fitting import Choices, TrainingData
 
 
 def add_training_file(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +42,7 @@ def find_file(options: argparse.Namespace) -> None:
 
 
 def choices_of(options: argparse.Namespace) -> Choices:
-    from tabtree.data.reading.for_fitting import Choices
+    from tabtree.data.files.for_fitting import Choices
 
     target, *more = options.target or [None]
     kinds = options.categorical, options.numeric, options.ignore
@@ -50,12 +50,12 @@ def choices_of(options: argparse.Namespace) -> Choices:
     return Choices(target, options.task, *kinds, more, *roles)
 
 
-def read_training_file(options: argparse.Namespace) -> Loaded:
+def read_training_file(options: argparse.Namespace) -> TrainingData:
     """Prints what it inferred, for the user to check."""
     if not 0 <= options.seed < 2**32:
         raise InputError("--seed must be from 0 to below 2³².")
 
-    from tabtree.data.reading.for_fitting import read_for_fitting
+    from tabtree.data.files.for_fitting import read_for_fitting
 
     loaded = read_for_fitting(source_of(options), choices_of(options))
     print_table([[f"{key}:", text] for key, text in loaded.summary.items()])

@@ -7,12 +7,12 @@ import re
 from pathlib import Path
 from typing import Any
 
+from tabtree._utils.names import find
+from tabtree._utils.settings import build
 from tabtree.data import sources, storage
 from tabtree.data.dataset import Dataset, Entry, Split
-from tabtree.data.own_sets import OwnSettings, from_file, from_function
+from tabtree.data.user_data import UserDataSettings, from_file, from_function
 from tabtree.errors import InputError, listing
-from tabtree.names import find
-from tabtree.settings import build
 
 __all__ = ["Dataset", "Split", "entries", "load_dataset"]
 
@@ -40,7 +40,7 @@ def is_listed(name: str) -> bool:
     return name in entries() or name.startswith(TFDS_PREFIX)
 
 
-def own_file(name: str) -> Path | None:
+def user_file(name: str) -> Path | None:
     """The path, if `name` is that of a file or folder, or looks like one."""
     path = Path(name).expanduser()
     return path if not is_listed(name) and (path.exists() or _FILE_NAME.search(name)) else None
@@ -48,7 +48,7 @@ def own_file(name: str) -> Path | None:
 
 def require_known(name: str) -> None:
     """Finds a wrong name without reading any data."""
-    if (path := own_file(name)) is not None:
+    if (path := user_file(name)) is not None:
         if not path.exists():
             raise InputError(f"There is no file at {path}.")
     elif not is_listed(name):
@@ -57,9 +57,9 @@ def require_known(name: str) -> None:
 
 def load_dataset(name: str, **settings: Any) -> Dataset:
     """`settings` are a config's `data.` keys for a file or a function, such as `target`."""
-    own = build(OwnSettings, settings, "data.")
+    own = build(UserDataSettings, settings, "data.")
     require_known(name)
-    if (path := own_file(name)) is not None:
+    if (path := user_file(name)) is not None:
         return from_file(path, own)
     if not is_listed(name):
         return from_function(name, own)

@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tabtree._utils.files import cache_folder, replacing
 from tabtree.errors import InputError
-from tabtree.files import cache_folder, replacing
 
 _TIMEOUT = 60  # seconds of silence
 _PAUSES = (1, 4)  # seconds, before the second try and the third

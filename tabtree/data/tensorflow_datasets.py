@@ -12,13 +12,13 @@ import pandas as pd
 import tensorflow_datasets as tfds
 from PIL import Image, ImageOps
 
+from tabtree._utils.settings import Count, settings
 from tabtree.data import storage
 from tabtree.data.dataset import Dataset, Split, Splitter
 from tabtree.data.encoding.images import LazyImages
 from tabtree.data.encoding.layout import TaskKind
 from tabtree.data.splits import given_test_split, only_split, random_split
 from tabtree.errors import InputError, MissingLibraryError, import_optional, unknown
-from tabtree.settings import Count, settings
 
 _FOLDER = "tfds"  # inside a data folder, laid out as tensorflow-datasets lays out its own
 

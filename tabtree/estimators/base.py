@@ -15,19 +15,19 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from tabtree._utils.settings import build
+from tabtree.core.bags import is_bag
+from tabtree.core.contract import find_model
+from tabtree.core.trained_model import TrainedModel, fit_model
 from tabtree.data.dataset import from_polars
 from tabtree.data.encoding.layout import TaskKind
 from tabtree.data.encoding.targets import TargetEncoder
 from tabtree.data.examples import Examples, checked
-from tabtree.data.holding_out import one_cut
+from tabtree.data.holdout import one_fold
 from tabtree.data.smiles import as_molecules, smiles_column, smiles_in
 from tabtree.errors import InputError, listing
 from tabtree.estimators.parameters import config_defaults, storing_init
 from tabtree.models import explanation
-from tabtree.models.bags import is_bag
-from tabtree.models.contract import find_model
-from tabtree.models.trained import TrainedModel, fit_model
-from tabtree.settings import build
 from tabtree.training.config import ModelConfig
 from tabtree.training.progress import ProgressTracker
 from tabtree.training.tracking import Record
@@ -210,7 +210,7 @@ class Estimator(BaseEstimator):
         if not config.needs_validation or is_bag(config):
             return examples, None
         if share * len(examples.targets) >= MIN_VALIDATION_ROWS:
-            kept, held = one_cut(examples, share, stratify, seed)
+            kept, held = one_fold(examples, share, stratify, seed)
             if len(held):
                 return examples.take(kept), examples.take(held)
         return examples, examples

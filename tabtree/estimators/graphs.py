@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 
+from tabtree.core.trained_model import TrainedModel
 from tabtree.data.dataset import from_polars
 from tabtree.data.examples import Examples
 from tabtree.data.graphs.graph import vertex_places
@@ -15,7 +16,6 @@ from tabtree.estimators import defaults
 from tabtree.estimators.base import Estimator, are_given
 from tabtree.models import treeg
 from tabtree.models.explanation import Explanation, explain
-from tabtree.models.trained import TrainedModel
 
 
 class _TreeG(Estimator):

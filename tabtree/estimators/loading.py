@@ -3,10 +3,10 @@
 import os
 from typing import Any
 
+from tabtree.core.trained_model import TrainedModel
 from tabtree.errors import InputError
 from tabtree.estimators import graphs, networks, tables
 from tabtree.estimators.base import Estimator
-from tabtree.models.trained import TrainedModel
 
 ESTIMATORS: dict[str, type[Estimator]] = {
     name: value

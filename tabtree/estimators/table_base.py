@@ -9,14 +9,14 @@ import scipy.sparse
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import validate_data
 
+from tabtree.core.trained_model import TrainedModel
 from tabtree.data.columns.frames import as_frame
-from tabtree.data.columns.settling import settled
+from tabtree.data.columns.type_inference import settled
 from tabtree.data.dataset import from_polars
 from tabtree.data.examples import Examples
 from tabtree.errors import listing
 from tabtree.estimators.base import Estimator, are_given
 from tabtree.models.explanation import Explanation, explain
-from tabtree.models.trained import TrainedModel
 
 
 class TableEstimator(Estimator):

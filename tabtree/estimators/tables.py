@@ -14,7 +14,7 @@ from tabtree.estimators.table_base import TableClassifier, TableEstimator, Table
 from tabtree.models import dndf, dofen, lcn, sbn
 from tabtree.models.explanation import overall_importance
 from tabtree.models.sbn.explain import all_branches
-from tabtree.models.sbn.fit import require_suits_teacher
+from tabtree.models.sbn.fit import check_teacher_inputs
 
 
 class _DOFEN(TableEstimator):
@@ -125,7 +125,7 @@ class SBNClassifier(TableClassifier):
             Examples(X, y, sample_weight, groups, order_by), X_val, y_val
         )
         if teacher is not None:
-            require_suits_teacher(teacher, train.inputs, y)
+            check_teacher_inputs(teacher, train.inputs, y)
         return self._fit(train, validation, teacher=teacher)
 
     def branches(self) -> list[sbn.Branch]:

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.nn.initializers import Initializer
 
+from tabtree._utils.limits import require_fits
 from tabtree.layers.noise import without_noise
-from tabtree.limits import require_fits
 
 
 def fan_in_uniform(fan_in: int) -> Initializer:

@@ -9,8 +9,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from tabtree._utils.names import Name, find
 from tabtree.errors import InputError, unknown
-from tabtree.names import Name, find
 
 _ACTIVATIONS = {name: value for name, value in vars(jax.nn).items() if callable(value)}
 
@@ -19,7 +19,7 @@ def is_module_class(value: Any) -> bool:
     return isinstance(value, type) and issubclass(value, nn.Module)
 
 
-def own_fields(cls: type[nn.Module]) -> list[dataclasses.Field]:
+def declared_fields(cls: type[nn.Module]) -> list[dataclasses.Field]:
     return [f for f in dataclasses.fields(cls) if f.init and f.name not in ("parent", "name")]
 
 
@@ -27,11 +27,11 @@ def is_stock(module: Any) -> bool:
     """Whether it is of one of tabtree's own classes, with no part swapped."""
     if not (isinstance(module, nn.Module) and type(module).__module__.startswith("tabtree.")):
         return False
-    parts = (field for field in own_fields(type(module)) if callable(field.default))
+    parts = (field for field in declared_fields(type(module)) if callable(field.default))
     return all(getattr(module, field.name) is field.default for field in parts)
 
 
-def holds_code(field: dataclasses.Field) -> bool:
+def contains_code(field: dataclasses.Field) -> bool:
     """Whether its value is a class, a function or a dtype, which settings give by name."""
     annotation = str(field.type)
     is_typed = "Callable" in annotation or "type[" in annotation
@@ -42,13 +42,13 @@ def make_module(
     cls: type[nn.Module], options: Mapping[str, Any], setting: str, may_import: bool, **fixed: Any
 ) -> Any:
     """`cls(**fixed, **options)`. `setting` says where the user gave the options."""
-    fields = {field.name: field for field in own_fields(cls)}
+    fields = {field.name: field for field in declared_fields(cls)}
     for name, field in fields.items():
         assigned = next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)
         if field.default is not dataclasses.MISSING and assigned is not field.default:
             raise InputError(
                 f"{cls.__name__} assigns {name!r} without a type, which Flax ignores. Write it as "
-                f"a field: `{name}: {'type' if holds_code(field) else 'TYPE'} = ...`."
+                f"a field: `{name}: {'type' if contains_code(field) else 'TYPE'} = ...`."
             )
     try:
         for name in options.keys() - fields.keys():
@@ -64,13 +64,13 @@ def make_module(
 def _value(field: dataclasses.Field, value: Any, may_import: bool) -> Any:
     if isinstance(value, list | tuple):
         return tuple(_value(field, own, may_import) for own in value)
-    if not (isinstance(value, Name) or (isinstance(value, str) and holds_code(field))):
+    if not (isinstance(value, Name) or (isinstance(value, str) and contains_code(field))):
         return value
     if field.name.endswith("dtype"):
         return jnp.dtype(value.rpartition(".")[2])
     # A model file may hold this name, so it must not lead to just any function.
     found = find(f"value of {field.name!r}", value, _ACTIVATIONS, may_import)
-    if not (holds_code(field) and (is_module_class(found) or found in _ACTIVATIONS.values())):
+    if not (contains_code(field) and (is_module_class(found) or found in _ACTIVATIONS.values())):
         raise InputError(
             f"{value!r} is neither a Flax module class nor one of jax.nn's functions, or "
             f"{field.name!r} is not a field for those. Make it that field's default in a subclass."

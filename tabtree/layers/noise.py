@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tabtree.layers.modules import is_stock, own_fields
+from tabtree.layers.modules import declared_fields, is_stock
 
 
 def is_on(rate: Any) -> bool:
@@ -20,7 +20,7 @@ def without_noise(network: Any) -> Any:
     """One of tabtree's own networks with its rates at zero. Outside training it is the same."""
     if not is_stock(network):
         return network
-    values = {field.name: getattr(network, field.name) for field in own_fields(type(network))}
+    values = {field.name: getattr(network, field.name) for field in declared_fields(type(network))}
     changed = {name: 0.0 for name in ("dropout", "dropconnect") if values.get(name)}
     changed |= {name: new for name, own in values.items() if (new := without_noise(own)) is not own}
     return network.clone(**changed) if changed else network

@@ -14,8 +14,8 @@ from typing import TypeVar, cast
 import flax.linen as nn
 import jax
 
-from tabtree.digests import code_digest
-from tabtree.layers.modules import is_stock, own_fields
+from tabtree._utils.digests import code_digest
+from tabtree.layers.modules import declared_fields, is_stock
 
 Network = TypeVar("Network", bound=nn.Module | None)
 _is_plain = contextvars.ContextVar("is_plain", default=False)
@@ -44,7 +44,7 @@ class Twins:
         twin = self.classes.get(cast(type, type(network)))
         if twin is None or jax.default_backend() != "cpu" or os.getenv("TABTREE_FAST") == "0":
             return network
-        values = {field.name: getattr(network, field.name) for field in own_fields(twin)}
+        values = {field.name: getattr(network, field.name) for field in declared_fields(twin)}
         if _is_plain.get() or not is_stock(network) or values["dtype"] is not None:
             return network
         return cast(Network, twin(**values)) if self._is_current else network

@@ -16,13 +16,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from tabtree.core.contract import find_model
+from tabtree.core.trained_model import TrainedModel
 from tabtree.data.dataset import count_rows, take_rows
 from tabtree.data.graphs.graph import Graph
 from tabtree.errors import InputError
-from tabtree.models.contract import find_model
-from tabtree.models.effects import N_BACKGROUND, column_effects
-from tabtree.models.molecule_explanation import on_molecule
-from tabtree.models.trained import TrainedModel
+from tabtree.explain.effects import N_BACKGROUND, column_effects
+from tabtree.explain.molecules import on_molecule
 
 __all__ = ["Explanation", "RowDetails", "Section", "overall_importance"]
 

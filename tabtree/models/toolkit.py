@@ -2,10 +2,10 @@
 
 import jax
 
+from tabtree._utils.settings import settings
+from tabtree.core.contract import Fitted
 from tabtree.layers.features import dense_features
 from tabtree.layers.initialisers import initialise
-from tabtree.models.contract import Fitted
-from tabtree.settings import settings
 from tabtree.training.config import ModelConfig, TrainConfig
 from tabtree.training.loop import train
 from tabtree.training.objective import Batch, Objective

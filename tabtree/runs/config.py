@@ -8,13 +8,8 @@ from typing import Annotated, Any
 
 import pydantic
 
-from tabtree.data.own_sets import OwnSettings
-from tabtree.errors import InputError
-from tabtree.models.contract import as_variant, check_names, find_model
-from tabtree.models.variants import NetworkConfig, network_class
-from tabtree.names import require_importable
-from tabtree.runs.config_files import OUTPUT_SETTINGS
-from tabtree.settings import (
+from tabtree._utils.names import require_importable
+from tabtree._utils.settings import (
     Count,
     Named,
     Natural,
@@ -25,6 +20,11 @@ from tabtree.settings import (
     settings,
     texts_in,
 )
+from tabtree.core.contract import as_variant, check_names, find_model
+from tabtree.core.variants import NetworkConfig, network_class
+from tabtree.data.user_data import UserDataSettings
+from tabtree.errors import InputError
+from tabtree.runs.config_files import OUTPUT_SETTINGS
 
 
 def _path_as_text(name: Any) -> Any:
@@ -32,7 +32,7 @@ def _path_as_text(name: Any) -> Any:
 
 
 @settings
-class DataConfig(OwnSettings):
+class DataConfig(UserDataSettings):
     name: Annotated[Named, pydantic.BeforeValidator(_path_as_text)]  # see `load_dataset`
     split: Seed = 0  # which repeat or fold
     protocol: str | None = None  # for sets that have several; by default the first

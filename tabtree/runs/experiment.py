@@ -13,8 +13,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import scipy.sparse
 
+from tabtree._utils.escaping import for_markdown
 from tabtree.errors import InputError
-from tabtree.plain_text import for_markdown
 from tabtree.runs.config_files import read_config, with_value
 
 __all__ = [
@@ -105,8 +105,8 @@ def config(name: str) -> dict[str, Any]:
 
 def defaults_of(estimator: Any, sparse: bool = False) -> dict[str, Any]:
     """An estimator's model and settings. "auto" is as for a table, or sparse rows."""
+    from tabtree.core.contract import find_model
     from tabtree.data.examples import Examples
-    from tabtree.models.contract import find_model
 
     rows = Examples(scipy.sparse.eye_array(1) if sparse else None, np.zeros(1))
     name, own = estimator._model_and_settings(rows)

@@ -6,8 +6,8 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from tabtree.files import replacing
-from tabtree.training.metrics import OWN_METRICS
+from tabtree._utils.files import replacing
+from tabtree.training.scoring.metrics import BUILTIN_METRICS
 from tabtree.training.tracking import Record
 
 _SCORE_NAMES = {"accuracy": "accuracy", "auc": "AUC", "r2": "R²"}
@@ -23,7 +23,7 @@ def save_learning_curve(history: list[Record], title: str, path: Path) -> None:
             key: _SCORE_NAMES[own] for key, own in names.items() if own in _SCORE_NAMES
         },
         # In units of its own, so on a panel of its own.
-        "monitored score": {key: own for key, own in names.items() if own not in OWN_METRICS},
+        "monitored score": {key: own for key, own in names.items() if own not in BUILTIN_METRICS},
     }
     panels = {label: keys for label, keys in panels.items() if keys.keys() & history[0].keys()}
     if not panels:

@@ -11,8 +11,8 @@ from typing import Any
 import filelock
 from flax import traverse_util
 
+from tabtree._utils.files import PARTIAL_SUFFIX, write_json
 from tabtree.errors import InputError, listing
-from tabtree.files import PARTIAL_SUFFIX, write_json
 from tabtree.runs.config import RunConfig, resolve
 from tabtree.runs.config_files import OUTPUT_SETTINGS
 from tabtree.runs.provenance import Source, changes, source_of, with_digest

@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import Any
 
 import tabtree
-from tabtree.data.catalogue import own_file
-from tabtree.digests import code_digest
+from tabtree._utils.digests import code_digest
+from tabtree._utils.names import is_dotted
+from tabtree._utils.settings import texts_in
+from tabtree.core.contract import baseline_names, model_names
+from tabtree.data.catalogue import user_file
 from tabtree.errors import listing
-from tabtree.models.contract import baseline_names, model_names
-from tabtree.names import is_dotted
 from tabtree.runs.config import RunConfig
-from tabtree.settings import texts_in
 
 Source = dict[str, Any]  # "digest", and "files": a digest for each module or data file
 _LIBRARIES = {"flax", "jax", "optax", "sklearn"}  # a report has their versions instead
@@ -31,7 +31,7 @@ _read: dict[Path, tuple[Any, str, list[str]]] = {}
 def source_of(config: RunConfig) -> Source:
     files = {name: _parsed(name, path)[0] for name, path in _modules(config).items()}
     for name in filter(None, (config.data.name, config.data.edges)):
-        if (path := own_file(name)) is not None and path.exists():
+        if (path := user_file(name)) is not None and path.exists():
             files[name] = _data_digest(path)
     return with_digest(files)
 
@@ -80,11 +80,11 @@ def _modules(config: RunConfig) -> dict[str, Path]:
     name = config.model_name
     if name in model_names() + baseline_names():
         name = f"tabtree.models.{'baselines.' * (name in baseline_names())}{name}.fit"
-    data = [] if own_file(config.data.name) else [config.data.name]
+    data = [] if user_file(config.data.name) else [config.data.name]
     named = tuple(filter(is_dotted, texts_in([name, config.model, data])))
     followed = {"tabtree", *map(_package, named)} - _LIBRARIES
     found: dict[str, Path] = {}
-    waiting = [*named, "tabtree.models.trained"]
+    waiting = [*named, "tabtree.core.trained_model"]
     for wanted in waiting:
         module, path = _locate(wanted)
         if path is None or module in found:

@@ -15,23 +15,23 @@ import jax
 import joblib
 import pandas as pd
 
+from tabtree._utils.escaping import for_csv
+from tabtree._utils.files import replacing, write_json
+from tabtree.core import sklearn_adapter
+from tabtree.core.trained_model import TrainedModel, fit_model
 from tabtree.data.catalogue import load_dataset
 from tabtree.data.dataset import Dataset
 from tabtree.data.examples import Examples
 from tabtree.errors import InputError
-from tabtree.files import replacing, write_json
-from tabtree.models import foreign
-from tabtree.models.trained import TrainedModel, fit_model
-from tabtree.plain_text import for_csv
 from tabtree.runs.config import DataConfig, RunConfig
+from tabtree.runs.execution.hosts import from_first_host, is_first_host
 from tabtree.runs.figures import save_learning_curve
 from tabtree.runs.folder import RunFolder
-from tabtree.runs.hosts import from_first_host, is_first_host
 from tabtree.runs.parts import Parts, cut_parts
 from tabtree.runs.provenance import commits, source_of
 from tabtree.runs.tracker import FollowingTracker, RunTracker
-from tabtree.training.metrics import UnsuitableMetricError
-from tabtree.training.turns import largest_stack
+from tabtree.training.scoring.metrics import UnsuitableMetricError
+from tabtree.training.stacking.scheduler import largest_stack
 
 _REPORTED_PACKAGES = ("tabtree", "jax", "jaxlib", "flax", "optax", "numpy", "scikit-learn")
 
@@ -41,7 +41,7 @@ def load_data(config: DataConfig) -> Dataset:
 
 
 def has_model_file(config: RunConfig) -> bool:
-    return not isinstance(config.model, foreign.Config)
+    return not isinstance(config.model, sklearn_adapter.Config)
 
 
 def run(

@@ -5,14 +5,14 @@ import sys
 import time
 from typing import Any
 
+from tabtree._utils.files import replacing
 from tabtree.errors import import_optional
-from tabtree.files import replacing
 from tabtree.runs.config import RunConfig
+from tabtree.runs.execution.hosts import from_first_host
 from tabtree.runs.folder import RunFolder
-from tabtree.runs.hosts import from_first_host
 from tabtree.training.progress import ProgressTracker
+from tabtree.training.stacking.scheduler import training_clock
 from tabtree.training.tracking import Record, State, Tracker
-from tabtree.training.turns import own_clock
 
 
 class RunTracker(ProgressTracker):
@@ -26,7 +26,7 @@ class RunTracker(ProgressTracker):
         if config.tensorboard:
             self._tensorboard = import_optional("tensorboardX", "tensorboard", "TensorBoard output")
         self._checkpoints = Checkpoints(folder.checkpoints)
-        self._clock = own_clock()
+        self._clock = training_clock()
         self._started = self._clock()
         self._saved_at = -float("inf")  # so the first step is saved at once
 

@@ -6,8 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 import pydantic
 
-from tabtree.data.encoding.layout import Scaling, TaskKind
-from tabtree.settings import (
+from tabtree._utils.settings import (
     Count,
     Named,
     Natural,
@@ -19,6 +18,7 @@ from tabtree.settings import (
     no_options,
     settings,
 )
+from tabtree.data.encoding.layout import Scaling, TaskKind
 
 Schedule = Literal["constant", "cosine", "step", "plateau"]
 # "auto" is a number before any model sees it.

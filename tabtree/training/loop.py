@@ -13,17 +13,17 @@ from typing import Any
 import jax
 import numpy as np
 
-from tabtree.training import turns
 from tabtree.training.batches import Steps
 from tabtree.training.config import TrainConfig
-from tabtree.training.feeds import TrainingFeed, ValidationFeed, one_ahead
-from tabtree.training.lanes import lanes_for
-from tabtree.training.matching import stacked_program
+from tabtree.training.input_pipeline import TrainingFeed, ValidationFeed, prefetch
 from tabtree.training.objective import Objective
 from tabtree.training.problem import Problem, Variables
+from tabtree.training.stacking import scheduler
+from tabtree.training.stacking.batched_runs import lanes_for
+from tabtree.training.stacking.matching import stacked_program
+from tabtree.training.state import Deferred, RunState
 from tabtree.training.steps import run_steps, start_epoch
 from tabtree.training.tracking import Record, Tracker
-from tabtree.training.trainee import Deferred, Trainee
 
 
 def train(
@@ -35,9 +35,9 @@ def train(
     tracker: Tracker,
 ) -> Variables:
     """Trains `variables["params"]` on all devices, and returns the last or the best variables."""
-    trainee = Trainee(objective, variables, problem, config, seed, tracker)
+    trainee = RunState(objective, variables, problem, config, seed, tracker)
     if not trainee.has_ended:
-        turns.offer(trainee)  # under `stacked`, it comes back trained
+        scheduler.offer(trainee)  # under `stacked`, it comes back trained
     if not trainee.has_ended:
         stack = Stack([trainee])
         while not trainee.has_ended:
@@ -48,7 +48,7 @@ def train(
 class Stack:
     """The runs may be at different epochs. One that has ended keeps its lane, which is ignored."""
 
-    def __init__(self, trainees: Sequence[Trainee]) -> None:
+    def __init__(self, trainees: Sequence[RunState]) -> None:
         self._trainees, first = trainees, trainees[0]
         programs = [first.program] if len(trainees) == 1 else list(map(stacked_program, trainees))
         self._lanes = lanes = lanes_for(programs)
@@ -73,7 +73,7 @@ class Stack:
         steps = [trainee.next_steps() for trainee in self._trainees]
         with self._lanes.context():
             self._before_epoch()
-            losses, finite = zip(*one_ahead(self._descend(steps)), strict=True)
+            losses, finite = zip(*prefetch(self._descend(steps)), strict=True)
             outputs = self._validation and self._validation.outputs(self._learner.model)
             losses, finite, outputs = jax.device_get((losses, finite[-1], outputs))
 
@@ -150,10 +150,10 @@ class Stack:
 
         return lambda place, part: of_run(place)[part]
 
-    def _each(self, value_of: Callable[[Trainee], Any]) -> Any:
+    def _each(self, value_of: Callable[[RunState], Any]) -> Any:
         return self._lanes.join_for_a_call(list(map(value_of, self._trainees)))
 
-    def _running(self) -> list[tuple[int, Trainee]]:
+    def _running(self) -> list[tuple[int, RunState]]:
         return [(place, own) for place, own in enumerate(self._trainees) if not own.has_ended]
 
     def _overrides(self, method: str) -> bool:
@@ -162,7 +162,7 @@ class Stack:
 
 
 @contextlib.contextmanager
-def _failing_alone(trainee: Trainee) -> Iterator[None]:
+def _failing_alone(trainee: RunState) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # `train` raises it again, in the fit that it belongs to

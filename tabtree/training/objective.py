@@ -53,7 +53,9 @@ class Objective(abc.ABC):
         """`function(self, variables, chunk)`, compiled, for any number of rows."""
         if isinstance(jax.tree.leaves(inputs)[0], jax.core.Tracer):  # the model is being exported
             return function(self, jax.tree.map(jax.numpy.asarray, variables), inputs)
-        compiled = partial(on_chunk, function, self.without_noise(), devices.to_devices(variables))
+        compiled = partial(
+            apply_to_chunk, function, self.without_noise(), devices.to_devices(variables)
+        )
         return map_chunks(compiled, inputs, self.chunk_rows)
 
     def without_noise(self) -> Self:
@@ -103,5 +105,7 @@ class Objective(abc.ABC):
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def on_chunk(function: Callable, objective: Objective, variables: Variables, inputs: Any) -> Any:
+def apply_to_chunk(
+    function: Callable, objective: Objective, variables: Variables, inputs: Any
+) -> Any:
     return devices.replicate(function(objective, variables, devices.split_rows(inputs)))

@@ -10,9 +10,9 @@ import jax
 import optax
 import optax.contrib
 
+from tabtree._utils.names import Name, find
+from tabtree._utils.settings import FrozenDict
 from tabtree.errors import InputError
-from tabtree.names import Name, find
-from tabtree.settings import FrozenDict
 from tabtree.training.config import TrainConfig
 
 Factory = Callable[..., optax.GradientTransformation]

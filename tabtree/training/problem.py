@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabtree.data.encoding.layout import Layout
-from tabtree.training.metrics import OWN_METRICS, UnsuitableMetricError
+from tabtree.training.scoring.metrics import BUILTIN_METRICS, UnsuitableMetricError
 from tabtree.training.tasks import Task
 
 Variables = dict[str, Any]  # nested dictionaries of arrays
@@ -36,8 +36,8 @@ class Problem:
         weights = np.ones(len(outputs)) if rows.weights is None else rows.weights
         arrays = outputs.astype(np.float64), rows.targets, weights.astype(np.float64)
         scores = self.task.scores(*arrays, self.target_spread)
-        for name in (name for name in self.metrics if name not in OWN_METRICS):
-            from tabtree.training.scorers import apply_scorer
+        for name in (name for name in self.metrics if name not in BUILTIN_METRICS):
+            from tabtree.training.scoring.scorers import apply_scorer
 
             with contextlib.suppress(*[] if strict else [UnsuitableMetricError]):
                 value = apply_scorer(

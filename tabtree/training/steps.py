@@ -28,7 +28,7 @@ class Program:
         return None if ensemble is None else Members(*ensemble)
 
 
-class Learner(NamedTuple):
+class TrainState(NamedTuple):
     variables: Variables
     optimiser_state: Any
     average: Any = None  # of the parameters, over the last steps
@@ -41,7 +41,7 @@ class Learner(NamedTuple):
         )
 
     @classmethod
-    def start(cls, program: Program, variables: Variables, averages: bool = False) -> "Learner":
+    def start(cls, program: Program, variables: Variables, averages: bool = False) -> "TrainState":
         state = _initial_state(program.optimiser, program.members, variables["params"])
         return cls(variables, state, variables["params"] if averages else None)
 
@@ -55,15 +55,15 @@ def _initial_state(optimiser: Optimiser, members: Members | None, params: Any) -
 def run_steps(
     program: Program,
     data: Rows,
-    learner: Learner,
+    learner: TrainState,
     steps: Steps,
     seed: jax.Array,
     progress: jax.Array,
-) -> tuple[Learner, jax.Array, jax.Array]:
+) -> tuple[TrainState, jax.Array, jax.Array]:
     """The learner after the steps, each step's loss, and whether its parameters are finite."""
     objective, optimiser, members = program.objective, program.optimiser, program.members
 
-    def descend(learner: Learner, step: Any, update: Any) -> tuple[Learner, jax.Array]:
+    def descend(learner: TrainState, step: Any, update: Any) -> tuple[TrainState, jax.Array]:
         rows, real = devices.split_rows((step.rows, step.real))
         inputs, targets, weights = jax.tree.map(lambda array: array[rows], data)
         weights = (weights.T * real / step.real.sum()).T
@@ -80,9 +80,9 @@ def run_steps(
         arguments = step.rates, step.decays, lambda params: loss(params)[0], value, gradients
         state, moved = update(learner.optimiser_state, params, *arguments)
         params = objective.restrained(params, moved)
-        return Learner({**learner.variables, **changed, "params": params}, state), value
+        return TrainState({**learner.variables, **changed, "params": params}, state), value
 
-    def one_step(learner: Learner, step: Any) -> tuple[Learner, jax.Array]:
+    def one_step(learner: TrainState, step: Any) -> tuple[TrainState, jax.Array]:
         if members is None:
             after, value = descend(learner, step, optimiser.step)
         else:
@@ -91,7 +91,7 @@ def run_steps(
             (variables, state, _), value = descend(
                 alone, step, partial(members.step, optimiser, member)
             )
-            after = Learner(members.put(learner.variables, variables, member), state)
+            after = TrainState(members.put(learner.variables, variables, member), state)
         if learner.average is not None:
             pair = learner.average, after.variables["params"]
             average = jax.tree.map(lambda old, new: old + step.pulls * (new - old), *pair)
@@ -100,7 +100,7 @@ def run_steps(
             after = jax.tree.map(partial(jnp.where, step.due), after, learner)
         return after, value
 
-    def step_at(place: jax.Array, state: tuple) -> tuple[Learner, jax.Array]:
+    def step_at(place: jax.Array, state: tuple) -> tuple[TrainState, jax.Array]:
         step = jax.tree.map(lambda array: array[place], steps._replace(n_real=None))
         after, value = one_step(state[0], step)
         return after, state[1].at[place].set(value.astype(jnp.float32))

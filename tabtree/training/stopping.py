@@ -4,19 +4,19 @@ from typing import NamedTuple
 
 from tabtree.errors import InputError
 from tabtree.training.config import ModelConfig
-from tabtree.training.metrics import as_cost
 from tabtree.training.problem import Problem
+from tabtree.training.scoring.metrics import as_cost
 
 
-class Best(NamedTuple):
+class BestScore(NamedTuple):
     step: int = 0
     cost: float = float("inf")
 
     def after(
         self, step: int, scores: dict[str, float], config: ModelConfig, tolerance: float = 0.0
-    ) -> "Best":
+    ) -> "BestScore":
         current = as_cost(scores, config.monitor)
-        return Best(step, current) if current + tolerance * abs(current) < self.cost else self
+        return BestScore(step, current) if current + tolerance * abs(current) < self.cost else self
 
     def has_waited_out(self, step: int, config: ModelConfig) -> bool:
         return config.patience is not None and step - self.step >= config.patience

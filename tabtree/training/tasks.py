@@ -11,10 +11,10 @@ import numpy as np
 import optax
 import scipy.special
 
+from tabtree._utils.names import find
 from tabtree.data.encoding.layout import TaskKind
 from tabtree.errors import InputError
-from tabtree.names import find
-from tabtree.training import metrics
+from tabtree.training.scoring import metrics
 
 Loss = Callable[[jax.Array, jax.Array], jax.Array]
 _TINY = 1e-37  # float32 ends about here
@@ -25,7 +25,7 @@ class Task(abc.ABC):
     """What a model must know about the targets."""
 
     n_outputs: int  # classes, labels or quantities
-    own_loss: Loss | None = None  # the setting `loss`, in place of `usual_losses`
+    custom_loss: Loss | None = None  # the setting `loss`, in place of `usual_losses`
 
     kind: ClassVar[TaskKind]
     gives_probabilities: ClassVar[bool] = True
@@ -75,13 +75,13 @@ class Task(abc.ABC):
 
     def loss(self, logits: jax.Array, targets: jax.Array, weights: jax.Array) -> jax.Array:
         """Σ weights × losses. `weights` is shaped like `targets`, and is 0 for a masked label."""
-        if self.own_loss is None:
+        if self.custom_loss is None:
             return jnp.sum(weights * self.usual_losses(logits, targets))
         if self.has_labels:  # a loss of the whole row must not learn from its masked labels
             logits = jnp.where(weights > 0, logits, jax.lax.stop_gradient(logits))
         given = f"outputs {logits.shape} and targets {targets.shape}"
         try:
-            losses = self.own_loss(logits, targets)
+            losses = self.custom_loss(logits, targets)
         except (TypeError, ValueError) as error:
             raise InputError(f"The setting 'loss' fails on {given}: {error}") from error
         if jnp.shape(losses) == jnp.shape(targets):

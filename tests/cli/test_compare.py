@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from sklearn.datasets import load_iris
 
-from tabtree.own_data.comparison.trial_process import TrialProcess
-from tabtree.own_data.comparison.trials import Trial
+from tabtree.workflows.comparison.trial_process import TrialProcess
+from tabtree.workflows.comparison.trials import Trial
 
 
 @pytest.fixture(autouse=True)

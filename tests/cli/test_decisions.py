@@ -11,7 +11,7 @@ import pytest
 from sklearn import metrics
 
 import tabtree
-from tabtree.own_data.comparison.trial_process import TrialProcess
+from tabtree.workflows.comparison.trial_process import TrialProcess
 
 SMALL = "--set n_trees=16 --set n_forests=2 --set depth=2 --set n_bags=2 --set epochs=15"
 GENERATOR = np.random.default_rng(0)

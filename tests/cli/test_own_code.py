@@ -13,9 +13,9 @@ import pytest
 
 from tabtree.cli.main import main
 from tabtree.runs.config import resolve
+from tabtree.runs.execution import local
+from tabtree.runs.execution.jobs import execute
 from tabtree.runs.provenance import source_of
-from tabtree.runs.reproduction import local
-from tabtree.runs.reproduction.jobs import execute
 from tests import lab
 from tests.helpers import FIXTURES, ROOT, interrupt_run, tiny_config
 

@@ -9,7 +9,7 @@ import pytest
 import scipy.sparse
 
 import tabtree
-from tabtree.models.contract import model_names
+from tabtree.core.contract import model_names
 from tests.helpers import FIXTURES, tiny_data
 
 generator = np.random.default_rng(0)

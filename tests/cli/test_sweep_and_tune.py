@@ -12,10 +12,10 @@ import pytest
 
 import tabtree
 from tabtree.cli import main, many_runs, process
+from tabtree.core.contract import baseline_names, model_names
 from tabtree.errors import InputError
-from tabtree.models.contract import baseline_names, model_names
 from tabtree.runs.choices import Range, dimension, listed_values
-from tabtree.runs.reproduction.jobs import execute_together
+from tabtree.runs.execution.jobs import execute_together
 from tabtree.runs.tracker import RunTracker
 from tests import helpers
 from tests.helpers import assert_trees_close, tiny_config

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from tabtree.data.catalogue import entries, is_available, load_dataset
-from tabtree.data.reading.arff import read_arff
+from tabtree.data.files.arff import read_arff
 from tabtree.errors import InputError
 
 HEADER = """% a comment

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from tabtree.data.encoding.graphs import GraphEncoder
+from tabtree.data.files.tu_files import read_tu
 from tabtree.data.graphs.graph import Graph
 from tabtree.data.graphs.sets import GraphSet, Vertices
-from tabtree.data.reading.tu_files import read_tu
 from tabtree.errors import InputError
 
 

@@ -6,10 +6,10 @@ import pytest
 import scipy.sparse
 
 import tabtree
+from tabtree.core.contract import find_model
+from tabtree.core.trained_model import fit_model
 from tabtree.data.examples import Examples
 from tabtree.errors import InputError
-from tabtree.models.contract import find_model
-from tabtree.models.trained import fit_model
 from tests.helpers import TABLE_MODELS, tiny_config
 
 pytestmark = pytest.mark.parametrize("name", TABLE_MODELS)

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from tabtree.digests import code_digest
+from tabtree._utils.digests import code_digest
 from tabtree.layers import blocks
 from tabtree.layers.initialisers import initialise
 from tabtree.models import dndf, dofen, lcn, sbn

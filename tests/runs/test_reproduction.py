@@ -10,19 +10,19 @@ from scipy.stats import loguniform
 from sklearn.metrics import f1_score
 
 from tabtree import load
+from tabtree.core.trained_model import TrainedModel
 from tabtree.data.catalogue import entries, is_available, load_dataset
 from tabtree.data.examples import Examples
 from tabtree.errors import InputError
 from tabtree.estimators import tables as estimators
-from tabtree.models.trained import TrainedModel
 from tabtree.runs.config import resolve
 from tabtree.runs.config_files import experiment_paths
+from tabtree.runs.execution.jobs import execute
+from tabtree.runs.execution.local import share_out
+from tabtree.runs.execution.workers import Resources
 from tabtree.runs.experiment import grid, nested, random_search
-from tabtree.runs.reproduction.jobs import execute
-from tabtree.runs.reproduction.local import share_out
-from tabtree.runs.reproduction.reproduce import Reproduction
 from tabtree.runs.run import run as run_config
-from tabtree.runs.workers import Resources
+from tabtree.runs.tables.reproduce import Reproduction
 from tests.helpers import tabtree
 
 HEAD = """

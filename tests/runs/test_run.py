@@ -8,9 +8,9 @@ import filelock
 import pytest
 
 import tabtree
+from tabtree.core.contract import model_names
 from tabtree.data.catalogue import entries
 from tabtree.errors import DivergenceError, InputError
-from tabtree.models.contract import model_names
 from tabtree.runs.config import resolve
 from tabtree.runs.config_files import config_paths, read_config
 from tabtree.runs.run import run

@@ -9,8 +9,8 @@ import pytest
 
 from tabtree.cli import process
 from tabtree.errors import InputError
-from tabtree.runs.reproduction import slurm
-from tabtree.runs.reproduction.reproduce import Reproduction
+from tabtree.runs.execution import slurm
+from tabtree.runs.tables.reproduce import Reproduction
 from tests.helpers import ROOT
 
 pytest.importorskip("submitit")

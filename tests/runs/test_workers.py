@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from tabtree.runs.workers import Resources, Worker, WorkerDiedError
+from tabtree.runs.execution.workers import Resources, Worker, WorkerDiedError
 
 
 def test_a_worker_keeps_its_process_and_gets_a_new_one_after_a_death():

@@ -9,7 +9,8 @@ from unittest import mock
 import jax
 
 import tabtree
-from tabtree.training import lanes, loop
+from tabtree.training import loop
+from tabtree.training.stacking import batched_runs
 from tests.helpers import fit_tiny
 
 # Adam would turn the rounding of a gradient that should be zero into a whole step.
@@ -43,14 +44,14 @@ def fit_case(name):
 
 def fit_in_a_stack(name):
     """The last of five runs, which lies on the third device."""
-    side_by_side, spreads = lanes.side_by_side, set()
+    side_by_side, spreads = batched_runs.side_by_side, set()
 
     def watched(*arguments):
         found = side_by_side(*arguments)
         spreads.add(jax.tree.leaves(found)[0].addressable_shards[0].data.shape[0])
         return found
 
-    with mock.patch.object(lanes, "side_by_side", watched):
+    with mock.patch.object(batched_runs, "side_by_side", watched):
         seeds = [0] * 5 if name == "gin" else range(4, -1, -1)  # its packs follow the seed
         models = tabtree.stacked([partial(fit_tiny, name, s, **CASES[name]) for s in seeds], 5)
     assert spreads == {2}, spreads

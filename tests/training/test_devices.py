@@ -13,7 +13,7 @@ import pytest
 import tabtree
 from tabtree.cli.process import cache_compilations
 from tabtree.errors import InputError
-from tabtree.runs import hosts
+from tabtree.runs.execution import hosts
 from tabtree.training import devices
 from tests.helpers import (
     COMMAND,

@@ -8,7 +8,7 @@ import pytest
 
 from tabtree.data.encoding.layout import Layout
 from tabtree.errors import DivergenceError, InputError
-from tabtree.training import batches, feeds
+from tabtree.training import batches, input_pipeline
 from tabtree.training.checkpoints import Checkpoints
 from tabtree.training.config import TrainConfig
 from tabtree.training.loop import train
@@ -90,7 +90,7 @@ def test_a_masked_label_acts_as_a_weight_of_zero():
 
 
 def test_streaming_gives_the_same_result(monkeypatch):
-    monkeypatch.setattr(feeds, "_STREAMED_BYTES", 500)  # two steps at a time
+    monkeypatch.setattr(input_pipeline, "_STREAMED_BYTES", 500)  # two steps at a time
     assert_trees_equal(fit(device_data_mb=0), fit())
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import optax
 import pytest
 
+from tabtree._utils.settings import build
 from tabtree.errors import InputError
-from tabtree.settings import build
 from tabtree.training.config import TrainConfig
 from tabtree.training.members import Members
 from tabtree.training.optimisers import Optimiser, _short_names

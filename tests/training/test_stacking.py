@@ -9,13 +9,14 @@ import numpy as np
 import pytest
 
 import tabtree
+from tabtree._utils.settings import build
+from tabtree.core.contract import find_model
+from tabtree.core.trained_model import fit_model
 from tabtree.errors import DivergenceError, InputError
-from tabtree.models.contract import find_model
-from tabtree.models.trained import fit_model
-from tabtree.settings import build
-from tabtree.training import feeds, stack_size
+from tabtree.training import input_pipeline
+from tabtree.training.stacking import stack_size
+from tabtree.training.stacking.scheduler import largest_stack, training_clock
 from tabtree.training.tracking import Tracker
-from tabtree.training.turns import largest_stack, own_clock
 from tests.helpers import assert_trees_close, tiny_config, tiny_data
 from tests.training.test_loop import ROWS, Linear, Y, fit
 
@@ -93,7 +94,7 @@ HALFWAY = ROWS._replace(targets=Y / 2)  # training passes through these weights 
 
 @pytest.mark.parametrize("device_data_mb", [1024, 0], ids=["resident", "streamed"])
 def test_each_run_stops_by_itself_and_a_waiting_one_takes_its_place(device_data_mb, monkeypatch):
-    monkeypatch.setattr(feeds, "_STREAMED_BYTES", 1000)
+    monkeypatch.setattr(input_pipeline, "_STREAMED_BYTES", 1000)
     short = jax.tree.map(lambda array: array[:17], ROWS)
     settings = {"epochs": 30, "patience": 2, "device_data_mb": device_data_mb}
     works = [
@@ -171,7 +172,7 @@ def test_a_fit_is_not_charged_for_its_neighbours(monkeypatch):
     monkeypatch.setattr("time.monotonic", lambda: now[0])
 
     def work(seconds):
-        clock = own_clock()
+        clock = training_clock()
         now[0] += seconds
         fit()
         return clock()

@@ -5,10 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.sparse
 
+from tabtree.core.trained_model import fit_model
 from tabtree.data.examples import Examples
 from tabtree.layers.initialisers import initialise
 from tabtree.models import lcn
-from tabtree.models.trained import fit_model
 
 
 def prepare(case: str, data: dict[str, np.ndarray]) -> Callable[[], object]:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from device_check.cases import TIMED, config_of
-from tabtree.models.trained import fit_model
+from tabtree.core.trained_model import fit_model
 from tabtree.runs.parts import cut_parts
 from tabtree.runs.run import load_data
 

@@ -12,8 +12,9 @@ from jax.sharding import NamedSharding, PartitionSpec
 
 import tabtree
 from benchmarks.stacks.fits import fits
-from tabtree.training import devices, feeds, lanes
-from tabtree.training.objective import on_chunk
+from tabtree.training import devices, input_pipeline
+from tabtree.training.objective import apply_to_chunk
+from tabtree.training.stacking import batched_runs
 from tabtree.training.steps import run_steps
 
 # NVIDIA's figures for the H100 SXM, under the names of XLA's `GpuDeviceInfoProto`.
@@ -67,20 +68,20 @@ def costs(name: str, n_runs: int) -> dict[str, Cost]:
         def note(own_lanes: Any, function: Any, *arrays: Any) -> Any:
             assert n_runs == 1 or {len(a) for a in jax.tree.leaves(arrays[1:])} == {n_runs}
             calls[_NAMES[function.__name__]] = partial(real, own_lanes, function), arrays
-            if function is feeds.outputs_of_table:
+            if function is input_pipeline.outputs_of_table:
                 raise _SeenEnoughError
             return (arrays[1], None, None) if function is run_steps else arrays[1]
 
         return note
 
     def note_prediction(function: Any, objective: Any, *arrays: Any) -> None:
-        calls["validation"] = partial(on_chunk, function, objective), arrays
+        calls["validation"] = partial(apply_to_chunk, function, objective), arrays
         raise _SeenEnoughError
 
     with (
-        mock.patch.object(lanes.OneLane, "call", noting(lanes.OneLane.call)),
-        mock.patch.object(lanes.Lanes, "call", noting(lanes.Lanes.call)),
-        mock.patch.object(feeds, "on_chunk", note_prediction),
+        mock.patch.object(batched_runs.OneLane, "call", noting(batched_runs.OneLane.call)),
+        mock.patch.object(batched_runs.Lanes, "call", noting(batched_runs.Lanes.call)),
+        mock.patch.object(input_pipeline, "apply_to_chunk", note_prediction),
         mock.patch.object(jax, "default_backend", return_value="gpu"),
     ):
         for error in tabtree.stacked(fits(name, n_runs), n_runs, return_errors=True):

@@ -11,7 +11,7 @@ import pandas as pd
 from tabtree.data.columns import frames, typed
 from tabtree.data.columns.column import Column
 from tabtree.data.columns.names import loose
-from tabtree.data.columns.settling import settled
+from tabtree.data.columns.type_inference import settled
 from tabtree.data.encoding import calendar
 from tabtree.data.encoding.layout import Arrays, Json, Layout, Scaling
 from tabtree.data.encoding.scaling import Scaler

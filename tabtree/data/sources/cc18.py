@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from tabtree.data.dataset import Dataset, Entry
-from tabtree.data.reading.arff import read_arff
+from tabtree.data.files.arff import read_arff
 from tabtree.data.splits import random_split
 from tabtree.data.storage import openml
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from tabtree.data.dataset import Dataset, Entry, Split, read_parquet_table
 from tabtree.data.encoding.layout import TaskKind
-from tabtree.data.reading.arff import read_arff
+from tabtree.data.files.arff import read_arff
 from tabtree.data.splits import given_splits
 from tabtree.data.storage import Download, openml
 

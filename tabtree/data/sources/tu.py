@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from tabtree.data.dataset import Dataset, Entry, Split
-from tabtree.data.reading.tu_files import read_tu
+from tabtree.data.files.tu_files import read_tu
 from tabtree.data.splits import fold_split, given_splits
 from tabtree.data.storage import Download, verified
 

@@ -13,6 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
+from tabtree._utils.settings import Count, Positive, Rate, Share, settings
+from tabtree.core.contract import Fitted
 from tabtree.data.graphs.sets import Vertices
 from tabtree.errors import InputError
 from tabtree.layers.initialisers import initialise
@@ -20,8 +22,6 @@ from tabtree.models.baselines.gat import GAT
 from tabtree.models.baselines.shared import graph_networks as shared
 from tabtree.models.baselines.shared.graph_attention import AttentionConfig
 from tabtree.models.baselines.shared.packs import Packs
-from tabtree.models.contract import Fitted
-from tabtree.settings import Count, Positive, Rate, Share, settings
 from tabtree.training.loop import train
 from tabtree.training.objective import Batch
 from tabtree.training.problem import Problem, Rows, Variables

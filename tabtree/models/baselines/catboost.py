@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
+from tabtree.core.contract import Fitted
 from tabtree.data.encoding.layout import Layout
 from tabtree.errors import InputError, import_optional
 from tabtree.models.baselines.shared.boosters import (
@@ -19,7 +20,6 @@ from tabtree.models.baselines.shared.boosters import (
 )
 from tabtree.models.baselines.shared.configs import BoosterConfig
 from tabtree.models.baselines.shared.outputs import Table, predict_outputs
-from tabtree.models.contract import Fitted
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 
+from tabtree._utils.settings import Count, Share, settings
 from tabtree.data.encoding.design_matrix import as_matrix
 from tabtree.models.baselines.shared.outputs import Table, fit_outputs
 from tabtree.models.baselines.shared.tree_arrays import as_arrays, predict_boosted, with_base
-from tabtree.settings import Count, Share, settings
 from tabtree.training.config import ModelConfig
-from tabtree.training.metrics import as_cost
 from tabtree.training.problem import Problem, Rows, Variables
+from tabtree.training.scoring.metrics import as_cost
 from tabtree.training.stopping import require_validation
 from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker

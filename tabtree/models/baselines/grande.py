@@ -6,10 +6,10 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from tabtree._utils.settings import Count, NonNegative, Positive, Rate, Share, settings
 from tabtree.layers.noise import drop_mask, is_on
 from tabtree.layers.precision import EXACT
 from tabtree.models.baselines.shared import table_networks as shared
-from tabtree.settings import Count, NonNegative, Positive, Rate, Share, settings
 from tabtree.training.config import BatchSize
 
 

@@ -6,12 +6,12 @@ import numpy as np
 import scipy.sparse
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
+from tabtree._utils.settings import Count, NonNegative, Share, settings
 from tabtree.data.encoding.design_matrix import as_matrix
 from tabtree.data.encoding.layout import Layout
 from tabtree.models.baselines.shared.configs import SteplessConfig
 from tabtree.models.baselines.shared.outputs import Table, fit_outputs
 from tabtree.models.baselines.shared.tree_arrays import Nodes, joined, predict_boosted, with_base
-from tabtree.settings import Count, NonNegative, Share, settings
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker

@@ -11,11 +11,11 @@ import numpy as np
 import scipy.sparse
 from sklearn.utils.extmath import randomized_svd
 
+from tabtree._utils.settings import Count, settings
 from tabtree.data.encoding.design_matrix import as_matrix
 from tabtree.models.baselines.shared import oblique_trees as shared
 from tabtree.models.baselines.shared.configs import SteplessConfig
 from tabtree.models.baselines.shared.outputs import Table, fit_outputs
-from tabtree.settings import Count, settings
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker

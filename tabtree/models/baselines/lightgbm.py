@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from tabtree.core.contract import Fitted
 from tabtree.errors import import_optional
 from tabtree.models.baselines.shared.boosters import (
     category_places,
@@ -14,7 +15,6 @@ from tabtree.models.baselines.shared.boosters import (
 )
 from tabtree.models.baselines.shared.configs import BoosterConfig
 from tabtree.models.baselines.shared.outputs import Table, predict_outputs
-from tabtree.models.contract import Fitted
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker

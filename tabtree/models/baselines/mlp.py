@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from tabtree._utils.settings import Count, Rate, settings
+from tabtree.core.contract import Fitted
+from tabtree.core.flax_adapter import ModuleLoss
 from tabtree.data.encoding.layout import Layout, Scaling
 from tabtree.layers.mlp import MLP
-from tabtree.models.bare import ModuleLoss
-from tabtree.models.contract import Fitted
-from tabtree.settings import Count, Rate, settings
 from tabtree.training.config import TrainConfig
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tasks import Task

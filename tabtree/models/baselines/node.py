@@ -7,8 +7,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from tabtree._utils.settings import Count, Natural, NonNegative, Rate, settings
 from tabtree.models.baselines.shared import table_networks as shared
-from tabtree.settings import Count, Natural, NonNegative, Rate, settings
 
 
 @settings

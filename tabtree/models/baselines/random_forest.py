@@ -2,11 +2,11 @@
 
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
+from tabtree._utils.settings import Count, settings
 from tabtree.data.encoding.design_matrix import as_matrix
 from tabtree.models.baselines.shared.configs import SteplessConfig
 from tabtree.models.baselines.shared.outputs import Table, fit_outputs
 from tabtree.models.baselines.shared.tree_arrays import as_arrays, predict_mean
-from tabtree.settings import Count, settings
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker

@@ -6,9 +6,9 @@ from typing import Any
 import flax.linen as nn
 import jax
 
+from tabtree._utils.settings import Count, NonNegative, Positive, Rate, settings
 from tabtree.layers.noise import dropout
 from tabtree.models.baselines.shared import table_networks as shared
-from tabtree.settings import Count, NonNegative, Positive, Rate, settings
 
 
 @settings

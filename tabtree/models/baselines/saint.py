@@ -13,10 +13,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from tabtree._utils.settings import Count, NonNegative, Positive, Rate, settings
 from tabtree.layers.initialisers import fan_in_uniform
 from tabtree.layers.noise import dropout
 from tabtree.models.baselines.shared import table_networks as shared
-from tabtree.settings import Count, NonNegative, Positive, Rate, settings
 
 _EMBEDDING_HIDDEN, _HEAD_HIDDEN = 100, 1000
 _COLUMN_HEAD_WIDTH, _ROW_HEAD_WIDTH = 16, 64

@@ -6,10 +6,10 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from tabtree._utils.settings import Count, NonNegative, Positive, Rate, settings
 from tabtree.layers.initialisers import fan_in_uniform
 from tabtree.layers.noise import dropout
 from tabtree.models.baselines.shared import table_networks as shared
-from tabtree.settings import Count, NonNegative, Positive, Rate, settings
 from tabtree.training.tasks import Task
 
 

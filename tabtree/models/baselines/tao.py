@@ -11,11 +11,11 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
+from tabtree._utils.settings import Count, Positive, settings
 from tabtree.data.encoding.design_matrix import as_matrix
 from tabtree.models.baselines.shared import oblique_trees as shared
 from tabtree.models.baselines.shared.configs import SteplessConfig
 from tabtree.models.baselines.shared.outputs import Table, fit_outputs
-from tabtree.settings import Count, Positive, settings
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker

@@ -6,9 +6,9 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from tabtree._utils.settings import Count, Positive, settings
 from tabtree.layers.initialisers import fan_in_uniform
 from tabtree.models.baselines.shared import table_networks as shared
-from tabtree.settings import Count, Positive, settings
 
 
 @settings

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 import scipy.sparse
 
+from tabtree._utils.settings import Natural, settings
 from tabtree.models.baselines.shared import graph_kernels as shared
-from tabtree.settings import Natural, settings
 
 
 @settings

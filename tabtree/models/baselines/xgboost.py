@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from tabtree.core.contract import Fitted
 from tabtree.data.encoding.layout import Layout
 from tabtree.errors import import_optional
 from tabtree.models.baselines.shared.boosters import fit_boosters, stored, with_codes
 from tabtree.models.baselines.shared.configs import BoosterConfig
 from tabtree.models.baselines.shared.outputs import Table, predict_outputs
-from tabtree.models.contract import Fitted
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker

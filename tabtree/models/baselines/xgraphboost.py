@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from tabtree._utils.settings import Count, Share, settings
+from tabtree.core.contract import Fitted
 from tabtree.data.encoding.layout import Layout
 from tabtree.errors import import_optional
 from tabtree.models.baselines import gcn, xgboost
 from tabtree.models.baselines.shared import graph_networks as shared
-from tabtree.models.contract import Fitted
-from tabtree.settings import Count, Share, settings
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tracking import Tracker
 

@@ -5,10 +5,10 @@ from typing import Annotated, Any, ClassVar, Literal
 
 import pydantic
 
+from tabtree._utils.settings import Count, Named, Positive, settings
+from tabtree.core.variants import NetworkConfig
 from tabtree.data.encoding.layout import TaskKind
 from tabtree.models.dndf.network import DNDF, Forest
-from tabtree.models.variants import NetworkConfig
-from tabtree.settings import Count, Named, Positive, settings
 
 
 def _none_as_text(value: Any) -> Any:

@@ -15,7 +15,7 @@ from tabtree.models.dndf.objective import N_GATE_BINS
 from tabtree.training.problem import Variables
 
 if TYPE_CHECKING:
-    from tabtree.models.trained import TrainedModel
+    from tabtree.core.trained_model import TrainedModel
 
 
 class HardRouting(NamedTuple):

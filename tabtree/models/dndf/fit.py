@@ -7,21 +7,21 @@ import flax.linen as nn
 import jax
 import numpy as np
 
+from tabtree._utils.limits import require_fits
+from tabtree._utils.names import find
+from tabtree.core.contract import Fitted
+from tabtree.core.variants import make_network, network_class
 from tabtree.data.encoding.layout import Layout
 from tabtree.errors import InputError
 from tabtree.layers.initialisers import initialise
 from tabtree.layers.mlp import MLP
 from tabtree.layers.modules import call_options, is_module_class, make_module
-from tabtree.limits import require_fits
-from tabtree.models.contract import Fitted
 from tabtree.models.dndf.backbones import LeNet
 from tabtree.models.dndf.config import Config
 from tabtree.models.dndf.fast import FastForest
 from tabtree.models.dndf.googlenet import GoogLeNet
 from tabtree.models.dndf.network import DNDF, Forest, SoftmaxNetwork
 from tabtree.models.dndf.objective import N_GATE_BINS, SoftmaxLoss, TreeLoss, with_twins
-from tabtree.models.variants import make_network, network_class
-from tabtree.names import find
 from tabtree.training.loop import train
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tasks import Task

@@ -23,9 +23,9 @@ from tabtree.models.dndf.fast import TWINS, FastForest
 from tabtree.models.dndf.network import DNDF, Forest, SoftmaxNetwork, normalised
 from tabtree.training import devices
 from tabtree.training.batches import gather, with_loss_weights
-from tabtree.training.feeds import one_ahead
+from tabtree.training.input_pipeline import prefetch
 from tabtree.training.members import Members
-from tabtree.training.objective import Batch, Objective, on_chunk
+from tabtree.training.objective import Batch, Objective, apply_to_chunk
 from tabtree.training.problem import Rows, Variables
 from tabtree.training.tasks import Task
 
@@ -95,7 +95,7 @@ class TreeLoss(SoftmaxLoss):
             network.forest, Forest
         ):
             probabilities = network(inputs, True)[None]
-        elif self.task.own_loss is None:
+        elif self.task.custom_loss is None:
             return network.loss(inputs, batch.targets, batch.weights, batch.real)
         else:
             features = network.features(inputs, True, batch.real)
@@ -140,7 +140,9 @@ class TreeLoss(SoftmaxLoss):
         def groups() -> Iterator[leaves.Chunks]:
             for own in np.split(order, range(n_kept, len(order), n_kept)):
                 parts = (gather(rows.inputs, chunk % len(rows.targets)) for chunk in own)
-                found = one_ahead(on_chunk(features_of, self, variables, part) for part in parts)
+                found = prefetch(
+                    apply_to_chunk(features_of, self, variables, part) for part in parts
+                )
                 yield _chunks(jnp.stack(list(found)), rows, own)
 
         if len(order) <= n_kept:

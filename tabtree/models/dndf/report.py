@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from tabtree.core.trained_model import TrainedModel
 from tabtree.models.dndf.explain import draw_sharpening, hard_routing
 from tabtree.models.explanation import RowDetails, Section, first_of_bag
-from tabtree.models.trained import TrainedModel
 
 
 def explain_row(model: TrainedModel, one_row: Any) -> RowDetails:

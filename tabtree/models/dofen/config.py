@@ -2,10 +2,10 @@
 
 from typing import ClassVar, Literal
 
+from tabtree._utils.settings import Count, Natural, Rate, settings
+from tabtree.core.variants import NetworkConfig
 from tabtree.data.encoding.layout import Scaling
 from tabtree.models.dofen.network import DOFEN
-from tabtree.models.variants import NetworkConfig
-from tabtree.settings import Count, Natural, Rate, settings
 
 
 @settings

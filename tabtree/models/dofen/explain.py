@@ -19,7 +19,7 @@ from tabtree.training.problem import Variables
 if TYPE_CHECKING:  # the Flax module beside this file should load without pandas
     import pandas as pd
 
-    from tabtree.models.trained import TrainedModel
+    from tabtree.core.trained_model import TrainedModel
 
 
 def tree_weights(model: TrainedModel, inputs: Any) -> np.ndarray:

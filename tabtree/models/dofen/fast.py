@@ -147,7 +147,7 @@ class FastDOFEN(DOFEN):
         return _prepare(pool, fold), _block_logits, in_blocks((forests,), size)
 
 
-TWINS = Twins({DOFEN: FastDOFEN}, digest="33a536e44fd9", parts=(Thresholds,))
+TWINS = Twins({DOFEN: FastDOFEN}, digest="208f9fdbf64b", parts=(Thresholds,))
 
 
 class Layer(NamedTuple):

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from tabtree._utils.limits import require_fits
+from tabtree.core.contract import Fitted
+from tabtree.core.variants import make_network
 from tabtree.data.encoding.layout import Layout
 from tabtree.errors import InputError
 from tabtree.layers.features import numeric_features
 from tabtree.layers.initialisers import initialise
 from tabtree.layers.modules import overrides
-from tabtree.limits import require_fits
-from tabtree.models.contract import Fitted
 from tabtree.models.dofen.catboost_trees import catboost_trees
 from tabtree.models.dofen.config import Config
 from tabtree.models.dofen.expansion import Expansion
@@ -28,7 +29,6 @@ from tabtree.models.dofen.placement import (
     importance_chances,
     place_thresholds,
 )
-from tabtree.models.variants import make_network
 from tabtree.training.loop import train
 from tabtree.training.objective import Batch, Objective
 from tabtree.training.problem import Problem, Variables

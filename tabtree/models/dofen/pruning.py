@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
+from tabtree.core.bags import joined
 from tabtree.errors import InputError
-from tabtree.models.bags import joined
 from tabtree.models.dofen.explain import tree_statistics
 from tabtree.models.dofen.fit import Forest, build_network, example_row
 from tabtree.models.dofen.network import DOFEN, REMOVED
 from tabtree.training.problem import Variables
 
 if TYPE_CHECKING:
-    from tabtree.models.trained import TrainedModel
+    from tabtree.core.trained_model import TrainedModel
 
 
 def prune(model: TrainedModel, inputs: Any, ratio: float, liveliest: bool = False) -> TrainedModel:

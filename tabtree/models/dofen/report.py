@@ -8,10 +8,10 @@ from typing import Any
 
 import pandas as pd
 
+from tabtree.core.trained_model import TrainedModel
 from tabtree.models.dofen.explain import tree_shares, tree_statistics
 from tabtree.models.dofen.words import trees_in_words
 from tabtree.models.explanation import RowDetails, Section
-from tabtree.models.trained import TrainedModel
 
 
 def explain_row(model: TrainedModel, one_row: Any) -> RowDetails:

@@ -12,8 +12,8 @@ from tabtree.layers.modules import cast, make_part
 from tabtree.layers.precision import EXACT
 
 SLOPES = (2.0, 50.0)  # they start log-uniform in this range, per deviation of the column
-MOST_MIXED = 256  # columns that an oblique condition reads
-FARTHEST = 3.0  # deviations, beyond which it counts a value as no larger
+MAX_OBLIQUE_COLUMNS = 256  # columns that an oblique condition reads
+CLIP_SIGMAS = 3.0  # deviations, beyond which it counts a value as no larger
 
 
 def soft_sign(z: jax.Array) -> jax.Array:
@@ -33,7 +33,7 @@ def default_mixed(width: int) -> dict[str, jax.Array]:
 def mixable(values: jax.Array, fixed: dict[str, jax.Array]) -> jax.Array:
     """u [rows, width]: some columns, standardised, clipped and weighed by their importance."""
     standard = (values[:, fixed["columns"]] - fixed["means"]) * fixed["scales"]
-    return jnp.clip(standard, -FARTHEST, FARTHEST) * fixed["weights"]
+    return jnp.clip(standard, -CLIP_SIGMAS, CLIP_SIGMAS) * fixed["weights"]
 
 
 def spread_columns(key: jax.Array, n_trees: int, depth: int, n_columns: int) -> jax.Array:
@@ -72,7 +72,7 @@ class Thresholds(nn.Module):
         if not self.oblique:
             return found
 
-        width = min(values.shape[1], MOST_MIXED)
+        width = min(values.shape[1], MAX_OBLIQUE_COLUMNS)
         fixed = self.variable("structure", "mixed", default_mixed, width).value
         mix = self.param("mix", nn.initializers.normal(0.5), (len(columns), width))
         offset = self.param("offset", nn.initializers.normal(0.25), (len(columns),))

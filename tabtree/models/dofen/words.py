@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from tabtree._utils.escaping import plain_number
+from tabtree.core.trained_model import TrainedModel
 from tabtree.data.encoding.tables import TableEncoder
 from tabtree.models.dofen.expansion import FLAG
 from tabtree.models.dofen.explain import forests_of, tree_columns
 from tabtree.models.dofen.fit import Forest
-from tabtree.models.trained import TrainedModel
-from tabtree.plain_text import plain_number
 
 _N_CONDITIONS, _N_CATEGORIES = 3, 4  # that are named
 

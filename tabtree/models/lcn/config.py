@@ -2,9 +2,9 @@
 
 from typing import ClassVar, Literal
 
+from tabtree._utils.settings import Count, Named, Natural, Positive, Rate, Share, settings
+from tabtree.core.variants import NetworkConfig
 from tabtree.models.lcn.network import LCN, LLN
-from tabtree.models.variants import NetworkConfig
-from tabtree.settings import Count, Named, Natural, Positive, Rate, Share, settings
 from tabtree.training.config import BatchSize, Schedule
 
 

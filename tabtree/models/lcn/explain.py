@@ -15,7 +15,7 @@ from tabtree.models.lcn.objective import build_network
 from tabtree.models.lcn.tree import ObliqueTree
 
 if TYPE_CHECKING:
-    from tabtree.models.trained import TrainedModel
+    from tabtree.core.trained_model import TrainedModel
 
 
 def to_tree(

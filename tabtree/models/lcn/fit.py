@@ -12,13 +12,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tabtree.limits import require_fits
-from tabtree.models.contract import Fitted
+from tabtree._utils.limits import require_fits
+from tabtree.core.contract import Fitted
 from tabtree.models.lcn.config import Config
 from tabtree.models.lcn.objective import MemberLoss
 from tabtree.training.loop import train
 from tabtree.training.problem import Problem, Rows, Variables
-from tabtree.training.stopping import Best, validation_record
+from tabtree.training.stopping import BestScore, validation_record
 from tabtree.training.tracking import Tracker
 
 _MEMBERS_AT_A_TIME = 32  # vmapped together; bounds the memory of a prediction
@@ -75,7 +75,7 @@ def _stack_of_one(member: Variables, weight: float) -> Variables:
 class _Boosting(NamedTuple):
     members: Variables
     cached_logits: list[np.ndarray]  # of the members so far, on training and validation rows
-    best: Best = Best()
+    best: BestScore = BestScore()
 
 
 def _boost(

@@ -6,13 +6,13 @@ from typing import Any
 import jax
 import numpy as np
 
+from tabtree.core.variants import make_network
 from tabtree.data.encoding.layout import Layout
 from tabtree.layers.features import dense_features
 from tabtree.layers.initialisers import initialise
 from tabtree.models.lcn.config import Config
 from tabtree.models.lcn.fast import TWINS
 from tabtree.models.lcn.network import LCN, LLN, Inputs, SparseRows
-from tabtree.models.variants import make_network
 from tabtree.training.objective import Batch, Objective
 from tabtree.training.problem import Variables
 from tabtree.training.tasks import Task

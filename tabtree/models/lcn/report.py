@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from tabtree.core.trained_model import TrainedModel
 from tabtree.data.encoding.design_matrix import DesignMatrix
 from tabtree.models.explanation import RowDetails, Section, first_of_bag
 from tabtree.models.lcn.conversion import NotATreeError
 from tabtree.models.lcn.explain import to_tree
 from tabtree.models.lcn.tree import ObliqueTree
-from tabtree.models.trained import TrainedModel
 
 
 def explain_row(model: TrainedModel, one_row: Any) -> RowDetails:

@@ -2,10 +2,7 @@
 
 from typing import ClassVar
 
-from tabtree.data.encoding.layout import TaskKind
-from tabtree.models.sbn.network import SBN
-from tabtree.models.variants import NetworkConfig
-from tabtree.settings import (
+from tabtree._utils.settings import (
     Count,
     Named,
     Natural,
@@ -16,6 +13,9 @@ from tabtree.settings import (
     Share,
     settings,
 )
+from tabtree.core.variants import NetworkConfig
+from tabtree.data.encoding.layout import TaskKind
+from tabtree.models.sbn.network import SBN
 from tabtree.training.config import BatchSize, Schedule
 
 

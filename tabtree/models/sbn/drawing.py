@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from tabtree.plain_text import add_legend
+from tabtree._utils.escaping import add_legend
 
 _MAX_CLASSES, _MAX_FEATURES = 6, 12
 

@@ -17,8 +17,8 @@ from tabtree.models.sbn.teacher import fit_teacher
 if TYPE_CHECKING:
     import pandas as pd
 
+    from tabtree.core.trained_model import TrainedModel
     from tabtree.data.encoding.design_matrix import DesignMatrix
-    from tabtree.models.trained import TrainedModel
 
 
 @dataclass(frozen=True)

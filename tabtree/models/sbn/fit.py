@@ -9,20 +9,20 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from tabtree._utils.limits import require_fits
+from tabtree.core.contract import Fitted
+from tabtree.core.variants import make_network
 from tabtree.data.encoding.layout import Layout
 from tabtree.errors import InputError
 from tabtree.layers.features import dense_features
 from tabtree.layers.initialisers import initialise
 from tabtree.layers.modules import is_stock
-from tabtree.limits import require_fits
-from tabtree.models.contract import Fitted
 from tabtree.models.sbn.branches import Start, read_ensemble
 from tabtree.models.sbn.config import Config
 from tabtree.models.sbn.fast import TWINS, FastSBN
 from tabtree.models.sbn.network import SBN
 from tabtree.models.sbn.padding import padded, padded_again, unpadded
 from tabtree.models.sbn.teacher import fit_teacher
-from tabtree.models.variants import make_network
 from tabtree.training.loop import train
 from tabtree.training.objective import Batch, Objective
 from tabtree.training.optimisers import Optimiser
@@ -155,7 +155,7 @@ def network_variables(fitted: Fitted[Config]) -> Variables:
     return {name: value for name, value in fitted.variables.items() if name not in others}
 
 
-def require_suits_teacher(teacher: Any, inputs: Any, labels: Any) -> None:
+def check_teacher_inputs(teacher: Any, inputs: Any, labels: Any) -> None:
     from tabtree.data.encoding.preprocessing import fit_encoder
 
     read_ensemble(teacher)  # refuses what is not a fitted forest

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from tabtree.core.trained_model import TrainedModel
 from tabtree.models.explanation import RowDetails, Section
 from tabtree.models.sbn.explain import branch, branch_pull, explain
-from tabtree.models.trained import TrainedModel
 
 
 def explain_row(model: TrainedModel, one_row: Any) -> RowDetails:

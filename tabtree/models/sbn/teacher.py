@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from tabtree._utils.limits import require_fits
 from tabtree.errors import InputError
-from tabtree.limits import require_fits
 from tabtree.models.sbn.config import Config
 
 MAX_TREES = 10_000

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from tabtree._utils.names import find
 from tabtree.errors import InputError
-from tabtree.names import find
 
 Elementwise = Callable[[jax.Array], jax.Array]
 

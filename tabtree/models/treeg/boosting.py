@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from tabtree.core.contract import Fitted
 from tabtree.layers.precision import in_float32
-from tabtree.models.contract import Fitted
 from tabtree.models.treeg.aggregates import find_aggregates
 from tabtree.models.treeg.config import Config
 from tabtree.models.treeg.growth import Tree, unused_splits
@@ -20,7 +20,7 @@ from tabtree.models.treeg.layout.packing import Packed, pack
 from tabtree.models.treeg.newton import Rounds, first_outputs, is_logistic
 from tabtree.models.treeg.split_function import Split, route
 from tabtree.training.problem import Problem, Variables
-from tabtree.training.stopping import Best, require_validation, validation_record
+from tabtree.training.stopping import BestScore, require_validation, validation_record
 from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker
 
@@ -28,7 +28,7 @@ from tabtree.training.tracking import Tracker
 class _State(NamedTuple):
     trees: Tree  # stacked
     scores: list[np.ndarray]  # on the training rows and, if any, the validation rows
-    best: Best = Best()
+    best: BestScore = BestScore()
     round: int = 0
     finished: bool = False
 

@@ -4,11 +4,11 @@ from typing import Annotated, ClassVar, Literal
 
 import pydantic
 
+from tabtree._utils.settings import Count, Natural, NonNegative, Share, settings
 from tabtree.data.encoding.layout import Scaling, TaskKind
 from tabtree.data.graphs.edge_values import EdgeInput
 from tabtree.errors import unknown
 from tabtree.models.treeg.walks import WALK_TYPES
-from tabtree.settings import Count, Natural, NonNegative, Share, settings
 from tabtree.training.config import ModelConfig
 
 

@@ -22,7 +22,7 @@ from tabtree.models.treeg.walks import anywhere, walk_type_at
 if TYPE_CHECKING:
     import pandas as pd
 
-    from tabtree.models.trained import TrainedModel
+    from tabtree.core.trained_model import TrainedModel
 
 
 @dataclass(frozen=True)

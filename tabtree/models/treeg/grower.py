@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tabtree.limits import require_fits
+from tabtree._utils.limits import require_fits
 from tabtree.models.treeg.candidates import Plan, fill_table
 from tabtree.models.treeg.config import Config
 from tabtree.models.treeg.growth import NO_NODE, Choices, Rules, Tree, grow_tree

@@ -4,9 +4,9 @@ from typing import Any
 
 import pandas as pd
 
+from tabtree.core.trained_model import TrainedModel
 from tabtree.data.graphs.sets import Vertices
 from tabtree.models.explanation import RowDetails, Section
-from tabtree.models.trained import TrainedModel
 from tabtree.models.treeg.explain import explain, feature_importance, rules
 
 

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from tabtree.files import replacing, write_json
-from tabtree.plain_text import for_csv, for_markdown
+from tabtree._utils.escaping import for_csv, for_markdown
+from tabtree._utils.files import replacing, write_json
+from tabtree._utils.settings import frozen
+from tabtree.runs.execution.jobs import Job
 from tabtree.runs.experiment import markdown_table
-from tabtree.runs.reproduction.jobs import Job
-from tabtree.settings import frozen
 
 _SHOWN = 10  # trials in table.md; trials.csv has all
 

@@ -13,16 +13,16 @@ from tabtree.errors import InputError
 from tabtree.runs.choices import dimension
 from tabtree.runs.config import resolve
 from tabtree.runs.config_files import read_config, with_value
+from tabtree.runs.execution.jobs import Executor, Job
 from tabtree.runs.experiment import Run
 from tabtree.runs.parts import cut_parts
-from tabtree.runs.reproduction.jobs import Executor, Job
-from tabtree.runs.reproduction.plan import usual_metric
-from tabtree.runs.reproduction.runner import Again, Runner
 from tabtree.runs.run import load_data
+from tabtree.runs.tables.plan import usual_metric
+from tabtree.runs.tables.runner import Again, Runner
 from tabtree.runs.tuning.proposals import N_RANDOM, Proposer
 from tabtree.runs.tuning.report import Trial, write_outcome
-from tabtree.training.metrics import OWN_METRICS, as_cost
-from tabtree.training.scorers import find_scorer
+from tabtree.training.scoring.metrics import BUILTIN_METRICS, as_cost
+from tabtree.training.scoring.scorers import find_scorer
 
 ROUND = 1 + N_RANDOM  # trials that are proposed together, and so can run together
 
@@ -49,7 +49,7 @@ class Search:
         self.texts, self._space = texts, {key: dimension(key, text) for key, text in texts.items()}
         if self.metric is None and config.model.monitor != "loss":
             self.metric = config.model.monitor
-        self._scorers = () if self.metric in (None, *OWN_METRICS) else (str(self.metric),)
+        self._scorers = () if self.metric in (None, *BUILTIN_METRICS) else (str(self.metric),)
         for scorer in self._scorers:
             find_scorer(scorer)
         if cut_parts(load_data(config.data), config.data).validation is None:

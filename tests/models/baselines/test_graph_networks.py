@@ -4,14 +4,14 @@ import jax
 import numpy as np
 import pytest
 
+from tabtree.core.contract import find_model
+from tabtree.core.trained_model import fit_model
 from tabtree.data.examples import Examples
 from tabtree.data.graphs.graph import Graph
 from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.models.baselines.gcn import GCN
 from tabtree.models.baselines.gin import GIN
 from tabtree.models.baselines.shared.packs import pack
-from tabtree.models.contract import find_model
-from tabtree.models.trained import fit_model
 from tests.helpers import jittered
 
 

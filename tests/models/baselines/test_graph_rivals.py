@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 import scipy.special
 
+from tabtree.core.trained_model import fit_model
 from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.errors import InputError
 from tabtree.layers.initialisers import initialise
 from tabtree.models.baselines import gat, gatv2, graphsage, rw_kernel, wl_kernel
 from tabtree.models.baselines.shared.graph_kernels import pattern_counts
 from tabtree.models.baselines.shared.packs import pack
-from tabtree.models.trained import fit_model
 from tests.helpers import jittered, tiny_config, tiny_data, trained_tiny
 
 GRAPHS = [nx.gnp_random_graph(7, 0.35, seed) for seed in range(4)]

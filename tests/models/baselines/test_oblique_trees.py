@@ -4,9 +4,9 @@ import scipy.sparse
 from sklearn.datasets import load_wine
 from sklearn.ensemble import HistGradientBoostingClassifier
 
+from tabtree.core.contract import find_model
+from tabtree.core.trained_model import fit_model
 from tabtree.data.examples import Examples
-from tabtree.models.contract import find_model
-from tabtree.models.trained import fit_model
 
 
 def fitted(name, rows, labels, **settings):

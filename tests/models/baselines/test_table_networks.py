@@ -9,12 +9,12 @@ import pytest
 import scipy.optimize
 import scipy.special
 
+from tabtree.core.trained_model import fit_model
 from tabtree.data.encoding.layout import Layout
 from tabtree.data.examples import Examples
 from tabtree.layers.initialisers import initialise
 from tabtree.models.baselines import ft_transformer, grande, node, resnet, saint, tabm, trompt
 from tabtree.models.baselines.shared.table_networks import entmax
-from tabtree.models.trained import fit_model
 from tests.helpers import assert_gradient_matches, jittered, tiny_config
 
 ROWS = np.random.default_rng(0).normal(size=(6, 3)).astype(np.float32)

@@ -10,10 +10,10 @@ import xgboost
 from sklearn import ensemble, tree
 
 import tabtree
+from tabtree.core.contract import find_model
+from tabtree.core.trained_model import fit_model
 from tabtree.data.examples import Examples
 from tabtree.errors import InputError
-from tabtree.models.contract import find_model
-from tabtree.models.trained import fit_model
 
 GENERATOR = np.random.default_rng(0)
 X = GENERATOR.normal(size=(300, 4)).astype(np.float32)

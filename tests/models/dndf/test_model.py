@@ -5,13 +5,13 @@ import pytest
 from sklearn.datasets import load_digits
 
 import tabtree
+from tabtree.core.trained_model import fit_model
 from tabtree.data.catalogue import load_dataset
 from tabtree.data.examples import Examples
 from tabtree.errors import InputError
 from tabtree.models import dndf
 from tabtree.models.dndf.backbones import Convolution
 from tabtree.models.dndf.fit import make_backbone
-from tabtree.models.trained import fit_model
 from tabtree.training.members import Members
 from tests.helpers import fit_tiny, jittered, tiny_data, trained_tiny
 

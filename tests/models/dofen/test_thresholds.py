@@ -6,11 +6,11 @@ import pytest
 from scipy.special import softmax
 
 import tabtree
+from tabtree.core.trained_model import fit_model
 from tabtree.data.encoding.layout import Layout
 from tabtree.data.examples import Examples
 from tabtree.models import dofen
 from tabtree.models.dofen.placement import importance_chances, place_thresholds
-from tabtree.models.trained import fit_model
 from tabtree.training.problem import Problem, Rows
 from tabtree.training.tasks import Classification, Regression
 from tests.helpers import assert_trees_equal

@@ -5,10 +5,10 @@ import pytest
 from scipy.special import softmax
 
 import tabtree
+from tabtree.core.trained_model import fit_model
 from tabtree.data.examples import Examples
 from tabtree.errors import InputError
 from tabtree.models import dofen
-from tabtree.models.trained import fit_model
 from tests.helpers import assert_trees_equal, fit_tiny, tiny_config
 from tests.models.dofen import plain
 

@@ -5,10 +5,10 @@ import pytest
 from scipy.special import softmax
 
 import tabtree
+from tabtree.core.trained_model import fit_model
 from tabtree.data.examples import Examples
 from tabtree.errors import InputError
 from tabtree.models import lcn
-from tabtree.models.trained import fit_model
 from tabtree.runs.config import resolve
 from tabtree.runs.config_files import read_config
 from tabtree.runs.run import run

@@ -7,10 +7,10 @@ from scipy.special import softmax
 from sklearn.ensemble import RandomForestClassifier
 
 import tabtree
+from tabtree.core.trained_model import fit_model
 from tabtree.data.examples import Examples
 from tabtree.errors import InputError
 from tabtree.models import sbn
-from tabtree.models.trained import fit_model
 from tests.helpers import fit_tiny, tiny_config, tiny_data, trained_tiny
 from tests.models.sbn import plain
 

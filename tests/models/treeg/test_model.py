@@ -7,12 +7,12 @@ from scipy.stats import rankdata
 
 import tabtree
 from tabtree import Graph
+from tabtree.core.trained_model import fit_model
 from tabtree.data.catalogue import load_dataset
 from tabtree.data.examples import Examples
 from tabtree.data.graphs.sets import Vertices
 from tabtree.errors import InputError
 from tabtree.models import treeg
-from tabtree.models.trained import fit_model
 from tabtree.models.treeg.boosting import trees_of
 from tabtree.models.treeg.growth import grow_tree
 from tabtree.models.treeg.walks import WALK_TYPES

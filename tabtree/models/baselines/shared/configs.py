@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tabtree._utils.settings import Count, NonNegative, Share, settings
 from tabtree.data.encoding.layout import Scaling
-from tabtree.settings import Count, NonNegative, Share, settings
 from tabtree.training.config import ModelConfig
 
 

@@ -6,9 +6,9 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from tabtree._utils.settings import Count, Positive, Rate, settings
 from tabtree.models.baselines.shared import graph_networks as shared
 from tabtree.models.baselines.shared.packs import Packs
-from tabtree.settings import Count, Positive, Rate, settings
 
 glorot = nn.initializers.glorot_uniform()
 

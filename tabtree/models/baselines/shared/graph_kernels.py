@@ -14,12 +14,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC, LinearSVR
 
+from tabtree._utils.settings import Positive, settings
+from tabtree.core.contract import Fitted
 from tabtree.data.encoding.layout import TaskKind
 from tabtree.data.graphs.sets import GraphSet
 from tabtree.errors import InputError
 from tabtree.models.baselines.shared.configs import SteplessConfig
-from tabtree.models.contract import Fitted
-from tabtree.settings import Positive, settings
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tracking import Tracker
 

@@ -10,14 +10,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from tabtree._utils.settings import Count, Positive, Rate, settings
+from tabtree.core.contract import Fitted
 from tabtree.data.encoding.layout import Scaling, TaskKind
 from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.layers.initialisers import initialise
-from tabtree.layers.modules import own_fields
+from tabtree.layers.modules import declared_fields
 from tabtree.layers.noise import dropout
 from tabtree.models.baselines.shared.packs import Packs, pack
-from tabtree.models.contract import Fitted
-from tabtree.settings import Count, Positive, Rate, settings
 from tabtree.training.batches import with_loss_weights
 from tabtree.training.config import BatchSize, TrainConfig
 from tabtree.training.loop import train
@@ -178,7 +178,7 @@ def embed_network(kind: type[GraphNetwork], fitted: Fitted[Any], inputs: Any) ->
 
 def make_network(kind: type[GraphNetwork], config: Any, task: Task, inputs: Any) -> GraphNetwork:
     fixed = {"n_outputs": task.n_outputs, "per_vertex": isinstance(inputs, Vertices)}
-    names = (field.name for field in own_fields(kind) if field.name not in fixed)
+    names = (field.name for field in declared_fields(kind) if field.name not in fixed)
     return kind(**fixed, **{name: getattr(config, name) for name in names})  # type: ignore[arg-type]
 
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tabtree.core.contract import Fitted
 from tabtree.data.encoding.design_matrix import as_matrix
 from tabtree.models.baselines.shared.outputs import Table, predict_outputs
-from tabtree.models.contract import Fitted
 from tabtree.training.tasks import Task
 
 Plane = tuple[np.ndarray, float]  # w and b

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tabtree.core.contract import Fitted
 from tabtree.errors import InputError
-from tabtree.models.contract import Fitted
 from tabtree.training.problem import Problem, Rows, Variables
 from tabtree.training.tasks import Task
 

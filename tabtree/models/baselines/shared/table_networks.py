@@ -8,13 +8,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from tabtree._utils.settings import settings
+from tabtree.core.contract import Fitted
 from tabtree.data.encoding.layout import Layout, Scaling
 from tabtree.layers.features import dense_features
 from tabtree.layers.initialisers import fan_in_uniform, initialise
-from tabtree.layers.modules import call_options, own_fields
+from tabtree.layers.modules import call_options, declared_fields
 from tabtree.layers.noise import dropout
-from tabtree.models.contract import Fitted
-from tabtree.settings import settings
 from tabtree.training.config import TrainConfig
 from tabtree.training.loop import train
 from tabtree.training.objective import Batch, Objective
@@ -156,7 +156,7 @@ def predict_network(kind: type[TableNetwork], fitted: Fitted[Any], inputs: Any) 
 
 
 def _objective(kind: type[TableNetwork], config: Any, task: Task, layout: Layout) -> TableLoss:
-    own = {field.name: getattr(config, field.name) for field in own_fields(kind)[2:]}
+    own = {field.name: getattr(config, field.name) for field in declared_fields(kind)[2:]}
     return TableLoss(kind(layout, task.n_outputs, **own), task)
 
 

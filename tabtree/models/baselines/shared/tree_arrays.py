@@ -7,9 +7,9 @@ import numpy as np
 import scipy.sparse
 from scipy.special import expit, softmax
 
+from tabtree.core.contract import Fitted
 from tabtree.data.encoding.design_matrix import as_matrix
 from tabtree.models.baselines.shared.outputs import predict_outputs
-from tabtree.models.contract import Fitted
 from tabtree.training.problem import Variables
 
 _VALUES_AT_A_TIME = 2**22

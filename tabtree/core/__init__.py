@@ -1,0 +1,1 @@
+"""What every model shares: the contract, the trained model and its file, bags and calibration."""

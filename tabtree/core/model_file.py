@@ -1,0 +1,139 @@
+"""The model file: one safetensors file of arrays and JSON. `docs/model-file.md` has the format."""
+
+import dataclasses
+import hashlib
+import json
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from flax import traverse_util
+
+from tabtree._utils.files import replacing
+from tabtree._utils.names import require_importable
+from tabtree._utils.settings import build, texts_in
+from tabtree.core import sklearn_adapter
+from tabtree.core.calibration import Calibration
+from tabtree.core.contract import find_model
+from tabtree.data.encoding.layout import Arrays, Encoder
+from tabtree.data.encoding.preprocessing import ENCODERS
+from tabtree.data.encoding.targets import TargetEncoder
+from tabtree.errors import InputError
+
+FORMAT_VERSION = 2
+_METADATA_KEY, _CHECKSUM_KEY = "tabtree", "sha256"
+_FOR_TRAINING = ("loss", "monitor", "optimiser", "optimiser_options")  # loading needs none of these
+
+
+def write(
+    path: Path,
+    name: str,
+    config: Any,
+    encoder: Encoder,
+    target_encoder: TargetEncoder,
+    variables: dict[str, Any],
+    notes: dict[str, Any],
+    calibration: Calibration,
+    background: Arrays,
+) -> None:
+    if isinstance(config, sklearn_adapter.Config):
+        raise InputError(
+            f"{name} has no model file, since only a pickle could hold it. `tabtree run` keeps "
+            "its scores and predictions."
+        )
+    for_predicting = {key: own for key, own in vars(config).items() if key not in _FOR_TRAINING}
+    for text in texts_in([name, for_predicting]):
+        require_importable(text)
+    inputs, input_arrays = encoder.state()
+    tree = {"variables": variables, "inputs": input_arrays, "background": background}
+    tree["calibration"] = {key: own for key, own in vars(calibration).items() if own is not None}
+    # safetensors writes an array's memory as it lies, which scrambles a transposed one.
+    arrays = {
+        key: np.asarray(array, order="C")
+        for key, array in traverse_util.flatten_dict(tree, sep="/").items()
+    }
+    description = {
+        "format_version": FORMAT_VERSION,
+        "written_by": metadata.version("tabtree"),
+        "model": name,
+        "config": dataclasses.asdict(config),
+        "inputs": {"kind": encoder.kind, **inputs},
+        "targets": target_encoder.state(),
+        "notes": notes,
+    }
+    text = json.dumps(description, default=lambda numpy_value: numpy_value.tolist())
+    arrays[_CHECKSUM_KEY] = np.frombuffer(_checksum(text, arrays), np.uint8)
+    content = safetensors.numpy.save(arrays, {_METADATA_KEY: text})
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)  # `save_file` would ignore the umask
+
+
+def read(path: Path) -> tuple[Any, ...]:
+    """What `write` was given, after its path. It runs no code that the file names."""
+    description, arrays = _read(path)
+    try:
+        model = find_model(description["model"], may_import=False)
+        tree = traverse_util.unflatten_dict(arrays, sep="/")
+        inputs = description["inputs"]
+        return (
+            description["model"],
+            build(model.Config, description["config"]),
+            ENCODERS[inputs["kind"]].from_state(inputs, tree.get("inputs", {})),
+            TargetEncoder.from_state(description["targets"]),
+            tree["variables"],
+            dict(description.get("notes", {})),
+            Calibration(**tree.get("calibration", {})),
+            tree.get("background", {}),
+        )
+    except InputError as error:
+        raise InputError(f"Cannot load {path}. {error}") from error
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is a damaged model file: {error!r}.") from error
+
+
+def _read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    if not path.is_file():
+        raise InputError(f"There is no model file at {path}.")
+    try:
+        with safetensors.safe_open(path, framework="numpy") as file:
+            description = _description(path, header := file.metadata() or {})
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except safetensors.SafetensorError as error:
+        with path.open("rb") as raw:
+            start = raw.read(10)
+        # A safetensors file starts with the 8-byte length of its JSON header.
+        if not start or start[8:] == b'{"':
+            raise InputError(f"{path} is truncated or damaged ({error}).") from error
+        raise InputError(f"{path} is not a tabtree model file.") from error
+    if _CHECKSUM_KEY in arrays or description["format_version"] > 1:
+        stored = arrays.pop(_CHECKSUM_KEY, np.zeros(0)).tobytes()
+        if stored != _checksum(header[_METADATA_KEY], arrays):
+            raise InputError(f"{path} is damaged: its content does not match its checksum.")
+    return description, arrays
+
+
+def _checksum(text: str, arrays: dict[str, np.ndarray]) -> bytes:
+    digest = hashlib.sha256(text.encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype.name} {list(array.shape)}".encode())
+        digest.update(array.tobytes())
+    return digest.digest()
+
+
+def _description(path: Path, header: dict[str, str]) -> dict[str, Any]:
+    if _METADATA_KEY not in header:
+        raise InputError(f"{path} is a safetensors file, but not a tabtree model file.")
+    try:
+        description = json.loads(header[_METADATA_KEY])
+        is_newer = description["format_version"] > FORMAT_VERSION
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is a damaged model file: {error!r}.") from error
+    if is_newer:
+        raise InputError(
+            f"{path} has the newer format version {description['format_version']}; this tabtree "
+            f"reads up to version {FORMAT_VERSION}. Upgrade tabtree."
+        )
+    return description

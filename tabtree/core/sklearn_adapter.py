@@ -1,0 +1,63 @@
+"""Any scikit-learn estimator as a model. It has no model file, which never holds a pickle."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from tabtree._utils.settings import Options, no_options, settings
+from tabtree.data.encoding.design_matrix import as_matrix
+from tabtree.data.encoding.layout import TaskKind
+from tabtree.errors import InputError
+from tabtree.training.config import ModelConfig
+from tabtree.training.problem import Problem, Variables
+from tabtree.training.tracking import Tracker
+
+
+@settings
+class Config(ModelConfig):
+    tasks: ClassVar[tuple[TaskKind, ...]] = ("classification", "regression")
+
+    options: Options = no_options()  # the estimator's parameters
+
+    def __post_init__(self) -> None:
+        if self.keeps_best:
+            raise ValueError("It has no 'patience' or 'restore_best'. Use its own 'options'.")
+
+
+def is_estimator_class(value: Any) -> bool:
+    methods = ("fit", "predict", "get_params")
+    return isinstance(value, type) and all(hasattr(value, name) for name in methods)
+
+
+@dataclass(frozen=True)
+class SklearnModel:
+    """The model contract for one class. It gets scaled numbers and one-hot categories."""
+
+    kind: type
+    Config = Config
+
+    def fit(self, config: Any, problem: Problem, seed: int, tracker: Tracker) -> Variables:
+        name, (inputs, targets, weights) = self.kind.__name__, problem.train
+        try:
+            estimator = self.kind(**config.options)
+        except TypeError as error:
+            raise InputError(f"The 'options' do not suit {name}: {error}") from error
+        if "random_state" in estimator.get_params().keys() - config.options.keys():
+            estimator.set_params(random_state=seed)
+        if hasattr(estimator, "predict_proba") != problem.task.gives_probabilities:
+            needs = "a classifier with `predict_proba`" * problem.task.gives_probabilities
+            raise InputError(f"{name} is not {needs or 'a regressor'}, which this task needs.")
+        given = {} if weights is None else {"sample_weight": weights}
+        estimator.fit(as_matrix(inputs, problem.layout), targets.ravel(), **given)
+        holder = np.empty((), object)
+        holder[()] = estimator
+        return {"estimator": holder}
+
+    def predict(self, fitted: Any, inputs: Any) -> np.ndarray:
+        estimator, features = fitted.variables["estimator"].item(), as_matrix(inputs, fitted.layout)
+        if not fitted.task.gives_probabilities:
+            return np.reshape(estimator.predict(features), (-1, 1))
+        outputs = np.zeros((features.shape[0], fitted.task.n_outputs))
+        outputs[:, estimator.classes_] = estimator.predict_proba(features)
+        return outputs

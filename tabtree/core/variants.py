@@ -1,0 +1,56 @@
+"""A model's network, or the subclass of it that the setting `network` names."""
+
+import dataclasses
+from typing import Any, ClassVar
+
+import flax.linen as nn
+
+from tabtree._utils.names import find
+from tabtree._utils.settings import Named, Options, no_options, settings
+from tabtree.errors import InputError, listing
+from tabtree.layers.modules import declared_fields, is_module_class, make_module
+from tabtree.training.config import TrainConfig
+
+
+@settings
+class NetworkConfig(TrainConfig):
+    """The base of the `Config` of a model that is built around one of tabtree's Flax modules."""
+
+    # Those modules, each with the settings under which the model uses it.
+    networks: ClassVar[dict[type[nn.Module], dict[str, Any]]]
+
+    network: Named | None = None  # a subclass of one of them
+    network_options: Options = no_options()  # values for its fields that are not settings
+
+
+def network_class(config: NetworkConfig, may_import: bool, *stock: type[nn.Module]) -> Any:
+    """By default the first of `stock`."""
+    if config.network is None:
+        return stock[0]
+    found = find("network", config.network, {}, may_import)
+    if not (is_module_class(found) and issubclass(found, stock)):
+        bases = " or ".join(base.__name__ for base in stock)
+        raise InputError(f"The network {config.network!r} is not a subclass of {bases}.")
+    return found
+
+
+def make_network(
+    config: NetworkConfig, stock: type[nn.Module], may_import: bool, **fixed: Any
+) -> Any:
+    """`fixed` are the fields that the data and the settings decide."""
+    cls, usual = network_class(config, may_import, stock), _defaults(stock)
+    overruled = [
+        f"{name}={default!r}"
+        for name, default in _defaults(cls).items()
+        if name in fixed and default not in (usual.get(name), fixed[name], dataclasses.MISSING)
+    ]
+    if overruled:
+        raise InputError(
+            f"{cls.__name__} has the defaults {listing(overruled)}, which the model's settings "
+            "would overrule. Give the settings those values, or leave them out of the class."
+        )
+    return make_module(cls, config.network_options, "'network_options'", may_import, **fixed)
+
+
+def _defaults(cls: type[nn.Module]) -> dict[str, Any]:
+    return {field.name: field.default for field in declared_fields(cls)}

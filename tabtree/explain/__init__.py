@@ -1,0 +1,1 @@
+"""Explanations that hold for any model: importance, Shapley values and partial dependence."""

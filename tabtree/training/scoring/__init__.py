@@ -1,0 +1,1 @@
+"""Scores of a model's outputs: tabtree's metrics, and scikit-learn's scorers."""

@@ -1,0 +1,75 @@
+"""tabtree's own scores, computed on the host in float64.
+
+They run after every epoch, where scikit-learn's input checks would cost more than a small model's
+training. The tests hold them equal to scikit-learn's.
+"""
+
+import numpy as np
+
+from tabtree.errors import InputError
+
+BUILTIN_METRICS = ("loss", "accuracy", "auc", "r2", "rmse")
+LOWER_IS_BETTER = frozenset({"loss", "rmse"})
+_SMALLEST_PROBABILITY = 1e-15
+
+
+class UnsuitableMetricError(InputError):
+    """The metric exists, but not for this task or these rows."""
+
+
+def mean_scores(per_output: list[dict[str, float]]) -> dict[str, float]:
+    """Each score's mean over the outputs for which it is defined."""
+    names = dict.fromkeys(name for scores in per_output for name in scores)
+    return {n: float(np.mean([s[n] for s in per_output if n in s])) for n in names}
+
+
+def class_scores(
+    probabilities: np.ndarray, classes: np.ndarray, weights: np.ndarray
+) -> dict[str, float]:
+    n_rows, n_classes = probabilities.shape
+    # A class that training never saw has the code n_classes, and so the probability 0.
+    of_true_class = np.pad(probabilities, ((0, 0), (0, 1)))[np.arange(n_rows), classes]
+    losses = -np.log(np.maximum(of_true_class, _SMALLEST_PROBABILITY))
+    scores = {
+        "accuracy": float(np.average(probabilities.argmax(axis=1) == classes, weights=weights)),
+        "loss": float(np.average(losses, weights=weights)),
+    }
+    positive, negative = weights * (classes == 1), weights * (classes == 0)
+    if n_classes == 2 and positive.any() and negative.any():
+        scores["auc"] = _auc(probabilities[:, 1], positive, negative)
+    return scores
+
+
+def _auc(values: np.ndarray, positive: np.ndarray, negative: np.ndarray) -> float:
+    """The chance that a positive row outranks a negative one. A tie counts one half."""
+    _, ranks = np.unique(values, return_inverse=True)
+    positive, negative = np.bincount(ranks, positive), np.bincount(ranks, negative)
+    below = np.cumsum(negative) - negative / 2
+    return float(positive @ below / (positive.sum() * negative.sum()))
+
+
+def regression_scores(
+    predicted: np.ndarray, targets: np.ndarray, weights: np.ndarray, spread: float
+) -> dict[str, float]:
+    targets = targets.astype(np.float64)
+    error = float(np.average((predicted - targets) ** 2, weights=weights))
+    scores = {"rmse": error**0.5 * spread, "loss": error}
+    if np.ptp(targets[weights > 0]) > 0:
+        variance = np.average(
+            (targets - np.average(targets, weights=weights)) ** 2, weights=weights
+        )
+        scores = {"r2": float(1 - error / variance), **scores}
+    return scores
+
+
+def as_cost(scores: dict[str, float], monitor: str) -> float:
+    """The monitored score, signed so that lower is better. A tie goes to the lower loss."""
+    if monitor not in scores:
+        raise InputError(
+            f"The setting 'monitor' is {monitor!r}, which is not defined on these validation "
+            f"rows. Choose one of: {', '.join(scores)}."
+        )
+    if monitor in LOWER_IS_BETTER:
+        return scores[monitor]
+    # Accuracy often ties, and the first of many tied epochs is seldom the best.
+    return -scores[monitor] + 1e-10 * scores["loss"]

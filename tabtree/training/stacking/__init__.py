@@ -1,0 +1,1 @@
+"""Training several runs of one shape in a single compiled program."""

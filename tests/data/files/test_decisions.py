@@ -1,0 +1,182 @@
+"""What is decided about a column holds at prediction. What is ambiguous is said."""
+
+import datetime
+import io
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from tabtree.data.encoding.tables import TableEncoder
+from tabtree.data.files import table_file
+from tabtree.data.files.for_predicting import read_for_predicting
+from tabtree.data.files.source import Source
+from tabtree.errors import InputError
+from tests.data.files.helpers import for_fit, rows_to_predict, with_column, written
+
+
+def saved_encoder(loaded):
+    return TableEncoder.from_state(*TableEncoder.fit(loaded.inputs, "raw").state())
+
+
+def later_value(tmp_path, training, cell, **options):
+    loaded = for_fit(written(tmp_path, with_column(training, ";")), **options)
+    encoder, text = saved_encoder(loaded), f"v;w\n{cell};1\n"
+    found = encoder.encode(rows_to_predict(written(tmp_path, text), encoder, loaded.notes))
+    in_python = encoder.encode(pd.read_csv(io.StringIO(text), sep=";", dtype={"v": str}))
+    np.testing.assert_array_equal(in_python["numeric"], found["numeric"])
+    return found["numeric"][0, 0]
+
+
+@pytest.mark.parametrize(
+    ("training", "options", "cell", "value"),
+    [
+        (["1.100", "2.200"], {"decimal": ","}, "1.100", 1100),
+        (["1.100", "2,5"], {}, "3.125", 3125),
+        (["1.5", "2.25"], {}, "3,125", 3125),
+        (["1,5", "2,25"], {}, "3,125", 3.125),
+        (["25/01/1970", "01/02/1970"], {}, "02/01/1970", 86400),
+        (["01/25/1970", "01/02/1970"], {}, "01/02/1970", 86400),
+        (["25/01/70", "01/02/70"], {"first_year": 1950}, "02/01/70", 86400),
+        (["12%", "50%"], {}, "25%", 0.25),
+        (["$ -", "$ 1.50"], {}, "($640.00)", -640),
+        (["₹10", "₹40"], {}, "₹70", 70),
+        (["10 EUR", "40 EUR"], {}, "70 EUR", 70),
+        (["0 days 00:01:00", "1 days 00:00:00"], {}, "0 days 01:00:00", 3600),
+        (["1", "3", "5", "unknown"], {"missing": ("unknown",)}, "unknown", 3),
+        (["1", "3", "5", "-999"], {"missing": ("-999",)}, "-999.0", 3),
+    ],
+)
+def test_prediction_reads_a_cell_as_training_would(training, options, cell, value, tmp_path):
+    assert later_value(tmp_path, training, cell, **options) == value
+
+
+def test_another_unit_than_trainings_is_warned_of(tmp_path):
+    with pytest.warns(UserWarning, match="'v' has more than one unit, counting training's"):
+        later_value(tmp_path, ["12%", "50%"], "12")
+
+
+def test_what_pandas_has_lost_is_warned_of(tmp_path):
+    path = written(tmp_path, with_column(["1.100", "2.250", "950"]))
+    with pytest.warns(UserWarning, match="1.100 meant 1100"):
+        saved_encoder(for_fit(path, decimal=",")).encode(pd.read_csv(path))
+    path = written(tmp_path, with_column(["NA", "None", "some"]))
+    with pytest.warns(UserWarning, match="keep_default_na=False"):
+        saved_encoder(for_fit(path)).encode(pd.read_csv(path))
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ([20 + n % 17 if n % 4 else "unknown" for n in range(60)], "'unknown' among .* --missing"),
+        ([20 + n % 17 if n % 4 else "\\N" for n in range(60)], "--missing"),
+        (["01234", "02139", "90210"] * 9, "'01234', whose first zero .* --categorical"),
+        ([f"25/03/{year}" for year in range(60, 99)], "two-digit years.* --first-year"),
+        ([f"{n % 12} kg" for n in range(60)], "take their unit off"),
+    ],
+)
+def test_a_doubtful_column_is_named_with_its_flag(cells, message, tmp_path):
+    with pytest.warns(UserWarning, match=message):
+        for_fit(written(tmp_path, with_column(cells)))
+
+
+def test_a_target_of_codes(tmp_path):
+    path = written(tmp_path, "v,y\n" + "".join(f"{n}.5,{n % 20:03d}\n" for n in range(100)))
+    with pytest.warns(UserWarning, match="--task classification"):
+        for_fit(path)
+    assert for_fit(path, choices={"task": "classification"}).targets[7] == "007"
+
+
+def test_labels_that_are_one_number_stay_apart(tmp_path):
+    path = written(tmp_path, with_column(["1.1", "1.10", "1.2"] * 4))
+    assert set(for_fit(path, "v", {"task": "classification"}).targets) == {"1.1", "1.10", "1.2"}
+
+
+HEAD, TOTAL = "region,sales,y\n", ",465,1162.5\n"
+BODY = "".join(f"r{n % 5},{n},{n * 2.5}\n" for n in range(1, 31))
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        (HEAD + "Total" + TOTAL + BODY, (2,)),
+        (HEAD + BODY + "Total" + TOTAL + "Average,15.5,38.75\n", (32, 33)),
+        (HEAD + BODY + "Total" + TOTAL + "Source: ERP,,\n", (32, 33)),
+        (HEAD + BODY + TOTAL, (32,)),
+    ],
+)
+def test_totals_are_refused_until_they_are_skipped(text, lines, tmp_path):
+    with pytest.raises(InputError, match=f"totals.* --skip-lines {lines[0]}"):
+        for_fit(path := written(tmp_path, text))
+    assert len(for_fit(path, skip_lines=lines).targets) == 30
+
+
+def test_a_header_of_numbers_needs_a_flag(tmp_path):
+    rows = "".join(f"0.{n},0.{n + 3},0.5,{'ab'[n % 2]}\n" for n in range(30))
+    with pytest.raises(InputError, match=r"header of numbers.* --header or --no-header"):
+        for_fit(path := written(tmp_path, "400,402,404,label\n" + rows), "last")
+    assert len(for_fit(path, "last", header=True).targets) == 30
+
+
+def test_prediction_minds_only_the_columns_that_it_uses(tmp_path):
+    loaded = for_fit(written(tmp_path, with_column(["Total", "Shell", "Esso"] * 10)))
+    path = written(tmp_path, "v,w,note,note\nShell,2,x,y\nTotal,2,x,y\n")
+    found = rows_to_predict(path, saved_encoder(loaded), loaded.notes)
+    assert found["v"].tolist() == ["Shell", "Total"]
+
+
+@pytest.mark.parametrize("cell", ['"Best" one', "x" * 140_000, '5" disk'])
+def test_awkward_text_is_one_cell(cell, tmp_path):
+    loaded = for_fit(written(tmp_path, with_column([cell, "ok"] * 15, "\t")))
+    assert (len(loaded.targets), loaded.inputs["v"].nunique()) == (30, 2)
+
+
+def test_a_workbooks_typed_cells_keep_their_values(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["v", "mixed", "text", "y"])
+    for n in range(30):
+        book.active.append([1.125 + n, "2,5" if n % 2 else 1.125, f"{n},5", "ab"[n % 2]])
+    book.save(tmp_path / "t.xlsx")
+    found = for_fit(tmp_path / "t.xlsx").inputs
+    assert found[["v", "mixed", "text"]][:2].to_numpy().tolist() == [
+        [1.125, 1.125, 0.5],
+        [2.125, 2.5, 1.5],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("rows", "encoding"),
+    [
+        ("20/04/15,é\n20/04/16,b\n", "utf-16"),
+        ("20/04/15\té\n20/04/16\tb\n", "utf-8-sig"),
+        ("20/04/15,é % note\r20/04/16,b\r", "utf-8"),
+    ],
+)
+def test_arff_follows_its_declared_date_format(rows, encoding, tmp_path):
+    text = "@relation r\n@attribute v date 'yy/MM/dd'\n@attribute y {é,b}\n@data\n" + rows
+    loaded = for_fit(written(tmp_path, text.encode(encoding), "t.arff"))
+    assert (loaded.inputs["v"].iloc[0].date(), loaded.targets[0]) == (
+        datetime.date(2020, 4, 15),
+        "é",
+    )
+
+
+def test_libsvm(tmp_path):
+    loaded = for_fit(written(tmp_path, "1 1:0.5 3:2\n-1 2:4 # a note\n1 3:1\n", "t.txt"), None)
+    assert (loaded.inputs[:2].tolist(), loaded.targets.tolist()) == (
+        [[0.5, 0, 2], [0, 4, 0]],
+        [1, -1, 1],
+    )
+    encoder, later = saved_encoder(loaded), Source(written(tmp_path, "0 1:7 9:1\n0 2:1\n"))
+    with pytest.warns(UserWarning, match="1 values .* training did not see"):
+        (part,) = read_for_predicting(later, encoder, loaded.notes)
+    assert encoder.encode(part.inputs)["numeric"].tolist() == [[7, 0, 0], [0, 1, 0]]
+
+
+def test_a_parquet_file_is_refused_by_its_footer(tmp_path, monkeypatch):
+    monkeypatch.setattr(table_file, "MAX_CELLS", 100)
+    monkeypatch.setattr(table_file.TableFile, "_typed_chunks", None)  # so no row can be read
+    pd.DataFrame({"v": range(51), "y": 0}).to_parquet(tmp_path / "t.parquet")
+    with pytest.raises(InputError, match="more than 100 cells"):
+        for_fit(tmp_path / "t.parquet")
