@@ -14,13 +14,21 @@ from tabtree.training.config import TrainConfig
 
 @settings
 class NetworkConfig(TrainConfig):
-    """The base of the `Config` of a model that is built around one of tabtree's Flax modules."""
+    """Holds the settings of a model that is built around one of tabtree's Flax modules.
 
-    # Those modules, each with the settings under which the model uses it.
+    The class variable `networks` lists those modules, each with the settings under which the model
+    uses it.
+
+    Attributes:
+        network: A subclass of the model's Flax module, or its dotted name, to train in that
+            module's place. None trains the built-in one.
+        network_options: Values for those fields of the network that are not settings of the model.
+    """
+
     networks: ClassVar[dict[type[nn.Module], dict[str, Any]]]
 
-    network: Named | None = None  # a subclass of one of them
-    network_options: Options = no_options()  # values for its fields that are not settings
+    network: Named | None = None
+    network_options: Options = no_options()
 
 
 def network_class(config: NetworkConfig, may_import: bool, *stock: type[nn.Module]) -> Any:

@@ -36,16 +36,33 @@ _NEVER_COMPILED = frozenset(
 
 @settings
 class ModelConfig:
-    """The base of every model's `Config`."""
+    """Holds the settings that every model has. Each model's `Config` extends it.
+
+    A subclass says what data it takes with two class variables. `tasks` lists the kinds of target
+    that it can learn. `takes_graphs` is true for a model of graphs, and false for a model of
+    tables, sparse matrices and images.
+
+    Attributes:
+        scaling: How numeric columns are scaled before the model sees them. "standard" gives them
+            mean 0 and variance 1, "quantile" and "ranks" map their quantiles to a normal's
+            ("ranks" with shorter tails), and "raw" leaves them as they are.
+        monitor: The validation score that decides which epoch or boosting round is the best:
+            "loss", "accuracy", "auc", "r2", "rmse", or a scikit-learn scorer or its name.
+        patience: Training stops after this many epochs or rounds without a better validation
+            score, and the best one is kept. None trains to the end.
+        restore_best: Whether to keep the best epoch or round even without `patience`.
+        calibrate: Whether to rescale the predicted probabilities, so that they are as confident as
+            held-out rows bear out.
+    """
 
     tasks: ClassVar[tuple[TaskKind, ...]] = ("classification", "regression", "multilabel")
-    takes_graphs: ClassVar[bool] = False  # and if not, tables, sparse matrices and images
+    takes_graphs: ClassVar[bool] = False
 
-    scaling: Scaling = "standard"  # of numeric columns
-    monitor: Named = "loss"  # the validation score that decides what is best
-    patience: Count | None = None  # stop after this many steps without a better score
-    restore_best: bool = False  # keep the best step even without `patience`, which always does
-    calibrate: bool = False  # make probabilities as sure as held-out rows bear out
+    scaling: Scaling = "standard"
+    monitor: Named = "loss"
+    patience: Count | None = None
+    restore_best: bool = False
+    calibrate: bool = False
 
     @property
     def keeps_best(self) -> bool:
@@ -70,44 +87,72 @@ class ModelConfig:
 
 @settings
 class TrainConfig(ModelConfig):
-    """The base of the `Config` of a model that trains by gradient descent."""
+    """Holds the settings of the training loop. The `Config` of a gradient model extends it.
+
+    Attributes:
+        epochs: The greatest number of passes over the training rows.
+        batch_size: The number of rows in one gradient step. "auto" takes a power of two near a
+            32nd of the training rows, from 16 up to a limit that depends on the model.
+        n_bags: The number of models that are trained and averaged. With more than one, each holds
+            out another fold of the rows as its validation rows.
+        loss: A function from outputs and targets to one loss per row, or the name of one in
+            `optax.losses`. None takes the cross-entropy for classes and labels, and the squared
+            error for regression.
+        optimiser: The name of one of optax's optimisers, or a function from a learning rate to an
+            optax transformation.
+        optimiser_options: Further keyword arguments for the optimiser.
+        clip_norm: The gradient is scaled down to at most this norm, taken over all parameters.
+            None leaves it as it is.
+        learning_rate: The learning rate, before `schedule` and `warmup_epochs` change it.
+        weight_decay: The strength of the weight decay, which is decoupled as in AdamW.
+        momentum: The optimiser's momentum, which for Adam and its relatives is β₁.
+        beta2: The decay β₂ of the second moment in Adam and its relatives.
+        average_epochs: Above 0, the model that is scored and kept is a moving average of the
+            parameters over about this many epochs. That smooths every epoch as a falling learning
+            rate smooths the last.
+        overshoot: The epoch that is kept comes this share of the epochs after the best one, so 0.2
+            keeps epoch 60 if epoch 50 was the best. The average of a bag is at its best when each
+            of its models is a little overfitted.
+        tolerance: An epoch is the new best only if it improves the validation score by this share
+            of the score. "auto" is 0.003 on more than 20,000 training rows, and otherwise 0.
+        schedule: How the learning rate changes. "constant" leaves it, and "cosine" lowers it to
+            zero by the last epoch. "step" multiplies it by `decay_factor` on entering each epoch
+            whose number, counted from 1, is a multiple of `decay_epochs`. "plateau" does so after
+            more than `decay_epochs` epochs without a better validation score.
+        warmup_epochs: The learning rate rises linearly from zero over this many epochs.
+        decay_epochs: The period of the "step" schedule, or the patience of the "plateau" one.
+        decay_factor: The factor by which the "step" and "plateau" schedules cut the learning rate.
+        min_learning_rate: No schedule lowers the learning rate below this.
+        device_data_mb: Training rows that take more megabytes than this stay on the host and are
+            streamed to the device, with the same result.
+    """
 
     tasks: ClassVar[tuple[TaskKind, ...]] = (*ModelConfig.tasks, "multioutput")
     largest_automatic_batch: ClassVar[int] = 256
 
     epochs: Count = 100
     batch_size: BatchSize = 256
-    # More than one: so many models, which each hold out a fold of the rows, and are averaged.
     n_bags: Count = 1
 
-    loss: Named | None = None  # (outputs, targets) → a loss per row; by default the task's own
+    loss: Named | None = None
 
-    optimiser: Named = "adamw"  # any of optax's, or a function from a rate to a transformation
+    optimiser: Named = "adamw"
     optimiser_options: Options = no_options()
-    clip_norm: Positive | None = None  # the gradient's greatest length, over all parameters
+    clip_norm: Positive | None = None
     learning_rate: Positive = 1e-3
-    weight_decay: NonNegative = 0.0  # decoupled, as in AdamW
-    momentum: Rate = 0.9  # Adam's β₁, or SGD's Nesterov momentum
+    weight_decay: NonNegative = 0.0
+    momentum: Rate = 0.9
     beta2: Rate = 0.999
-    # Above 0, what is scored and kept is a moving average of the parameters, over about so many
-    # epochs. It does for every epoch what a falling rate does for the last.
     average_epochs: NonNegative = 0.0
-    # The epoch that is kept comes this share after the best. The mean of a bag is at its best when
-    # each of its models is a little overfitted.
     overshoot: NonNegative = 0.0
-    # An epoch is the new best only if it betters the validation score by this share of it.
     tolerance: Annotated[Rate, _OR_AUTO] = 0.0
 
-    # "step" multiplies the rate by `decay_factor` on entering each epoch whose number, from 1, is
-    # a multiple of `decay_epochs`. "plateau" does so after more than `decay_epochs` without a
-    # better validation score.
     schedule: Schedule = "constant"
     warmup_epochs: Natural = 0
     decay_epochs: Count = 10
     decay_factor: Share = 0.1
     min_learning_rate: NonNegative = 0.0
 
-    # Training rows beyond this size stay on the host and are streamed, with the same result.
     device_data_mb: NonNegative = 1024
 
     @property
