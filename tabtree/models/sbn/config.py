@@ -1,4 +1,4 @@
-"""SBN's settings. The defaults are those of the journal paper, but for `monitor`."""
+"""The settings of a symbolic branch network and of its teacher."""
 
 from typing import ClassVar
 
@@ -21,14 +21,30 @@ from tabtree.training.config import BatchSize, Schedule
 
 @settings
 class Config(NetworkConfig):
+    """Holds SBN's settings. The defaults are those of the journal paper, but for `monitor`.
+
+    The teacher is the small forest of extremely randomised trees whose branches become the
+    network's hidden units.
+
+    Attributes:
+        train_w1: Whether W1, the weights from features to branches, is trained. Otherwise it
+            keeps the values that the teacher gave it.
+        train_w2: Whether W2, the weights from branches to classes, is trained.
+        n_trees: The number of trees in the teacher. None takes the paper's rule,
+            classes + round(log₂ features) + 1.
+        max_leaves: The most leaves that a tree of the teacher may have. None keeps the paper's
+            cycle of limits (16, 64, 256, ...) as it is.
+        teacher_seed: The seed of the teacher alone. None takes the seed of the fit.
+    """
+
     tasks: ClassVar[tuple[TaskKind, ...]] = ("classification",)
     networks: ClassVar = {SBN: {}}
 
     train_w1: bool = True
     train_w2: bool = False
-    n_trees: Count | None = None  # of the teacher; by default classes + round(log₂ features) + 1
-    max_leaves: Count | None = None  # a cap on the paper's cycle of leaf limits
-    teacher_seed: Seed | None = None  # by default the run's seed
+    n_trees: Count | None = None
+    max_leaves: Count | None = None
+    teacher_seed: Seed | None = None
 
     epochs: Count = 1500
     batch_size: BatchSize = 128
@@ -49,5 +65,6 @@ class Config(NetworkConfig):
             raise ValueError("'max_leaves' must be at least 2.")
 
     def search_space(self) -> dict[str, str]:
-        own = {"train_w2": "false,true", "max_leaves": "16,64,256,none"}
-        return super().search_space() | own | {"learning_rate": "log:0.003..0.3"}
+        """Returns what `tabtree tune` searches: the regime, the teacher's size, the optimiser."""
+        architecture = {"train_w2": "false,true", "max_leaves": "16,64,256,none"}
+        return super().search_space() | architecture | {"learning_rate": "log:0.003..0.3"}
