@@ -33,6 +33,8 @@ class Dataset:
     protocols: Mapping[str, Splitter]  # ways to split it; the first is the default
     summary: Mapping[str, str] = field(default_factory=dict)  # of a user's data, to be checked
     notes: Mapping[str, Any] = field(default_factory=dict)  # for the model file
+    groups: np.ndarray | None = None  # [rows]: rows of one group are held out together
+    order: np.ndarray | None = None  # [rows]: each row's time; only later rows are held out
 
     def split(self, number: int, protocol: str | None = None) -> Split:
         if protocol is None:
