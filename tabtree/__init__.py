@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     )
     from tabtree.training.stacking.stacked_fits import stacked
 
+__version__ = "0.2.0"
+
 __all__ = [
     "DNDFClassifier",
     "DOFENClassifier",
