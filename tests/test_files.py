@@ -2,12 +2,15 @@ import errno
 import os
 
 import jax
+import numpy as np
 import pytest
+import safetensors.numpy
 from jax._src.compilation_cache import compress_executable
 
-from tabtree._utils.files import replacing, require_writable
+from tabtree._utils.files import MODEL_FILE, replacing, require_replaceable, require_writable
 from tabtree.cli.compilation_cache import cache_compilations
 from tabtree.errors import InputError
+from tests.helpers import FIXTURES
 
 
 def write(path, text):
@@ -42,6 +45,21 @@ def test_a_folder_that_takes_no_files_is_found_at_once(tmp_path, monkeypatch):
         patch.setattr(os, "open", refuse)
         with pytest.raises(InputError, match=r"Cannot write .*model: Permission denied"):
             require_writable(tmp_path / "new/model")
+
+
+def test_only_the_commands_own_kind_of_output_is_replaced(tmp_path):
+    (tmp_path / "empty").touch()
+    (tmp_path / "model").write_bytes((FIXTURES / "format_1/lcn.safetensors").read_bytes())
+    (tmp_path / "table").write_text("x,y\n1,2\n")
+    (tmp_path / "link").symlink_to("table")
+    safetensors.numpy.save_file({"weights": np.zeros(2)}, tmp_path / "foreign")
+    for name in ("new", "empty", "model", os.devnull):
+        require_replaceable(tmp_path / name, MODEL_FILE, [tmp_path / "table", None])
+    for name in ("table", "link", "foreign"):
+        with pytest.raises(InputError, match="is not a tabtree model file"):
+            require_replaceable(tmp_path / name, MODEL_FILE)
+    with pytest.raises(InputError, match="also an input"):
+        require_replaceable(tmp_path / "model", MODEL_FILE, [tmp_path / "model"])
 
 
 def test_cut_entries_leave_the_compilation_cache(tmp_path, monkeypatch):

@@ -8,15 +8,16 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from tabtree._utils.files import replacing
+from tabtree._utils.files import MODEL_FILE, OutputKind, replacing, require_replaceable
 from tabtree.cli import process
-from tabtree.cli.file_options import add_file_options, require_writable
+from tabtree.cli.file_options import add_file_options
 from tabtree.cli.printing import print_comparison
 from tabtree.cli.training_file import add_training_file, find_file, read_training_file
 from tabtree.errors import InputError
 
 _OF_CLASSES = ("accuracy", "auc", "average_precision", "f1", "log_loss", "loss")
 _OF_QUANTITIES = ("r2", "rmse", "mae")
+_FIGURE = OutputKind("a figure of `tabtree compare`", rb"\x89PNG.*tEXtSoftware\0tabtree compare")
 
 
 def register(commands: Any) -> None:
@@ -51,9 +52,10 @@ def execute(options: argparse.Namespace) -> None:
         raise InputError("--folds must be at least 2, and --time above 0.")
     if options.figure.suffix.lower() != ".png":
         raise InputError("--figure must name a .png file.")
-    require_writable(options.figure, options.file, options.edges, flag="--figure")
+    inputs = options.file, options.edges
+    require_replaceable(options.figure, _FIGURE, inputs, "--figure")
     if options.out is not None:
-        require_writable(options.out, options.file, options.edges)
+        require_replaceable(options.out, MODEL_FILE, inputs)
     loaded = read_training_file(options)
     metric = _choose_metric(options.metric, loaded, options.folds)
 
@@ -87,7 +89,9 @@ def execute(options: argparse.Namespace) -> None:
         if folder:
             print(f"Wrote {folder.write_table(table.assign(folds=n_done))}", file=sys.stderr)
         with replacing(options.figure) as temporary:
-            summary.draw(table, metric).savefig(temporary, format="png", dpi=120)
+            summary.draw(table, metric).savefig(
+                temporary, format="png", dpi=120, metadata={"Software": "tabtree compare"}
+            )
         print(f"Drew {options.figure}", file=sys.stderr)
         if results.was_interrupted:
             raise KeyboardInterrupt

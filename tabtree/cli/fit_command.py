@@ -6,8 +6,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from tabtree._utils.files import MODEL_FILE, require_replaceable
 from tabtree.cli import process
-from tabtree.cli.file_options import add_file_options, require_writable, source_of
+from tabtree.cli.file_options import add_file_options, source_of
 from tabtree.cli.printing import print_scores
 from tabtree.cli.training_file import add_training_file, choices_of, find_file, read_training_file
 from tabtree.cli.values import parse_pairs
@@ -52,7 +53,7 @@ def execute(options: argparse.Namespace) -> None:
         raise InputError("--holdout must be from 0 to below 1.")
     if options.test is not None and options.edges is not None:
         raise InputError("--test takes no second table of edges. Hold out rows with --group.")
-    require_writable(options.out, options.file, options.edges, options.test)
+    require_replaceable(options.out, MODEL_FILE, [options.file, options.edges, options.test])
     loaded = read_training_file(options)
 
     from tabtree.data.files.for_fitting import read_labels
