@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from tabtree.data.dataset import count_rows, take_rows
 from tabtree.data.encoding.targets import complete
@@ -11,20 +12,41 @@ from tabtree.errors import InputError
 
 
 class Examples(NamedTuple):
-    """Rows as the user has them."""
+    """Rows as the user has them, before any preprocessing.
+
+    Attributes:
+        inputs: A frame, an array, a sparse matrix, graphs or vertices, with an example a row.
+        targets: An array [rows], or a frame with a column for each of several targets.
+        weights: How much each row counts, [rows].
+        groups: Each row's group, [rows]. Rows of one group are held out together.
+        order: Each row's time or place in time, [rows]. Only later rows are held out.
+    """
 
     inputs: Any
     targets: Any
     weights: Any = None
-    groups: Any = None  # rows of one group are held out together
-    order: Any = None  # each row's time, or its place in time: only later rows are held out
+    groups: Any = None
+    order: Any = None
 
     def take(self, rows: np.ndarray) -> "Examples":
+        """Returns the examples at these positions."""
         return Examples(*(None if part is None else take_rows(part, rows) for part in self))
+
+    def without_zero_weights(self) -> "Examples":
+        """Returns the examples that count."""
+        return self if self.weights is None else self.take(np.flatnonzero(self.weights))
 
 
 def checked(examples: Examples) -> Examples:
-    """One target is an array with no gap, weights are floats, and groups and order are ranks."""
+    """Checks that the parts of `examples` belong together, and gives them their standard types.
+
+    Args:
+        examples: As the user gave them.
+
+    Returns:
+        The same rows. A single target is an array with no missing value, the weights are floats,
+        the groups are numbers from 0, and the order is each row's rank in time.
+    """
     require_same_length(examples)
     if examples.groups is not None and examples.order is not None:
         raise InputError("Rows can be held out by their group or by their order, but not by both.")
@@ -33,27 +55,39 @@ def checked(examples: Examples) -> Examples:
         inputs,
         targets if isinstance(targets, pd.DataFrame) else complete(targets),
         checked_weights(examples),
-        _ranks(examples.groups, "groups", len(targets)),
-        _ranks(examples.order, "order", len(targets)),
+        _numbered(examples.groups, "groups", len(targets), by_rank=False),
+        _numbered(examples.order, "order", len(targets), by_rank=True),
     )
 
 
-def _ranks(values: Any, name: str, n_rows: int) -> np.ndarray | None:
+def _numbered(values: ArrayLike | None, name: str, n_rows: int, by_rank: bool) -> np.ndarray | None:
+    """Returns int [rows], in which equal values have equal numbers."""
     if values is None:
         return None
     if np.shape(values) != (n_rows,):
         raise InputError(f"There are {n_rows} rows, but {name} has the shape {np.shape(values)}.")
     column = pd.Series(values).infer_objects()
-    is_ordered = getattr(column.dtype, "ordered", isinstance(column.dtype, pd.PeriodDtype))
-    if name == "order" and column.dtype.kind == "O" and not is_ordered:  # 10/1 sorts before 9/1
+    if n_missing := column.isna().sum():
+        raise InputError(f"The value of {name} is missing in {n_missing} of {n_rows} rows.")
+    return _ranks(column) if by_rank else pd.factorize(column)[0]
+
+
+def _ranks(times: pd.Series) -> np.ndarray:
+    """Ranks an ordered categorical by its categories, and anything else by its values."""
+    if getattr(times.dtype, "ordered", False):
+        return pd.factorize(times, sort=True)[0]
+    values = np.asarray(times)
+    # As text, 10/1 would come before 9/1.
+    if values.dtype == object and any(isinstance(value, str | bytes) for value in values):
         raise InputError("The rows' order must be given as numbers or dates, and not as text.")
-    ranks = pd.factorize(column, sort=name == "order")[0]
-    if n_gaps := np.count_nonzero(ranks < 0):
-        raise InputError(f"{n_gaps} of {n_rows} rows have a gap in place of their {name}.")
-    return ranks
+    try:
+        return np.unique(values, return_inverse=True)[1]
+    except TypeError as error:
+        raise InputError(f"The values that order the rows cannot be compared: {error}.") from error
 
 
 def require_same_length(examples: Examples) -> None:
+    """Raises an `InputError` unless there are some rows, and as many targets."""
     n_rows, n_targets = count_rows(examples.inputs), count_rows(examples.targets)
     if n_rows != n_targets:
         raise InputError(f"There are {n_rows} rows but {n_targets} targets.")
@@ -62,6 +96,7 @@ def require_same_length(examples: Examples) -> None:
 
 
 def checked_weights(examples: Examples) -> np.ndarray | None:
+    """Returns the weights as float64 [rows], once it has found them finite and not negative."""
     if examples.weights is None:
         return None
     weights, n_rows = np.asarray(examples.weights, np.float64), count_rows(examples.targets)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +16,7 @@ BENCHMARK_MAX_HELD_OUT = 50_000
 
 
 def only_split(make: Callable[[], Split]) -> Splitter:
-    """For a protocol with no randomness, where another number must not pass for another split."""
+    """Returns the splitter of a protocol with no randomness, which refuses any number but 0."""
 
     def split(number: int) -> Split:
         if number:
@@ -30,6 +29,8 @@ def only_split(make: Callable[[], Split]) -> Splitter:
 
 
 def given_splits(splits: list[Split]) -> Splitter:
+    """Returns the splitter that picks one of a publisher's splits by its number."""
+
     def split(number: int) -> Split:
         if number >= len(splits):
             raise InputError(f"This set has the splits 0 to {len(splits) - 1}, and not {number}.")
@@ -39,12 +40,13 @@ def given_splits(splits: list[Split]) -> Splitter:
 
 
 def consecutive_split(n_train: int, n_validation: int, n_test: int) -> Splitter:
+    """Returns the splitter of rows that are stored as training, then validation, then test."""
     rows = np.arange(n_train + n_validation + n_test)
     return only_split(lambda: Split(*np.split(rows, [n_train, n_train + n_validation])))
 
 
 def random_split(n_rows: int, number: int) -> Split:
-    """70/10/20: a fifth of the rows for test, then an eighth of the rest for validation."""
+    """Returns 70/10/20 at random: a fifth for test, then an eighth of the rest for validation."""
     rest, test = train_test_split(np.arange(n_rows), test_size=0.2, random_state=number)
     train, validation = train_test_split(rest, test_size=0.125, random_state=number)
     return Split(train, validation, test)
@@ -53,7 +55,18 @@ def random_split(n_rows: int, number: int) -> Split:
 def hold_out(
     targets: np.ndarray, share: float, stratify: bool, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rows to keep and the rows to hold out. Every class keeps at least one row."""
+    """Holds out a share of the rows at random.
+
+    Args:
+        targets: One for each row.
+        share: From 0 to below 1.
+        stratify: Whether the targets are classes. Each then gives that share of its rows, and
+            keeps at least one.
+        seed: Decides which rows.
+
+    Returns:
+        The numbers of the rows to keep, and of those to hold out, each in rising order.
+    """
     order = np.random.default_rng(seed).permutation(len(targets))
     groups = pd.Series(pd.factorize(targets[order])[0] if stratify else np.zeros(len(order)))
     ranks, sizes = groups.groupby(groups).cumcount(), groups.map(groups.value_counts())
@@ -61,8 +74,8 @@ def hold_out(
     return np.sort(order[~is_held]), np.sort(order[is_held])
 
 
-def own_protocols(targets: Any, stratify: bool) -> dict[str, Splitter]:
-    """For a user's data: 70/10/20 at random, or ten folds."""
+def own_protocols(targets: np.ndarray | pd.DataFrame, stratify: bool) -> dict[str, Splitter]:
+    """Returns the splitters for a user's independent rows: 70/10/20 at random, and ten folds."""
     classes = pd.factorize(targets)[0] if stratify else np.zeros(len(targets), int)
 
     def random(number: int) -> Split:
@@ -74,17 +87,17 @@ def own_protocols(targets: Any, stratify: bool) -> dict[str, Splitter]:
 
 
 def fold_split(classes: np.ndarray, number: int) -> Split:
-    """Fold `number` of ten stratified ones is the test set, and the next fold is validation."""
-    if number >= N_FOLDS:
-        raise InputError(f"There are {N_FOLDS} folds, so 'data.split' cannot be {number}.")
+    """Returns the split that tests on fold `number` of ten, which are stratified by `classes`."""
     if np.unique(classes, return_counts=True)[1].max() < N_FOLDS:
         raise InputError(f"There are too few rows for {N_FOLDS} folds.")
-    folds = [
-        test
-        for _, test in StratifiedKFold(N_FOLDS, shuffle=True, random_state=0).split(
-            classes, classes
-        )
-    ]
+    splitter = StratifiedKFold(N_FOLDS, shuffle=True, random_state=0)
+    return rotated_split([test for _, test in splitter.split(classes, classes)], number)
+
+
+def rotated_split(folds: list[np.ndarray], number: int) -> Split:
+    """Returns the split that tests on fold `number`, and validates on the next."""
+    if number >= len(folds):
+        raise InputError(f"There are {len(folds)} folds, so 'data.split' cannot be {number}.")
     test, validation, *train = folds[number:] + folds[:number]
     return Split(np.sort(np.concatenate(train)), validation, test)
 
@@ -96,7 +109,7 @@ def given_test_split(train: np.ndarray, test: np.ndarray, number: int) -> Split:
 
 
 def benchmark_split(n_rows: int, number: int, max_train: int = BENCHMARK_MAX_TRAIN) -> Split:
-    """The Tabular Benchmark's, by default in its medium setting.
+    """Returns the Tabular Benchmark's split, by default in its medium setting.
 
     Training takes 70% of the rows, at most `max_train`. The rest is 30% validation and 70% test,
     each cut to 50,000 rows. Both draws come from one generator, in this order.
