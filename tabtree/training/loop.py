@@ -24,6 +24,7 @@ from tabtree.training.stacking.matching import stacked_program
 from tabtree.training.state import Deferred, RunState
 from tabtree.training.steps import run_steps, start_epoch
 from tabtree.training.tracking import Record, Tracker
+from tabtree.training.warm_start import starting_variables
 
 
 def train(
@@ -35,6 +36,7 @@ def train(
     tracker: Tracker,
 ) -> Variables:
     """Trains `variables["params"]` on all devices, and returns the last or the best variables."""
+    variables = starting_variables(variables, problem.init_from)
     trainee = RunState(objective, variables, problem, config, seed, tracker)
     if not trainee.has_ended:
         scheduler.offer(trainee)  # under `stacked`, it comes back trained

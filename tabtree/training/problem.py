@@ -30,6 +30,7 @@ class Problem:
     target_spread: float = 1.0
     target_centre: float = 0.0
     metrics: tuple[str, ...] = ()  # wanted beside the task's own scores
+    init_from: Variables | None = None  # a fitted model's variables, for `train` to start from
 
     def score(self, outputs: np.ndarray, rows: Rows, strict: bool = False) -> dict[str, float]:
         """Every score that is defined on these rows. If `strict`, `metrics` must suit them."""
