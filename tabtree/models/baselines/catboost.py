@@ -36,7 +36,7 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
     def fit_one(task: Task, train: Table, validation: Table | None) -> Variables:
         is_regression = not task.gives_probabilities
         model = (catboost.CatBoostRegressor if is_regression else catboost.CatBoostClassifier)(
-            **config.options(_NAMES),
+            **config.library_options(_NAMES),
             early_stopping_rounds=config.patience,
             random_seed=seed,
             thread_count=joblib.cpu_count(),  # its own count ignores the cores that we were given

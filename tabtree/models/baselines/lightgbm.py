@@ -1,10 +1,12 @@
 """Baseline: LightGBM."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+import pydantic
 import scipy.sparse
 
+from tabtree._utils.settings import settings
 from tabtree.core.contract import Fitted
 from tabtree.errors import import_optional
 from tabtree.models.baselines.shared.boosters import (
@@ -19,8 +21,31 @@ from tabtree.training.problem import Problem, Variables
 from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker
 
-Config = BoosterConfig
 _NAMES = {"n_rounds": "num_iterations", "l2": "lambda_l2", "feature_share": "feature_fraction"}
+# LightGBM's own defaults and limit.
+DEFAULT_LEAVES, MIN_LEAF_ROWS, MAX_LEAVES = 31, 20, 2**17
+
+
+@settings
+class Config(BoosterConfig):
+    """Holds LightGBM's settings.
+
+    Attributes:
+        max_leaves: The greatest number of leaves in a tree. None takes the library's 31, unless
+            `max_depth` is given: the depth alone then limits the tree.
+    """
+
+    max_leaves: Annotated[int, pydantic.Field(ge=2, le=MAX_LEAVES)] | None = None
+
+    def leaf_limit(self, n_rows: int) -> int:
+        """Returns LightGBM's `num_leaves` for this many training rows."""
+        if self.max_leaves is not None:
+            return self.max_leaves
+        if self.max_depth is None:
+            return DEFAULT_LEAVES
+        # LightGBM reserves a histogram for every leaf, even those that the rows could never fill.
+        fillable = min(2**self.max_depth, n_rows // MIN_LEAF_ROWS, MAX_LEAVES)
+        return max(fillable, DEFAULT_LEAVES)
 
 
 def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
@@ -36,8 +61,9 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
 
     def fit_one(task: Task, train: Table, validation: Table | None) -> Variables:
         options = {"objective": "binary" if task.gives_probabilities else "regression"}
-        options |= config.options(_NAMES)
+        options |= config.library_options(_NAMES)
         fixed = {"seed": seed % 2**31, "verbosity": -1, "deterministic": True}
+        fixed["num_leaves"] = config.leaf_limit(len(train.targets))
         if task.n_outputs > 2:
             fixed |= {"num_class": task.n_outputs}
             options["objective"] = "multiclass"

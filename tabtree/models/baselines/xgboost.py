@@ -24,7 +24,7 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
     def fit_one(task: Task, train: Table, validation: Table | None) -> Variables:
         kind = xgboost.XGBClassifier if task.gives_probabilities else xgboost.XGBRegressor
         model = kind(
-            **config.options(_NAMES),
+            **config.library_options(_NAMES),
             **_columns(problem.layout),
             early_stopping_rounds=config.patience,
             random_state=seed,

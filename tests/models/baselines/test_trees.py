@@ -1,5 +1,7 @@
 """The wrapped libraries predict from a model file what they predict themselves."""
 
+import re
+
 import catboost
 import lightgbm
 import numpy as np
@@ -97,3 +99,20 @@ def test_validation_rows_that_contradict_training_stop_it_early(name):
 def test_a_setting_that_would_do_nothing_is_refused(name, settings):
     with pytest.raises(ValueError, match="patience"):
         find_model(name).Config(**settings)
+
+
+@pytest.mark.parametrize(
+    ("settings", "n_leaves"),
+    [
+        ({}, range(31, 32)),
+        ({"max_depth": 3}, range(8, 9)),
+        ({"max_depth": 40}, range(100, 201)),
+        ({"max_leaves": 50}, range(50, 51)),
+        ({"max_leaves": 12, "max_depth": 10}, range(12, 13)),
+    ],
+)
+def test_lightgbm_grows_trees_as_large_as_its_settings_allow(settings, n_leaves):
+    rows = np.random.default_rng(0).normal(size=(4000, 2))
+    model = fit("lightgbm", "regression", Examples(rows, rows.sum(axis=1)), n_rounds=1, **settings)
+    (count,) = re.findall(rb"num_leaves=(\d+)", model.variables["0"]["booster"].tobytes())
+    assert int(count) in n_leaves

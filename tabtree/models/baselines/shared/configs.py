@@ -1,7 +1,6 @@
 """Settings that several baselines have."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from tabtree._utils.settings import Count, NonNegative, Share, settings
 from tabtree.data.encoding.layout import Scaling
@@ -36,8 +35,15 @@ class BoosterConfig(ModelConfig):
         rounds = {} if self.patience else {"n_rounds": "log:50..1000"}
         return space | rounds | {"feature_share": "0.5..1.0"}
 
-    def options(self, names: Mapping[str, str]) -> dict[str, Any]:
-        """The settings that were given, under the library's `names` where those differ."""
-        own = (name for name in BoosterConfig.__annotations__ if name != "scaling")
-        given = {name: getattr(self, name) for name in own}
-        return {names.get(name, name): value for name, value in given.items() if value is not None}
+    def library_options(self, library_names: Mapping[str, str]) -> dict[str, int | float]:
+        """Returns the settings that are not None, as keyword arguments for the library.
+
+        Args:
+            library_names: The library's name for each setting that it calls differently.
+        """
+        names = ("n_rounds", "learning_rate", "max_depth", "l2", "feature_share")
+        return {
+            library_names.get(name, name): getattr(self, name)
+            for name in names
+            if getattr(self, name) is not None
+        }
