@@ -8,7 +8,9 @@ from typing import Any
 
 # By model: the settings that older files lack, with the values that mean what those files did.
 # A setting whose default already means that needs no entry.
-_MISSING_SETTINGS: dict[str, dict[str, Any]] = {}
+_MISSING_SETTINGS: dict[str, dict[str, Any]] = {
+    "tabm": {"n_bins": 0},
+}
 
 # Grove's parts were settings of "dofen". With these values they were off.
 _GROVE_PARTS_OFF: dict[str, Any] = {
@@ -64,6 +66,8 @@ def migrate(model_name: str, settings: Mapping[str, Any]) -> tuple[str, dict[str
             model_name, migrated = "grove", _GROVE_PARTS_OFF | _DOFEN_DEFAULTS | migrated
         else:
             migrated = {key: migrated[key] for key in migrated if key not in _GROVE_PARTS_OFF}
+    if model_name == "lightgbm" and migrated.get("max_depth") is not None:
+        migrated.setdefault("max_leaves", 31)  # a depth did not lift the library's limit
     return model_name, _MISSING_SETTINGS.get(model_name, {}) | migrated
 
 

@@ -77,7 +77,7 @@ class NODE(shared.TableNetwork):
     depth: int
     n_extra_outputs: int
 
-    n_first_rows: ClassVar[int] = 1024
+    n_initial_rows: ClassVar[int] = 1024
 
     @nn.compact
     def __call__(self, features: jax.Array, train: bool = False) -> jax.Array:

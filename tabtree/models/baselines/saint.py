@@ -47,7 +47,7 @@ class SAINT(shared.TableNetwork):
     attention_dropout: float
     dropout: float
 
-    n_first_rows: ClassVar[int] = 255
+    n_initial_rows: ClassVar[int] = 255
 
     @nn.compact
     def __call__(self, features: jax.Array, train: bool = False, mask: Any = None) -> jax.Array:

@@ -12,7 +12,6 @@ import scipy.special
 from tabtree.core.trained_model import fit_model
 from tabtree.data.encoding.layout import Layout
 from tabtree.data.examples import Examples
-from tabtree.layers.initialisers import initialise
 from tabtree.models.baselines import ft_transformer, grande, node, resnet, saint, tabm, trompt
 from tabtree.models.baselines.shared.table_networks import entmax
 from tests.helpers import assert_gradient_matches, jittered, tiny_config
@@ -23,7 +22,7 @@ MIXED = np.hstack([ROWS[:, :2], np.eye(3, dtype=np.float32)[[0, 1, 2, 1, 1, 0]]]
 
 def started(network, rows=ROWS):
     """Its variables, its parameters in float64, and its logits."""
-    variables = jax.device_get(initialise(network, 0, rows))
+    variables = jax.device_get(network.initial_variables(rows, 0))
     variables["params"] = jittered(variables["params"], 1)
     params = jax.tree.map(np.float64, variables["params"])
     return variables, params, np.asarray(jax.jit(network.apply)(variables, rows))
@@ -110,15 +109,48 @@ def test_grande_is_a_weighted_sum_of_hard_trees():
         np.testing.assert_allclose(found, shares @ params["leaves"][range(5), leaves], atol=1e-5)
 
 
-def test_each_member_of_tabm_is_an_mlp():
-    _, params, logits = started(tabm.TabM(Layout(3), 2, 3, 2, 4, 0.0))
+def plain_encoding(value, edges):
+    """Equation 1 of Gorishniy et al. (2022), for distinct edges."""
+    last = len(edges) - 2
+    encoding = []
+    for number, (left, right) in enumerate(itertools.pairwise(edges)):
+        if value < left and number > 0:
+            encoding.append(0)
+        elif value >= right and number < last:
+            encoding.append(1)
+        else:
+            encoding.append((value - left) / (right - left))
+    return np.array(encoding)
+
+
+def test_the_piecewise_linear_encoding_skips_empty_bins_and_extends_the_outer_ones():
+    edges, values = np.float32([-1, -1, 0, 0.5, 0.5, 2, 2]), np.float32([-3, -1, 0.2, 0.5, 1, 5])
+    encoding = np.asarray(tabm.piecewise_linear_encoding(values[:, None], edges[None]))[:, 0]
+    expected = [plain_encoding(value, np.unique(edges)) for value in values]
+    np.testing.assert_allclose(encoding[:, [1, 2, 4]], expected, atol=1e-6)
+    assert not encoding[:, [0, 3, 5]].any()
+
+
+@pytest.mark.parametrize("n_bins", [0, 2])
+def test_each_member_of_tabm_is_an_mlp(n_bins):
+    rows = np.hstack([ROWS[:, 2:] > 0, MIXED])[:5]  # an indicator, two numbers and a category
+    _, params, logits = started(tabm.TabM(Layout(3, (3,)), 2, 3, 2, 4, 0.0, n_bins, 5), rows)
+
+    def embedding(number, values):
+        edges = values.min(), np.median(values), values.max()
+        encoding = np.array([plain_encoding(value, edges) for value in values])
+        linear = np.outer(values, params["embedding_slopes"][number])
+        return linear + params["embedding_biases"][number] + encoding @ params["embedding"][number]
+
+    if n_bins:
+        rows = np.hstack(
+            [embedding(0, rows[:, 1]), embedding(1, rows[:, 2]), rows[:, [0, 3, 4, 5]]]
+        )
     for member in range(3):
-        hidden = ROWS
+        hidden = rows
         for n in range(2):
-            own = params[f"kernel_{n}"] * np.outer(
-                params[f"r_{n}"][member], params[f"s_{n}"][member]
-            )
-            hidden = relu(hidden @ own + params[f"bias_{n}"][member])
+            scales = np.outer(params[f"r_{n}"][member], params[f"s_{n}"][member])
+            hidden = relu(hidden @ (params[f"kernel_{n}"] * scales) + params[f"bias_{n}"][member])
         expected = hidden @ params["head_kernel"][member] + params["head_bias"][member]
         np.testing.assert_allclose(logits[member], expected, atol=1e-5)
 

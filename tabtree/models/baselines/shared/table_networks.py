@@ -15,12 +15,15 @@ from tabtree.layers.features import dense_features
 from tabtree.layers.initialisers import fan_in_uniform, initialise
 from tabtree.layers.modules import call_options, declared_fields
 from tabtree.layers.noise import dropout
+from tabtree.training.batches import gather
 from tabtree.training.config import TrainConfig
 from tabtree.training.loop import train
 from tabtree.training.objective import Batch, Objective
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker
+
+MAX_INITIAL_VALUES = 2**26  # in the sample of training rows that a network starts from
 
 
 @settings
@@ -36,7 +39,11 @@ class TableNetwork(nn.Module):
     layout: Layout
     n_outputs: int
 
-    n_first_rows: ClassVar[int] = 1  # of the training rows, which `init` sees
+    n_initial_rows: ClassVar[int] = 1  # the training rows that `initial_variables` is given
+
+    def initial_variables(self, features: jax.Array, seed: int) -> Variables:
+        """Returns the variables before training, given a random sample of training rows."""
+        return initialise(self, seed, features)
 
     def joined(self, logits: jax.Array, task: Task) -> jax.Array:
         """The prediction, from the logits of all heads."""
@@ -144,9 +151,10 @@ def fit_network(
     kind: type[TableNetwork], config: TrainConfig, problem: Problem, seed: int, tracker: Tracker
 ) -> Variables:
     objective = _objective(kind, config, problem.task, problem.layout)
-    rows = np.random.default_rng(seed).permutation(len(problem.train.targets))[: kind.n_first_rows]
-    first = jax.tree.map(lambda own: np.asarray(own[rows]), problem.train.inputs)
-    variables = initialise(objective.network, seed, dense_features(first, problem.layout))
+    n_rows = min(kind.n_initial_rows, MAX_INITIAL_VALUES // problem.layout.n_dense)
+    rows = np.random.default_rng(seed).permutation(len(problem.train.targets))[:n_rows]
+    sample = dense_features(gather(problem.train.inputs, rows), problem.layout)
+    variables = objective.network.initial_variables(sample, seed)
     return train(objective, variables, problem, config, seed, tracker)
 
 
