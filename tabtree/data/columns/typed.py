@@ -5,7 +5,6 @@ Both survive the taking of rows, so what was decided from all rows holds for eve
 
 import dataclasses
 import json
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,7 +14,8 @@ import pandas as pd
 from tabtree.data.columns import values
 from tabtree.data.columns.column import Column, Kind
 
-MAX_CATEGORIES = 1000  # per column; the rarest beyond these share the unknown slot
+# In a column with more categories than this, one that a single row holds counts as unknown.
+MAX_CATEGORIES = 1000
 _KEY = "tabtree"
 
 
@@ -94,12 +94,7 @@ def category_counts(cells: pd.Series) -> tuple[pd.Series, bool]:
 def _with_categories(column: Column, cells: pd.Series) -> Column:
     counts, are_numbers = category_counts(cells)
     if len(counts) > MAX_CATEGORIES:
-        warnings.warn(
-            f"Column {column.name!r} has {len(counts)} categories. The {MAX_CATEGORIES} most "
-            "frequent are kept, and the others count as unknown.",
-            stacklevel=2,
-        )
-        counts = counts.nlargest(MAX_CATEGORIES).sort_index()
+        counts = counts[counts > 1]
     return dataclasses.replace(
         column, categories=tuple(counts.index), numeric_categories=are_numbers
     )
