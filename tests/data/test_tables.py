@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.preprocessing import QuantileTransformer
 
-from tabtree.data.columns.typed import MAX_CATEGORIES
+from tabtree.data.encoding.design_matrix import DesignMatrix
 from tabtree.data.encoding.tables import TableEncoder
 from tabtree.errors import InputError
 
@@ -77,12 +77,23 @@ def test_identifiers_are_left_out_and_need_not_come_back():
     assert encoder.encode(frame[["x"]])["numeric"].shape == (40, 1)
 
 
-def test_rare_categories_beyond_the_cap_count_as_unknown():
-    values = [f"v{i}" for i in range(MAX_CATEGORIES)] * 3 + ["rare"]
-    with pytest.warns(UserWarning, match="'c' has 1001 categories"):
-        codes = encode({"c": values})["categorical"][:, 0]
+def test_every_repeated_category_has_its_code_however_many_there_are():
+    shops = [f"shop {number}" for number in range(5000)]
+    codes = encode({"c": [*shops, *shops, "seen once"]})["categorical"][:, 0]
+    assert sorted(codes[:5000]) == list(range(1, 5001))
     assert codes[-1] == 0
-    assert codes[:-1].all()
+
+
+def test_the_one_hot_matrix_of_many_categories_grows_with_the_rows_alone():
+    numbers = np.arange(2400)
+    frame = pd.DataFrame({"x": numbers, "shop": pd.Categorical(numbers % 1200)})
+    frame["kind"] = np.where(numbers % 7, "a", "b")
+    design = DesignMatrix.of(TableEncoder.fit(frame, "standard"))
+    assert design.scaled(frame).nnz == 3 * len(frame)
+    matrix = pd.DataFrame(design.in_units(frame).toarray(), columns=design.names)
+    np.testing.assert_allclose(matrix["x"], numbers, atol=1e-3)
+    np.testing.assert_array_equal(matrix["[shop is 1150]"], frame["shop"] == 1150)
+    np.testing.assert_array_equal(matrix["[kind is b]"], frame["kind"] == "b")
 
 
 def test_columns_are_matched_by_name():

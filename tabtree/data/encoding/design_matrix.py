@@ -58,22 +58,37 @@ class DesignMatrix:
 
     def in_units(self, inputs: Any) -> Any:
         scaled = self.scaled(inputs)
-        if scipy.sparse.issparse(scaled):
-            return scaled @ scipy.sparse.diags_array(self.spreads)
-        return scaled * self.spreads + self.centres
+        if not scipy.sparse.issparse(scaled):
+            return scaled * self.spreads + self.centres
+        ones = scipy.sparse.csr_array(np.ones((scaled.shape[0], 1)))
+        centres = ones @ scipy.sparse.csr_array(self.centres[None])  # zero but for numeric columns
+        return scaled @ scipy.sparse.diags_array(self.spreads) + centres
 
 
 def as_matrix(encoded: dict[str, Any], layout: Layout) -> Any:
-    """float32 [rows, layout.n_dense] on the host, sparse if the inputs were."""
-    if "indices" in encoded:
-        n_rows, width = encoded["indices"].shape
-        starts = width * np.arange(n_rows + 1, dtype=np.int32)  # scikit-learn's trees need int32
-        cells = encoded["values"].ravel(), encoded["indices"].ravel(), starts
-        matrix = scipy.sparse.csr_array(cells, shape=(n_rows, layout.n_dense), copy=True)
-        matrix.eliminate_zeros()
-        return matrix
+    """float32 [rows, layout.n_dense] on the host, sparse if the inputs were, or have many
+    categories."""
+    if "indices" in encoded or layout.has_many_categories:
+        return as_sparse_matrix(encoded, layout)
     if "pixels" in encoded:
         pixels = np.asarray(encoded["pixels"]).reshape(-1, layout.n_dense)
         return pixels / np.float32(255) if pixels.dtype == np.uint8 else pixels
     codes = zip(encoded["categorical"].T, layout.cardinalities, strict=True)
     return np.hstack([encoded["numeric"], *(np.eye(n, dtype=np.float32)[c] for c, n in codes)])
+
+
+def as_sparse_matrix(encoded: dict[str, Any], layout: Layout) -> scipy.sparse.csr_array:
+    """Returns an encoded table or sparse rows as a float32 matrix [rows, layout.n_dense]."""
+    if "indices" in encoded:
+        values, indices = encoded["values"], encoded["indices"]
+    else:
+        numeric, codes = encoded["numeric"], encoded["categorical"]
+        offsets = np.cumsum([layout.n_numeric, *layout.cardinalities])[:-1]
+        values = np.hstack([numeric, np.ones(codes.shape)], dtype=np.float32)
+        indices = np.hstack([np.indices(numeric.shape)[1], codes + offsets], dtype=np.int32)
+    n_rows, width = indices.shape
+    starts = width * np.arange(n_rows + 1, dtype=np.int32)  # scikit-learn's trees need int32
+    cells = values.ravel(), indices.ravel(), starts
+    matrix = scipy.sparse.csr_array(cells, shape=(n_rows, layout.n_dense), copy=True)
+    matrix.eliminate_zeros()
+    return matrix

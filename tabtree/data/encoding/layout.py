@@ -13,6 +13,8 @@ Arrays = dict[str, np.ndarray]
 Scaling = Literal["quantile", "ranks", "standard", "raw"]
 TaskKind = Literal["classification", "regression", "multilabel", "multioutput"]
 
+MAX_DENSE_CATEGORIES = 1000  # of one column, in a one-hot matrix that is not sparse
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -31,6 +33,11 @@ class Layout:
     def n_dense(self) -> int:
         """The width of a row once its categories are one-hot."""
         return self.n_numeric + sum(self.cardinalities)
+
+    @property
+    def has_many_categories(self) -> bool:
+        """Whether a column has too many categories for all rows to be one-hot in a dense array."""
+        return max(self.cardinalities, default=0) > MAX_DENSE_CATEGORIES + 1
 
 
 class Encoder(Protocol):
