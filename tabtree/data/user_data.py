@@ -1,4 +1,4 @@
-"""A user's own data in the place of a catalogue set: a file, or what a function returns."""
+"""A user's data in the place of a catalogue set: a file, or what a function returns."""
 
 import dataclasses
 import inspect
@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import numpy as np
 import pandas as pd
 import pydantic
 
@@ -14,6 +15,7 @@ from tabtree._utils.settings import Options, no_options, settings
 from tabtree.data.columns.type_inference import settled
 from tabtree.data.dataset import Dataset, count_rows, from_polars
 from tabtree.data.encoding.layout import TaskKind
+from tabtree.data.examples import Examples, checked
 from tabtree.data.files.for_fitting import Choices, read_for_fitting
 from tabtree.data.files.options import ReadOptions, as_lines, as_separator
 from tabtree.data.files.schema import looks_like_classes
@@ -23,10 +25,9 @@ from tabtree.data.graphs.sets import GraphSet
 from tabtree.data.splits import own_protocols
 from tabtree.errors import InputError, listing, unknown
 
-Text = Annotated[str, pydantic.Field(coerce_numbers_to_str=True)]  # a column may be a position
-Columns = Annotated[
-    tuple[Text, ...], pydantic.BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])
-]
+
+def _as_sequence(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
 
 
 def _checked_lines(items: tuple[str, ...]) -> tuple[str, ...]:
@@ -34,15 +35,48 @@ def _checked_lines(items: tuple[str, ...]) -> tuple[str, ...]:
     return items
 
 
+Text = Annotated[str, pydantic.Field(coerce_numbers_to_str=True)]  # a column may be a position
+Texts = Annotated[tuple[Text, ...], pydantic.BeforeValidator(_as_sequence)]
+
+
 @settings
 class UserDataSettings:
-    """Each but `options` means what the flag of `tabtree fit` means."""
+    """How a run reads a user's file or function. Each setting but `options` is a flag of `fit`.
+
+    A column is given by its name or, in a file, by its position from 0 or as "last".
+
+    Attributes:
+        target: The column to predict.
+        task: The kind of prediction. By default it follows from the target's values.
+        categorical: Columns to read as categories.
+        numeric: Columns to read as numbers.
+        ignore: Columns to leave out.
+        group: The column whose values name groups of rows, which are held out whole.
+        order_by: The column of dates or numbers by which the latest rows are held out.
+        separator: The character between fields, or "tab" or "space".
+        header: Whether a row of the file names the columns.
+        encoding: The file's text encoding, such as "cp1251".
+        decimal: The decimal mark.
+        dates: Whether 01/02/2024 has its day or its month first.
+        sheet: The sheet of a workbook.
+        first_year: The first of the hundred years that a two-digit year may mean.
+        missing: Further words that stand for a missing value.
+        skip_lines: Lines to leave out, counted from 1, or ranges of them such as "1..3".
+        smiles: The column of molecules.
+        edges: The path of a table of edges. The file then lists the vertices.
+        id: The column that names the vertices.
+        graph: The column that names each vertex's graph, to predict whole graphs.
+        directed: Whether edges go one way only.
+        options: The keyword arguments of a function.
+    """
 
     target: Text | None = None
     task: TaskKind | None = None
-    categorical: Columns = ()
-    numeric: Columns = ()
-    ignore: Columns = ()
+    categorical: Texts = ()
+    numeric: Texts = ()
+    ignore: Texts = ()
+    group: Text | None = None
+    order_by: Text | None = None
 
     separator: Annotated[str, pydantic.AfterValidator(as_separator)] | None = None
     header: bool | None = None
@@ -51,8 +85,8 @@ class UserDataSettings:
     dates: Literal["day-first", "month-first"] | None = None
     sheet: Text | None = None
     first_year: Annotated[int, pydantic.Field(ge=1, le=9900)] | None = None
-    missing: Columns = ()
-    skip_lines: Annotated[Columns, pydantic.AfterValidator(_checked_lines)] = ()
+    missing: Texts = ()
+    skip_lines: Annotated[Texts, pydantic.AfterValidator(_checked_lines)] = ()
 
     smiles: Text | None = None
     edges: str | None = None
@@ -60,94 +94,131 @@ class UserDataSettings:
     graph: Text | None = None
     directed: bool = False
 
-    options: Options = no_options()  # the keywords of a function
+    options: Options = no_options()
 
     def given(self) -> dict[str, Any]:
-        own = {
-            field.name: getattr(self, field.name) for field in dataclasses.fields(UserDataSettings)
-        }
-        return {name: value for name, value in own.items() if value != getattr(_UNSET, name)}
+        """Returns those of the settings above that are not at their defaults."""
+        values = {name: getattr(self, name) for name in _DEFAULTS}
+        return {name: value for name, value in values.items() if value != _DEFAULTS[name]}
 
-    def refuse_all_but(self, taken: set[str], what: str) -> None:
-        if unused := [f"'data.{name}'" for name in self.given() if name not in taken]:
+    def refuse_all_but(self, allowed: set[str], what: str) -> None:
+        """Raises an `InputError` about `what` if any setting but the `allowed` ones is given."""
+        if unused := [f"'data.{name}'" for name in self.given() if name not in allowed]:
             raise InputError(f"{what} takes no {listing(unused)}.")
 
 
-_UNSET = UserDataSettings()
-_FLAG = re.compile(rf"--({'|'.join(vars(_UNSET)).replace('_', '-')})\b")
+_DEFAULTS = vars(UserDataSettings())
+_FLAG = re.compile(rf"--({'|'.join(_DEFAULTS).replace('_', '-')})\b")
 
 
-def from_file(path: Path, own: UserDataSettings) -> Dataset:
-    own.refuse_all_but(vars(_UNSET).keys() - {"options"}, "A file")
-    if own.task == "multilabel":
+def from_file(path: Path, data: UserDataSettings) -> Dataset:
+    """Returns the data set in a file, read as `tabtree fit` reads it."""
+    data.refuse_all_but(_DEFAULTS.keys() - {"options"}, "A file")
+    if data.task == "multilabel":
         raise InputError("A file has one target. For several labels, write a function.")
-    reading = ReadOptions.of(own)
-    edges = None if own.edges is None else Path(own.edges).expanduser()
-    source = Source(path, reading, own.smiles, edges, own.id, own.graph, own.directed)
+    edges = None if data.edges is None else Path(data.edges).expanduser()
+    options = ReadOptions.of(data)
+    source = Source(path, options, data.smiles, edges, data.id, data.graph, data.directed)
+    kinds = data.categorical, data.numeric, data.ignore
+    choices = Choices(data.target, data.task, *kinds, group=data.group, order_by=data.order_by)
     try:
-        loaded = read_for_fitting(
-            source, Choices(own.target, own.task, own.categorical, own.numeric, own.ignore)
-        )
-    except InputError as error:
+        loaded = read_for_fitting(source, choices)
+    except InputError as error:  # its advice names flags, and a run has settings in their place
         message = str(error).replace("--no-header", "data.header=false")
         message = _FLAG.sub(lambda flag: f"data.{flag[1].replace('-', '_')}", message)
         raise InputError(message) from error
-    protocols = own_protocols(loaded.targets, loaded.task == "classification")
-    notes = {"source": loaded.notes}
-    return Dataset(loaded.inputs, loaded.targets, loaded.task, protocols, loaded.summary, notes)
+    return Dataset(
+        loaded.inputs,
+        loaded.targets,
+        loaded.task,
+        own_protocols(loaded.targets, loaded.task == "classification"),
+        loaded.summary,
+        notes={"source": loaded.notes},
+        groups=loaded.groups,
+        order=loaded.order,
+    )
 
 
-def from_function(name: str, own: UserDataSettings) -> Dataset:
-    """It returns (inputs, targets), a frame that holds `target`, or a `Dataset`."""
-    own.refuse_all_but({"options", "target", "task"}, "A function")
-    if not callable(function := find("data set", name, {})):
+def from_function(name: str, data: UserDataSettings) -> Dataset:
+    """Returns the data set that a user's function gives.
+
+    Args:
+        name: The function's dotted name. It returns (inputs, targets), a `Dataset`, or a frame.
+        data: The function's `options`, the `task`, and for a frame the columns `target`, `group`
+            and `order_by`. Of those, only `order_by` stays among the features.
+    """
+    data.refuse_all_but({"options", "target", "task", "group", "order_by"}, "A function")
+    function = find("data set", name, {})
+    if not callable(function):
         raise InputError(f"The data set {name!r} is not a function.")
     try:
-        inspect.signature(function).bind(**own.options)
+        inspect.signature(function).bind(**data.options)
     except TypeError as error:
         raise InputError(f"'data.options' do not suit {name}: {error}.") from error
-    found = from_polars(function(**own.options))
-    if isinstance(found, pd.DataFrame) and own.target is not None:
-        if own.target not in found:
-            raise unknown("column", own.target, map(str, found.columns))
-        found = found.drop(columns=own.target), found[own.target]
-    elif own.target is not None:
-        raise InputError(f"'data.target' names a column, but {name} returns no single frame.")
-    if isinstance(found, tuple) and len(found) == 2:
-        found = Dataset(*found, task=None, protocols={})  # type: ignore[arg-type]
-    if not isinstance(found, Dataset):
-        raise InputError(
-            f"{name} must return (inputs, targets), a `Dataset`, or a frame whose column "
-            f"'data.target' names; not this {type(found).__name__}."
-        )
+    dataset = _as_dataset(from_polars(function(**data.options)), name, data)
 
-    inputs, targets = _as_rows(from_polars(found.inputs)), _as_targets(from_polars(found.targets))
+    inputs = _as_rows(from_polars(dataset.inputs))
+    targets = _as_targets(from_polars(dataset.targets))
     if count_rows(inputs) != len(targets):
         raise InputError(f"{name} gives {count_rows(inputs)} rows but {len(targets)} targets.")
-    task = own.task or found.task or _guess_task(targets)
-    protocols = found.protocols or own_protocols(targets, task == "classification")
+    rows = np.arange(len(targets))
+    ranks = checked(Examples(rows, rows, groups=dataset.groups, order=dataset.order))
+    task = data.task or dataset.task or _guess_task(targets)
+    protocols = dataset.protocols or own_protocols(targets, task == "classification")
     summary = {"Read": f"{len(targets):,} rows", "Task": task}
-    return Dataset(inputs, targets, task, protocols, summary)
+    return Dataset(
+        inputs, targets, task, protocols, summary, groups=ranks.groups, order=ranks.order
+    )
+
+
+def _as_dataset(result: object, name: str, data: UserDataSettings) -> Dataset:
+    """Returns what the function `name` returned as a `Dataset`, whose task may still be None."""
+    roles = {role: getattr(data, role) for role in ("target", "group", "order_by")}
+    for role, column in roles.items():
+        if column is not None and not isinstance(result, pd.DataFrame):
+            raise InputError(f"'data.{role}' names a column, but {name} returns no single frame.")
+    groups = order = None
+    if isinstance(result, pd.DataFrame) and data.target is not None:
+        for column in filter(None, roles.values()):
+            if column not in result:
+                raise unknown("column", column, map(str, result.columns))
+        if data.group is not None:
+            groups = result[data.group]
+        if data.order_by is not None:
+            order = settled(result[[data.order_by]])[data.order_by]
+        features = result.drop(columns=[data.target, *filter(None, [data.group])])
+        result = features, result[data.target]
+    if isinstance(result, tuple) and len(result) == 2:
+        result = Dataset(*result, task=None, protocols={})  # type: ignore[arg-type]
+        result = dataclasses.replace(result, groups=groups, order=order)
+    if not isinstance(result, Dataset):
+        raise InputError(
+            f"{name} must return (inputs, targets), a `Dataset`, or a frame whose column "
+            f"'data.target' names; not this {type(result).__name__}."
+        )
+    return result
 
 
 def _as_rows(inputs: Any) -> Any:
+    """Returns a list of graphs as a `GraphSet`, and any table with its text read."""
     if not isinstance(inputs, list | tuple) or not inputs:
         return settled(inputs)
-    is_graph = isinstance(inputs[0], Graph) or any(
-        hasattr(inputs[0], name) for name in ("edges", "edge_index")
-    )
-    return GraphSet.of(inputs) if is_graph else settled(pd.DataFrame(inputs))
+    first = inputs[0]
+    if isinstance(first, Graph) or hasattr(first, "edges") or hasattr(first, "edge_index"):
+        return GraphSet.of(inputs)
+    return settled(pd.DataFrame(inputs))
 
 
-def _as_targets(targets: Any) -> Any:
-    """An array [rows], or a frame of several labels."""
+def _as_targets(targets: Any) -> np.ndarray | pd.DataFrame:
+    """Returns an array [rows], or a frame of several labels."""
     frame = pd.DataFrame(targets)
     return frame if frame.shape[1] > 1 else frame.iloc[:, 0].to_numpy()
 
 
-def _guess_task(targets: Any) -> TaskKind:
+def _guess_task(targets: np.ndarray | pd.DataFrame) -> TaskKind:
     if targets.ndim == 2:
         return "multilabel"
     values = pd.Series(targets).infer_objects()
-    is_quantity = values.dtype.kind in "iuf" and not looks_like_classes(values.to_numpy(float))
-    return "regression" if is_quantity else "classification"
+    if values.dtype.kind in "iuf" and not looks_like_classes(values.to_numpy(float)):
+        return "regression"
+    return "classification"
