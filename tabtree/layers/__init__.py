@@ -1,1 +1,1 @@
-"""What networks share: initialisers, noise, the MLP, and the CPU's kernels."""
+"""What networks share: initialisers, dropout, the MLP, sown values, and kernels for the CPU."""

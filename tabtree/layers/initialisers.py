@@ -1,4 +1,4 @@
-"""Initialising a network, with PyTorch's defaults, which the papers' results rest on."""
+"""Initialises networks. The papers' results rest on PyTorch's default initialiser."""
 
 from functools import partial
 from typing import Any
@@ -10,11 +10,12 @@ import numpy as np
 from jax.nn.initializers import Initializer
 
 from tabtree._utils.limits import require_fits
+from tabtree._utils.types import PyTree
 from tabtree.layers.noise import without_noise
 
 
 def fan_in_uniform(fan_in: int) -> Initializer:
-    """Uniform on ±1/√fan_in, for weights and biases alike."""
+    """Returns PyTorch's initialiser for weights and biases alike: uniform on ±1/√fan_in."""
 
     def initialise(key: jax.Array, shape: tuple[int, ...], dtype: type = jnp.float32) -> jax.Array:
         return jax.random.uniform(key, shape, dtype, -(fan_in**-0.5), fan_in**-0.5)
@@ -22,10 +23,25 @@ def fan_in_uniform(fan_in: int) -> Initializer:
     return initialise  # type: ignore[return-value]
 
 
-def initialise(network: nn.Module, seed: int, *examples: Any, **arrays: Any) -> dict[str, Any]:
-    """`network.init`, compiled. Of the keywords, booleans such as `train` stay Python's own."""
-    flags = tuple((name, value) for name, value in arrays.items() if isinstance(value, bool))
-    arrays = {name: value for name, value in arrays.items() if name not in dict(flags)}
+def initialise(
+    network: nn.Module, seed: int, *examples: PyTree, **keywords: PyTree
+) -> dict[str, Any]:
+    """Returns a network's first variables, as `network.init` does, but compiled.
+
+    Args:
+        network: The Flax module.
+        seed: The seed of its random initialisers.
+        *examples: Arguments for the module's `__call__`. One row is enough.
+        **keywords: Keyword arguments for it. Booleans, such as `train`, are not traced.
+
+    Returns:
+        The variables by collection, such as "params" and "batch_stats".
+
+    Raises:
+        InputError: If they would be too large. This is known before their memory is taken.
+    """
+    flags = tuple((name, value) for name, value in keywords.items() if isinstance(value, bool))
+    arrays = {name: value for name, value in keywords.items() if not isinstance(value, bool)}
     arguments = without_noise(network), flags, np.uint32(seed), examples, arrays
     n_values = sum(leaf.size for leaf in jax.tree.leaves(_initialise.eval_shape(*arguments)))
     require_fits(n_values, f"The variables of {type(network).__name__}", "Make it smaller.")

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 
 @jax.custom_vjp
 def matmul(weights: jax.Array, values: jax.Array) -> jax.Array:
-    """[..., outputs, inputs] @ [..., inputs, rows], with equal leading axes."""
+    """Returns weights [..., outputs, inputs] @ values [..., inputs, rows]. Leading axes agree."""
     return _product(weights, values)
 
 
@@ -35,7 +35,7 @@ matmul.defvjp(_forward, _backward)
 
 @jax.custom_vjp
 def quadratic_form(symmetric: jax.Array, values: jax.Array) -> jax.Array:
-    """vᵀSv for each row v of `values` [inputs, rows]. The gradient in v reuses S·v."""
+    """Returns vᵀSv for each row v of `values` [inputs, rows]. The gradient in v reuses S·v."""
     return _quadratic_forward(symmetric, values)[0]
 
 

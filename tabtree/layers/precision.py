@@ -14,6 +14,6 @@ EXACT = jax.lax.Precision.HIGHEST
 
 @contextlib.contextmanager
 def in_float32() -> Iterator[None]:
-    """For programs whose types are fixed, whatever the user's `jax_enable_x64`."""
+    """Turns `jax_enable_x64` off within the block, for programs whose types are fixed."""
     with jax.enable_x64(False):
         yield

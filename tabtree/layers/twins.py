@@ -1,4 +1,8 @@
-"""The one place that chooses between a network and its fast twin for the CPU."""
+"""Chooses between a network and its fast twin.
+
+A model's `network.py` states the paper's equations. Its twin, in `fast.py`, is a subclass that
+computes the same from the same variables, arranged for the CPU.
+"""
 
 import ast
 import contextlib
@@ -23,7 +27,7 @@ _is_plain = contextvars.ContextVar("is_plain", default=False)
 
 @contextlib.contextmanager
 def plain_networks() -> Iterator[None]:
-    """Within it, no twin is chosen."""
+    """Runs every network as it is written within the block, and never as its twin."""
     token = _is_plain.set(True)
     try:
         yield
@@ -33,14 +37,20 @@ def plain_networks() -> Iterator[None]:
 
 @dataclasses.dataclass(frozen=True)
 class Twins:
-    """A twin is a subclass that computes the same from the same variables, faster on a CPU."""
+    """Lists the twins of one model.
+
+    Attributes:
+        classes: The twin of each network class.
+        digest: What `digest_now` was when the twins were last tested equal to their networks.
+        parts: Classes from further files, which the twins also stand in for.
+    """
 
     classes: Mapping[type[nn.Module], type[nn.Module]]
-    digest: str  # of the files that define the stock classes, when the twins last equalled them
-    parts: tuple[type, ...] = ()  # classes from further files, which the twins also stand in for
+    digest: str
+    parts: tuple[type, ...] = ()
 
     def choose(self, network: Network) -> Network:
-        """The twin, if this is a CPU and `network` is exactly what the twin was written from."""
+        """Returns the twin, if this is a CPU and `network` is exactly what it was written from."""
         twin = self.classes.get(cast(type, type(network)))
         if twin is None or jax.default_backend() != "cpu" or os.getenv("TABTREE_FAST") == "0":
             return network
@@ -51,6 +61,7 @@ class Twins:
 
     @property
     def digest_now(self) -> str:
+        """The digest of the code that the twins stand in for."""
         modules = dict.fromkeys(map(inspect.getmodule, (*self.classes, *self.parts)))
         return code_digest(*(ast.parse(inspect.getsource(m)) for m in modules if m is not None))
 
