@@ -1,13 +1,16 @@
 """Any scikit-learn estimator as a model. It has no model file, which never holds a pickle."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+import scipy.sparse
 
+from tabtree._utils.limits import require_fits
 from tabtree._utils.settings import Options, no_options, settings
 from tabtree.data.encoding.design_matrix import as_matrix
-from tabtree.data.encoding.layout import TaskKind
+from tabtree.data.encoding.layout import Arrays, Layout, TaskKind
 from tabtree.errors import InputError
 from tabtree.training.config import ModelConfig
 from tabtree.training.problem import Problem, Variables
@@ -49,15 +52,30 @@ class SklearnModel:
             needs = "a classifier with `predict_proba`" * problem.task.gives_probabilities
             raise InputError(f"{name} is not {needs or 'a regressor'}, which this task needs.")
         given = {} if weights is None else {"sample_weight": weights}
-        estimator.fit(as_matrix(inputs, problem.layout), targets.ravel(), **given)
+        estimator.fit(_features(estimator, inputs, problem.layout), targets.ravel(), **given)
         holder = np.empty((), object)
         holder[()] = estimator
         return {"estimator": holder}
 
     def predict(self, fitted: Any, inputs: Any) -> np.ndarray:
-        estimator, features = fitted.variables["estimator"].item(), as_matrix(inputs, fitted.layout)
+        estimator = fitted.variables["estimator"].item()
+        features = _features(estimator, inputs, fitted.layout)
         if not fitted.task.gives_probabilities:
             return np.reshape(estimator.predict(features), (-1, 1))
         outputs = np.zeros((features.shape[0], fitted.task.n_outputs))
         outputs[:, estimator.classes_] = estimator.predict_proba(features)
         return outputs
+
+
+def _features(estimator: Any, inputs: Arrays, layout: Layout) -> np.ndarray | scipy.sparse.sparray:
+    """Returns the rows as a matrix, which is dense if the estimator takes no sparse one."""
+    from sklearn.utils import get_tags
+
+    features = as_matrix(inputs, layout)
+    if not scipy.sparse.issparse(features):
+        return features
+    if hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.sparse:
+        return features
+    remedy = "Use an estimator that takes sparse matrices."
+    require_fits(math.prod(features.shape), "The dense table", remedy)
+    return features.toarray()
