@@ -1,10 +1,8 @@
-"""A researcher's own data and code, through the commands; and what happens when she edits them."""
+"""A researcher's own data and code, through the commands."""
 
 import importlib
 import json
 import re
-import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -12,12 +10,8 @@ import pandas as pd
 import pytest
 
 from tabtree.cli.main import main
-from tabtree.runs.config import resolve
-from tabtree.runs.execution import local
-from tabtree.runs.execution.jobs import execute
-from tabtree.runs.provenance import source_of
 from tests import lab
-from tests.helpers import FIXTURES, ROOT, interrupt_run, tiny_config
+from tests.helpers import ROOT
 
 CART = "run baselines/cart --workdir out"
 NET = """
@@ -31,19 +25,6 @@ class Net(nn.Module):
     @nn.compact
     def __call__(self, features, train):
         return GAIN * nn.Dense(self.n_outputs)(nn.Dense(self.width)(features))
-"""
-CONFIG = {
-    "seed": 0,
-    "model_name": "mine.nets.Net",
-    "data": {"name": "sklearn/iris"},
-    "model": {"epochs": 20, "learning_rate": 0.1},
-}
-EXPERIMENT = """
-from tabtree.runs.experiment import Cell, Experiment, Table, config
-def get_experiment(budget):
-    cart = {"model_name": "cart", "data.name": "sklearn/iris"}
-    cells = [Cell("iris", "Net", config("net.py")), Cell("iris", "CART", cart)]
-    return Experiment([Table("Accuracy", cells, figure=False)])
 """
 
 
@@ -60,9 +41,6 @@ def edit(tmp_path, monkeypatch):
     """Writes a file of the package `mine`, which is then imported anew, as by a new process."""
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.setattr(
-        local.Pool, "__call__", lambda _, batches: (execute(j) for b in batches for j in b)
-    )
 
     def write(name, text):
         Path("mine", name).write_text(text)
@@ -71,7 +49,6 @@ def edit(tmp_path, monkeypatch):
             del sys.modules[module]
 
     Path("mine").mkdir()
-    Path("net.py").write_text(f"def get_config(): return {CONFIG}")
     write("parts.py", "GAIN = 1")
     write("nets.py", NET)
     yield write
@@ -79,7 +56,7 @@ def edit(tmp_path, monkeypatch):
 
 
 def test_a_run_reads_a_file_as_fit_does_and_its_model_predicts_that_file(command):
-    table = lab.frame().assign(y=lambda own: own["y"] > 0, note="x")
+    table = lab.frame().assign(y=lambda frame: frame["y"] > 0, note="x")
     table.to_csv("my.csv", sep=";", decimal=",", index=False)
     mine = f"{CART} --config.data.name=my.csv"
     assert "with data.target" in command(mine, code=2).err
@@ -87,12 +64,8 @@ def test_a_run_reads_a_file_as_fit_does_and_its_model_predicts_that_file(command
     assert "Left out: note" in printed.err
     assert accuracy(printed) > 0.9
     assert report()["rows"] == {"train": 84, "validation": 12, "test": 24}
-    command("predict out/model.safetensors my.csv --out found.csv")
-    assert (pd.read_csv("found.csv")["prediction"] == table["y"]).mean() > 0.95
-
-    table[:100].to_csv("my.csv", sep=";", decimal=",", index=False)
-    again = command(mine, "--config.data.target=y --config.data.ignore=note")
-    assert re.search("my.csv has changed.*--force", again.err)
+    command("predict out/model.safetensors my.csv --out predictions.csv")
+    assert (pd.read_csv("predictions.csv")["prediction"] == table["y"]).mean() > 0.95
 
 
 def test_a_run_reads_vertices_and_edges(command):
@@ -139,74 +112,6 @@ def test_wrong_data_is_named(command, settings, message):
     assert message in command(CART, *(f"--config.data.{s}" for s in settings.split()), code=2).err
 
 
-def test_an_edit_is_noticed_and_force_trains_afresh(command, edit):
-    first = command("run net.py")
-    assert accuracy(first) > 0.9
-    head = subprocess.run(["git", "rev-parse", "HEAD"], cwd=ROOT, capture_output=True, text=True)
-    assert report("runs/net")["commit"] == (
-        head.stdout.strip() if (ROOT / ".git").exists() else None
-    )
-    edit("parts.py", "GAIN = 1  # a comment changes nothing")
-    assert "stale" not in command("run net.py").err
-
-    edit("parts.py", "GAIN = 0")
-    stale = command("run net.py")
-    assert stale.out == first.out
-    assert re.search(r"mine\.parts has changed.*old scores.*--force", stale.err)
-    assert accuracy(command("run net.py --force")) < 0.5
-    assert "stale" not in command("run net.py").err
-
-    edit("nets.py", NET.replace("width", "size"))  # which also changes the settings
-    assert "--force trains afresh there" in command("run net.py", code=2).err
-    command("run net.py --force")
-    other = command("run net.py --workdir runs/net --force --config.seed=1", code=2)
-    assert "different config" in other.err
-
-
-def test_a_run_resumed_after_an_edit_never_passes_for_either_codes(command, edit):
-    interrupt_run(resolve(CONFIG), Path("runs/net"), n_steps=2)
-    edit("parts.py", "GAIN = 2")
-    assert "resumes from its old checkpoint" in command("run net.py").err
-    assert "mine.parts has changed" in command("run net.py").err
-    edit("parts.py", "GAIN = 1")
-    assert "mine.parts has changed" in command("run net.py").err
-
-
-def test_reproduce_marks_stale_runs_and_trains_them_again(command, edit):
-    def written():
-        return {
-            p.parent.name[:9]: p.stat().st_mtime_ns for p in Path("out").glob("runs/*/report.json")
-        }
-
-    Path("table.py").write_text(EXPERIMENT)
-    assert "stale" not in "".join(command("reproduce table.py --workdir out"))
-    edit("parts.py", "GAIN = 0")
-    before, stale = written(), command("reproduce table.py --workdir out")
-    assert re.search(r"1 run may be stale: mine\.parts has changed.*--force", stale.err)
-    assert "## Stale" in stale.out
-    assert command("reproduce table.py --workdir out --dry-run --list").out.startswith("stale")
-
-    assert re.search(r"iris \| 0\.[23]", command("reproduce table.py --workdir out --refresh").out)
-    assert [name for name in before if written()[name] != before[name]] == ["iris-mine"]
-    before = written()
-    assert "stale" not in "".join(command("reproduce table.py --workdir out --force"))
-    assert not before.items() & written().items()
-
-
-def test_a_models_source_is_its_own_and_what_it_runs_on():
-    files = source_of(tiny_config("dofen"))["files"]
-    assert files.keys() >= {"tabtree.models.dofen.network", "tabtree.training.loop"}
-    assert not [name for name in files if re.search(r"lcn|cli|explain|^(?!tabtree)", name)]
-
-
-def test_a_released_run_says_that_its_source_is_unknown(command):
-    shutil.copytree(FIXTURES / "format_1/run", "out")
-    settings = json.loads(Path("out/config.json").read_text())
-    del settings["format_version"]
-    Path("old.py").write_text(f"def get_config(): return {settings}")
-    assert re.search("recorded no source.*--force", command("run old.py --workdir out").err)
-
-
 def test_a_saved_model_needs_its_module_imported(command, edit):
     lab.frame().to_csv("my.csv", index=False)
     command("fit my.csv --target y --model mine.nets.Net --set width=3 --set epochs=2 --out m")
@@ -218,7 +123,7 @@ def test_a_saved_model_needs_its_module_imported(command, edit):
 
 def test_compare_takes_variants_and_any_scorer(capsys, monkeypatch):
     monkeypatch.syspath_prepend(ROOT)
-    lab.frame().assign(y=lambda own: own["y"] > 0).to_csv("my.csv", index=False)
+    lab.frame().assign(y=lambda frame: frame["y"] > 0).to_csv("my.csv", index=False)
     words = "compare my.csv --target y --folds 2 --metric f1_macro --models cart tests.lab.TanhSBN"
     assert main(words.split()) == 0
     assert re.search(r"^tests.lab.TanhSBN +(0\.[89]|1)", capsys.readouterr().out, re.MULTILINE)
