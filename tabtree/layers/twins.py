@@ -9,6 +9,7 @@ import contextlib
 import contextvars
 import dataclasses
 import functools
+import importlib
 import inspect
 import logging
 import os
@@ -22,6 +23,7 @@ from tabtree._utils.digests import code_digest
 from tabtree.layers.modules import declared_fields, is_stock
 
 Network = TypeVar("Network", bound=nn.Module | None)
+_NETWORK_PACKAGES = ("tabtree.layers", "tabtree.models")
 _is_plain = contextvars.ContextVar("is_plain", default=False)
 
 
@@ -61,17 +63,43 @@ class Twins:
 
     @property
     def digest_now(self) -> str:
-        """The digest of the code that the twins stand in for."""
-        modules = dict.fromkeys(map(inspect.getmodule, (*self.classes, *self.parts)))
-        return code_digest(*(ast.parse(inspect.getsource(m)) for m in modules if m is not None))
+        """The digest of the code that the twins stand in for.
+
+        That is the files that define the networks and their parts, and all files of `layers/` and
+        `models/` that those import, directly or not.
+        """
+        twin_modules = {twin.__module__ for twin in self.classes.values()}
+        pending = [cls.__module__ for cls in (*self.classes, *self.parts)]
+        trees: dict[str, ast.AST] = {}
+        while pending:
+            name = pending.pop()
+            if name not in trees and name not in twin_modules:
+                trees[name] = ast.parse(inspect.getsource(importlib.import_module(name)))
+                pending += _imported_network_code(trees[name])
+        return code_digest(*(trees[name] for name in sorted(trees)))
 
     @functools.cached_property
     def _is_current(self) -> bool:
         if (now := self.digest_now) != self.digest:
             logging.getLogger("tabtree").warning(
-                "The network has been edited, so it runs as written and not as %s, which is "
-                "faster on a CPU. Once that does the same again, set its digest to %r.",
+                "The network or one of its layers has been edited, so it runs as written and not "
+                "as %s, which is faster on a CPU. Once that does the same again, set its digest "
+                "to %r.",
                 inspect.getfile(next(iter(self.classes.values()))),
                 now,
             )
         return now == self.digest
+
+
+def _imported_network_code(tree: ast.AST) -> Iterator[str]:
+    """Yields the names of the modules in `layers/` and `models/` that this code imports from."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (a.name for a in node.names if a.name.startswith(_NETWORK_PACKAGES))
+        elif isinstance(node, ast.ImportFrom) and str(node.module).startswith(_NETWORK_PACKAGES):
+            source = importlib.import_module(str(node.module))
+            for alias in node.names:
+                # A package only passes a name on. What counts is the file that defines it.
+                is_package = hasattr(source, "__path__")
+                home = inspect.getmodule(getattr(source, alias.name, None)) if is_package else None
+                yield (home or source).__name__
