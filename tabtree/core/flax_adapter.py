@@ -18,6 +18,7 @@ from tabtree.errors import InputError
 from tabtree.layers.features import dense_features
 from tabtree.layers.initialisers import initialise
 from tabtree.layers.modules import call_options, contains_code, declared_fields, make_module
+from tabtree.layers.sowing import SOWN_COLLECTIONS
 from tabtree.training.config import TrainConfig
 from tabtree.training.loop import train
 from tabtree.training.objective import Batch, Objective
@@ -51,7 +52,7 @@ class ModuleLoss(Objective):
             dense_features(batch.inputs, self.layout),
             **call_options(self.network, True, batch.real),
             rngs={"dropout": key, "params": jax.random.fold_in(key, 0)},  # which serves any other
-            mutable=[name for name in variables if name != "params"],
+            mutable=[*variables.keys() - {"params"}, *SOWN_COLLECTIONS],
         )
         if (shape := np.shape(logits)) != (len(batch.real), self.task.n_outputs):
             name = type(self.network).__name__

@@ -12,6 +12,7 @@ from jax.nn.initializers import Initializer
 from tabtree._utils.limits import require_fits
 from tabtree._utils.types import PyTree
 from tabtree.layers.noise import without_noise
+from tabtree.layers.sowing import without_sown
 
 
 def fan_in_uniform(fan_in: int) -> Initializer:
@@ -53,4 +54,4 @@ def initialise(
 def _initialise(
     network: nn.Module, flags: tuple, seed: jax.Array, examples: tuple, arrays: dict
 ) -> dict[str, Any]:
-    return dict(network.init(jax.random.key(seed), *examples, **dict(flags), **arrays))
+    return without_sown(network.init(jax.random.key(seed), *examples, **dict(flags), **arrays))

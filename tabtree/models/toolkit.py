@@ -6,6 +6,7 @@ from tabtree._utils.settings import settings
 from tabtree.core.contract import Fitted
 from tabtree.layers.features import dense_features
 from tabtree.layers.initialisers import initialise
+from tabtree.layers.sowing import MUTABLE_IN_TRAINING, training_progress
 from tabtree.training.config import ModelConfig, TrainConfig
 from tabtree.training.loop import train
 from tabtree.training.objective import Batch, Objective
@@ -14,6 +15,7 @@ from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker
 
 __all__ = [
+    "MUTABLE_IN_TRAINING",
     "Batch",
     "Fitted",
     "ModelConfig",
@@ -26,6 +28,7 @@ __all__ = [
     "settings",
     "to_outputs",
     "train",
+    "training_progress",
     "weighted_loss",
 ]
 

@@ -13,6 +13,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from tabtree.layers.sowing import without_sown
 from tabtree.training.batches import Steps
 from tabtree.training.config import TrainConfig
 from tabtree.training.input_pipeline import TrainingFeed, ValidationFeed, prefetch
@@ -36,7 +37,7 @@ def train(
     tracker: Tracker,
 ) -> Variables:
     """Trains `variables["params"]` on all devices, and returns the last or the best variables."""
-    variables = starting_variables(variables, problem.init_from)
+    variables = starting_variables(without_sown(variables), problem.init_from)
     trainee = RunState(objective, variables, problem, config, seed, tracker)
     if not trainee.has_ended:
         scheduler.offer(trainee)  # under `stacked`, it comes back trained
@@ -84,7 +85,12 @@ class Stack:
             for place, trainee in self._running():
                 with _failing_alone(trainee):
                     own_losses, is_finite = self._lanes.lane((losses, finite), place)
-                    own_losses = np.concatenate(own_losses)[: trainee.batches.n_steps]
+                    own_losses = {
+                        name: np.concatenate([part[name] for part in own_losses])[
+                            : trainee.batches.n_steps
+                        ]
+                        for name in own_losses[0]
+                    }
                     predict = partial(self._predictions, outputs, fetch, place)
                     records[place] = trainee.after_epoch(
                         steps[place], own_losses, is_finite, predict
@@ -106,7 +112,7 @@ class Stack:
             with _failing_alone(trainee):
                 trainee.tracker.record(record, trainee.state, last=trainee.state.finished)
 
-    def _descend(self, steps: list[Steps]) -> Iterator[tuple[jax.Array, jax.Array]]:
+    def _descend(self, steps: list[Steps]) -> Iterator[tuple[dict, jax.Array]]:
         progress = self._each(lambda own: np.float32((own.state.epoch + 1) / own.config.epochs))
         for data, part in self._feed.epoch(steps):
             self._learner, losses, finite = self._lanes.call(

@@ -100,30 +100,37 @@ class RunState:
         return self.batches.steps(epoch, rates)
 
     def after_epoch(
-        self, steps: Steps, losses: np.ndarray, finite: bool, predict: Callable[[], np.ndarray]
+        self,
+        steps: Steps,
+        logs: dict[str, np.ndarray],
+        finite: bool,
+        predict: Callable[[], np.ndarray],
     ) -> Record:
         """`predict` gives the outputs on the validation rows."""
         epoch, validation = self.state.epoch + 1, self.problem.validation
-        if not (finite and np.isfinite(losses).all()):
+        if not (finite and np.isfinite(logs["train_loss"]).all()):
             raise DivergenceError(
                 f"The loss stopped being finite in epoch {epoch}. Lower the learning rate "
                 f"(now {self.config.learning_rate}), or scale the inputs."
             )
         self.state = self.state._replace(epoch=epoch, finished=epoch == self.config.epochs)
+        means = {name: float(values.mean(dtype=np.float64)) for name, values in logs.items()}
         record = {
             "epoch": epoch,
             "learning_rate": float(steps.rates[-1]),
-            "train_loss": float(losses.mean(dtype=np.float64)),
+            "train_loss": means.pop("train_loss"),
         }
+        # Like a score, a sown metric is left out where it is not defined.
+        sown = {name: mean for name, mean in means.items() if math.isfinite(mean)}
         if validation is None:
-            return record
+            return record | sown
         if not np.isfinite(outputs := predict()).all():
             raise DivergenceError(
                 f"Predictions stopped being finite in epoch {epoch}. Lower the learning rate."
             )
         scores = self.problem.score(outputs, validation)
         self.state = _after_validation(self.state, scores, self.config)
-        return record | validation_record(scores)
+        return record | validation_record(scores) | sown
 
 
 def _kept_epoch(best: BestScore, config: TrainConfig) -> int:

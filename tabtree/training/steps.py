@@ -13,6 +13,7 @@ from tabtree.training.members import Members
 from tabtree.training.objective import Batch, Objective
 from tabtree.training.optimisers import Optimiser
 from tabtree.training.problem import Rows, Variables
+from tabtree.training.sown_terms import Scalars, total_loss
 
 
 @dataclass(frozen=True)
@@ -59,11 +60,11 @@ def run_steps(
     steps: Steps,
     seed: jax.Array,
     progress: jax.Array,
-) -> tuple[TrainState, jax.Array, jax.Array]:
+) -> tuple[TrainState, Scalars, jax.Array]:
     """The learner after the steps, each step's loss, and whether its parameters are finite."""
     objective, optimiser, members = program.objective, program.optimiser, program.members
 
-    def descend(learner: TrainState, step: Any, update: Any) -> tuple[TrainState, jax.Array]:
+    def descend(learner: TrainState, step: Any, update: Any) -> tuple[TrainState, Scalars]:
         rows, real = devices.split_rows((step.rows, step.real))
         inputs, targets, weights = jax.tree.map(lambda array: array[rows], data)
         weights = (weights.T * real / step.real.sum()).T
@@ -71,18 +72,21 @@ def run_steps(
         # `jax.random.key(seed)` is the pair (0, seed), so these differ from an initialiser's key.
         key = jax.random.wrap_key_data(jnp.stack([step.numbers + 1, seed]), impl="threefry2x32")
 
-        def loss(params: Any) -> tuple[jax.Array, Variables]:
-            return objective.loss({**learner.variables, "params": params}, batch, key, progress)
+        def loss(params: Any) -> tuple[jax.Array, tuple[Variables, Scalars]]:
+            variables = {**learner.variables, "params": params}
+            return total_loss(objective, variables, batch, key, progress)
 
         params = learner.variables["params"]
-        (value, changed), gradients = jax.value_and_grad(loss, has_aux=True)(params)
+        (value, (changed, logged)), gradients = jax.value_and_grad(loss, has_aux=True)(params)
         gradients, changed = devices.replicate((gradients, changed))
         arguments = step.rates, step.decays, lambda params: loss(params)[0], value, gradients
         state, moved = update(learner.optimiser_state, params, *arguments)
         params = objective.restrained(params, moved)
-        return TrainState({**learner.variables, **changed, "params": params}, state), value
+        logged = {"train_loss": value.astype(jnp.float32), **logged}
+        return TrainState({**learner.variables, **changed, "params": params}, state), logged
 
-    def one_step(learner: TrainState, step: Any) -> tuple[TrainState, jax.Array]:
+    @partial(jax.jit, inline=True)  # so that `eval_shape` and the loop share one trace
+    def one_step(learner: TrainState, step: Any) -> tuple[TrainState, Scalars]:
         if members is None:
             after, value = descend(learner, step, optimiser.step)
         else:
@@ -100,16 +104,19 @@ def run_steps(
             after = jax.tree.map(partial(jnp.where, step.due), after, learner)
         return after, value
 
-    def step_at(place: jax.Array, state: tuple) -> tuple[TrainState, jax.Array]:
-        step = jax.tree.map(lambda array: array[place], steps._replace(n_real=None))
-        after, value = one_step(state[0], step)
-        return after, state[1].at[place].set(value.astype(jnp.float32))
+    def step_at(index: jax.Array) -> Steps:
+        return jax.tree.map(lambda array: array[index], steps._replace(n_real=None))
+
+    def take_step(index: jax.Array, carry: tuple) -> tuple[TrainState, Scalars]:
+        after, logged = one_step(carry[0], step_at(index))
+        return after, jax.tree.map(lambda log, value: log.at[index].set(value), carry[1], logged)
 
     if steps.n_real is None:
         learner, losses = jax.lax.scan(one_step, learner, steps)
     else:
-        start = learner, jnp.zeros(len(steps.rates), jnp.float32)
-        learner, losses = jax.lax.fori_loop(0, steps.n_real, step_at, start)
+        names = one_step.eval_shape(learner, step_at(0))[1]
+        start = learner, {name: jnp.zeros(len(steps.rates), jnp.float32) for name in names}
+        learner, losses = jax.lax.fori_loop(0, steps.n_real, take_step, start)
     params = jax.tree.leaves(learner.variables["params"])
     finite = jnp.stack([jnp.isfinite(array).all() for array in params]).all()
     return devices.replicate((learner, losses, finite))
