@@ -22,7 +22,7 @@ from tabtree.data.files.schema import looks_like_classes
 from tabtree.data.files.source import Source
 from tabtree.data.graphs.graph import Graph
 from tabtree.data.graphs.sets import GraphSet
-from tabtree.data.splits import own_protocols
+from tabtree.data.protocols import protocols_for
 from tabtree.errors import InputError, listing, unknown
 
 
@@ -131,7 +131,7 @@ def from_file(path: Path, data: UserDataSettings) -> Dataset:
         loaded.inputs,
         loaded.targets,
         loaded.task,
-        own_protocols(loaded.targets, loaded.task == "classification"),
+        protocols_for(loaded.examples, loaded.task == "classification"),
         loaded.summary,
         notes={"source": loaded.notes},
         groups=loaded.groups,
@@ -162,12 +162,13 @@ def from_function(name: str, data: UserDataSettings) -> Dataset:
     if count_rows(inputs) != len(targets):
         raise InputError(f"{name} gives {count_rows(inputs)} rows but {len(targets)} targets.")
     rows = np.arange(len(targets))
-    ranks = checked(Examples(rows, rows, groups=dataset.groups, order=dataset.order))
+    ranked = checked(Examples(rows, rows, groups=dataset.groups, order=dataset.order))
+    ranked = ranked._replace(inputs=inputs, targets=targets)
     task = data.task or dataset.task or _guess_task(targets)
-    protocols = dataset.protocols or own_protocols(targets, task == "classification")
+    protocols = dataset.protocols or protocols_for(ranked, task == "classification")
     summary = {"Read": f"{len(targets):,} rows", "Task": task}
     return Dataset(
-        inputs, targets, task, protocols, summary, groups=ranks.groups, order=ranks.order
+        inputs, targets, task, protocols, summary, groups=ranked.groups, order=ranked.order
     )
 
 
