@@ -12,6 +12,7 @@ import pydantic
 
 from tabtree._utils.names import find
 from tabtree._utils.settings import Options, no_options, settings
+from tabtree.data import holdout
 from tabtree.data.columns.type_inference import settled
 from tabtree.data.dataset import Dataset, count_rows, from_polars
 from tabtree.data.encoding.layout import TaskKind
@@ -22,7 +23,6 @@ from tabtree.data.files.schema import looks_like_classes
 from tabtree.data.files.source import Source
 from tabtree.data.graphs.graph import Graph
 from tabtree.data.graphs.sets import GraphSet
-from tabtree.data.protocols import protocols_for
 from tabtree.errors import InputError, listing, unknown
 
 
@@ -131,7 +131,7 @@ def from_file(path: Path, data: UserDataSettings) -> Dataset:
         loaded.inputs,
         loaded.targets,
         loaded.task,
-        protocols_for(loaded.examples, loaded.task == "classification"),
+        holdout.protocols(loaded.examples, loaded.task == "classification"),
         loaded.summary,
         notes={"source": loaded.notes},
         groups=loaded.groups,
@@ -165,7 +165,7 @@ def from_function(name: str, data: UserDataSettings) -> Dataset:
     ranked = checked(Examples(rows, rows, groups=dataset.groups, order=dataset.order))
     ranked = ranked._replace(inputs=inputs, targets=targets)
     task = data.task or dataset.task or _guess_task(targets)
-    protocols = dataset.protocols or protocols_for(ranked, task == "classification")
+    protocols = dataset.protocols or holdout.protocols(ranked, task == "classification")
     summary = {"Read": f"{len(targets):,} rows", "Task": task}
     return Dataset(
         inputs, targets, task, protocols, summary, groups=ranked.groups, order=ranked.order
