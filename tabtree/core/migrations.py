@@ -9,6 +9,8 @@ from typing import Any
 # By model: the settings that older files lack, with the values that mean what those files did.
 # A setting whose default already means that needs no entry.
 _MISSING_SETTINGS: dict[str, dict[str, Any]] = {
+    "bgnn": {"residual": False},
+    "gin": {"reads_input": False, "norm_after_mlp": False},
     "tabm": {"n_bins": 0},
 }
 

@@ -36,7 +36,8 @@ class Config(AttentionConfig):
     max_depth: Count = 6
     booster_rate: Share = 0.1
 
-    dropout: Rate = 0.5
+    dropout: Rate = 0.0
+    residual: bool = True
     learning_rate: Positive = 0.01
 
     def search_space(self) -> dict[str, str]:
@@ -106,7 +107,10 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
         "children": np.zeros((*shape, 2), np.int32),
         "values": np.zeros((*shape, n_outputs), np.float32),
     }
-    return {**train(objective, variables, problem, config, seed, tracker), "scaling": scaling}
+    trained = train(objective, variables, problem, config, seed, tracker)
+    # Δ has an entry for each training vertex, which tells of its target. No prediction reads it.
+    params = {name: array for name, array in trained["params"].items() if name != "shifts"}
+    return {**trained, "params": params, "scaling": scaling}
 
 
 def predict(fitted: Fitted[Config], inputs: Any) -> np.ndarray:

@@ -1,12 +1,13 @@
 """Baseline: SAINT (Somepalli et al., 2021), without its pre-training.
 
 In training a row attends to the others of its batch. The authors predict in the same way, so that
-a prediction depends on the rows beside it. Here it attends to itself and to a fixed sample of
-training rows, which the model file therefore holds.
+a prediction depends on the rows beside it. Here it attends to itself and to a fixed context of
+made-up rows. Each column of the context has the training rows' values in an order of its own, so
+the model file holds no training row.
 """
 
-from functools import partial
-from typing import Any, ClassVar
+import dataclasses
+from typing import Any, ClassVar, Self
 
 import flax.linen as nn
 import jax
@@ -14,24 +15,51 @@ import jax.numpy as jnp
 import numpy as np
 
 from tabtree._utils.settings import Count, NonNegative, Positive, Rate, settings
-from tabtree.layers.initialisers import fan_in_uniform
+from tabtree.core.contract import Fitted
+from tabtree.data.encoding.layout import Arrays
+from tabtree.layers.initialisers import fan_in_uniform, initialise
 from tabtree.layers.noise import dropout
 from tabtree.models.baselines.shared import table_networks as shared
+from tabtree.training.config import BatchSize
+from tabtree.training.problem import Problem, Variables
+from tabtree.training.tracking import Tracker
 
 _EMBEDDING_HIDDEN, _HEAD_HIDDEN = 100, 1000
 _COLUMN_HEAD_WIDTH, _ROW_HEAD_WIDTH = 16, 64
+# The attention over rows has 12·(columns × width)² parameters, so the authors narrow wide tables.
+MAX_COLUMNS_AT_FULL_WIDTH = 100
 
 
 @settings
 class Config(shared.TableNetworkConfig):
+    """Holds SAINT's settings.
+
+    Attributes:
+        n_blocks: The number of blocks. Each attends over columns and then over rows.
+        width: The length of a column's token. None takes 32, or 8 on more than 100 columns.
+        n_heads: The number of attention heads.
+        attention_dropout: The dropout rate of the attention weights.
+        dropout: The dropout rate in the feed-forward layers.
+        batch_size: The number of rows in one gradient step, which attend to each other. None takes
+            256, or 64 on more than 100 columns.
+    """
+
     n_blocks: Count = 1
-    width: Count = 32  # of a token
+    width: Count | None = None
     n_heads: Count = 8
     attention_dropout: Rate = 0.1
     dropout: Rate = 0.8
+    batch_size: BatchSize | None = None  # type: ignore[assignment]
 
     learning_rate: Positive = 1e-4
     weight_decay: NonNegative = 0.01
+
+    def for_columns(self, n_columns: int) -> Self:
+        """Returns these settings with the authors' width and batch size in place of None."""
+        width, batch_size = (32, 256) if n_columns <= MAX_COLUMNS_AT_FULL_WIDTH else (8, 64)
+        return dataclasses.replace(
+            self, width=self.width or width, batch_size=self.batch_size or batch_size
+        )
 
     def search_space(self) -> dict[str, str]:
         sizes = {"n_blocks": "1,2,3,6", "width": "8,16,32", "n_heads": "2,4,8"}
@@ -49,14 +77,23 @@ class SAINT(shared.TableNetwork):
 
     n_initial_rows: ClassVar[int] = 255
 
+    def initial_variables(self, features: jax.Array, seed: int) -> Variables:
+        """Returns the variables before training. The context is these rows, shuffled by column."""
+        generator, context = np.random.default_rng([seed, 1]), np.array(features)
+        numbers = context[:, : self.layout.n_numeric]
+        generator.permuted(numbers, axis=0, out=numbers)
+        for one_hot in self.category_slices:
+            generator.shuffle(context[:, one_hot])
+        return initialise(self, seed, context)
+
     @nn.compact
     def __call__(self, features: jax.Array, train: bool = False, mask: Any = None) -> jax.Array:
         n_rows = len(features)
-        sample = self.variable("structure", "sample", lambda: features).value
+        context = self.variable("structure", "sample", lambda: features).value
         if train:
             is_seen = np.ones(n_rows, bool) if mask is None else mask
         else:
-            features = jnp.concatenate([features, sample])
+            features = jnp.concatenate([features, context])
             is_seen = np.arange(len(features)) >= n_rows
         allowed = is_seen | np.eye(len(features), dtype=bool)
 
@@ -89,5 +126,13 @@ class SAINT(shared.TableNetwork):
         return items + self.linear(hidden, width, f"{name}_down")
 
 
-fit = partial(shared.fit_network, SAINT)
-predict = partial(shared.predict_network, SAINT)
+def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
+    """Trains SAINT at the size that suits the table's width, and returns its variables."""
+    config = config.for_columns(problem.layout.n_columns)
+    return shared.fit_network(SAINT, config, problem, seed, tracker)
+
+
+def predict(fitted: Fitted[Config], inputs: Arrays) -> np.ndarray:
+    """Returns probabilities or standardised regression values, [rows, outputs]."""
+    config = fitted.config.for_columns(fitted.layout.n_columns)
+    return shared.predict_network(SAINT, dataclasses.replace(fitted, config=config), inputs)

@@ -10,6 +10,9 @@ from tabtree._utils.settings import Count, Positive, settings
 from tabtree.layers.initialisers import fan_in_uniform
 from tabtree.models.baselines.shared import table_networks as shared
 
+# A cell expands a row to columns × width × prompts values. So many may exist at once, in all cells.
+MAX_EXPANDED_VALUES = 2**23
+
 
 @settings
 class Config(shared.TableNetworkConfig):
@@ -34,6 +37,12 @@ class Trompt(shared.TableNetwork):
     n_cells: int
     n_prompts: int
     width: int
+
+    @property
+    def max_rows(self) -> int:
+        """The most rows whose expanded features fit in `MAX_EXPANDED_VALUES`."""
+        per_row = self.n_cells * self.layout.n_columns * self.width * self.n_prompts
+        return max(MAX_EXPANDED_VALUES // per_row, 1)
 
     @nn.compact
     def __call__(self, features: jax.Array, train: bool = False) -> jax.Array:
@@ -63,12 +72,39 @@ class Trompt(shared.TableNetwork):
         is_number = (jnp.arange(self.layout.n_columns) < self.layout.n_numeric)[:, None]
         tokens = self.norm(jnp.where(is_number, nn.relu(tokens), tokens), f"{name}_tokens_norm")
 
-        # Ê = GroupNorm(ReLU(Dense(E_feature))) + E_feature: [rows, columns, width, prompts]
+        # Dense(E_feature) has a copy of each value per prompt: [rows, prompts, columns, width]
         slopes = self.param(f"{name}_slopes", fan_in_uniform(1), (self.n_prompts,))
         shifts = self.param(f"{name}_shifts", fan_in_uniform(1), (self.n_prompts,))
-        expanded = nn.relu(tokens[..., None] * slopes + shifts)
-        expanded = nn.GroupNorm(2, name=f"{name}_expansion_norm")(expanded) + tokens[..., None]
-        return jnp.einsum("rpc,rcwp->rpw", importance, expanded)
+        expanded = nn.relu(tokens[:, None] * slopes[:, None, None] + shifts[:, None, None])
+        # O = Σ_column M ⊙ Ê,  where Ê = GroupNorm(ReLU(Dense(E_feature))) + E_feature
+        pooled = PooledGroupNorm(name=f"{name}_expansion_norm")(expanded, importance)
+        return pooled + importance @ tokens
+
+
+class PooledGroupNorm(nn.Module):
+    """Takes a weighted mean, over columns, of values that are normalised in two groups of prompts.
+
+    The norm is affine and the weights sum to 1, so the mean is taken first. That spares a
+    normalised copy of the network's largest array.
+    """
+
+    @nn.compact
+    def __call__(self, values: jax.Array, weights: jax.Array) -> jax.Array:
+        """Returns Σ_column weights ⊙ GroupNorm(values), [rows, prompts, width].
+
+        Args:
+            values: An array [rows, prompts, columns, width].
+            weights: An array [rows, prompts, columns] that sums to 1 over the columns.
+        """
+        n_rows, n_prompts = values.shape[:2]
+        scale = self.param("scale", nn.initializers.ones, (n_prompts,))
+        bias = self.param("bias", nn.initializers.zeros, (n_prompts,))
+        groups = values.reshape(n_rows, 2, -1)
+        mean = groups.mean(axis=-1, keepdims=True)
+        variance = jnp.maximum(jnp.square(groups).mean(axis=-1, keepdims=True) - mean**2, 0)
+        pooled = jnp.einsum("rpc,rpcw->rpw", weights, values)
+        normalised = (pooled.reshape(n_rows, 2, -1) - mean) * jax.lax.rsqrt(variance + 1e-6)
+        return normalised.reshape(pooled.shape) * scale[:, None] + bias[:, None]
 
 
 fit = partial(shared.fit_network, Trompt)

@@ -38,9 +38,10 @@ def dense(variables, number, values):
     return values @ layer["kernel"] + layer.get("bias", 0)
 
 
-def norm(variables, number, values):
-    own, seen = (variables[kind][f"BatchNorm_{number}"] for kind in ("params", "batch_stats"))
-    return (values - seen["mean"]) / np.sqrt(seen["var"] + 1e-5) * own["scale"] + own["bias"]
+def norm(variables, name, values):
+    params, stats = variables["params"][name], variables["batch_stats"][name]
+    normalised = (values - stats["mean"]) / np.sqrt(stats["var"] + 1e-5)
+    return normalised * params["scale"] + params["bias"]
 
 
 def plain_gcn(variables, graph, per_vertex):
@@ -55,11 +56,14 @@ def plain_gcn(variables, graph, per_vertex):
 
 def plain_gin(variables, graph, per_vertex):
     layers = [graph.features]
-    for layer in range(2):
-        hidden = norm(variables, layer, dense(variables, 2 * layer, with_loops(graph) @ layers[-1]))
-        layers.append(dense(variables, 2 * layer + 1, hidden.clip(0)).clip(0))
-    read = np.hstack(layers[1:])
-    return dense(variables, 4, read if per_vertex else norm(variables, 2, read.sum(axis=0)))
+    for n in range(2):
+        hidden = dense(variables, 2 * n, with_loops(graph) @ layers[-1])
+        hidden = dense(variables, 2 * n + 1, norm(variables, f"BatchNorm_{n}", hidden).clip(0))
+        layers.append(norm(variables, f"mlp_norm_{n}", hidden).clip(0))
+    readout = np.hstack(layers)
+    if not per_vertex:
+        readout = norm(variables, "BatchNorm_2", readout.sum(axis=0))
+    return dense(variables, 4, readout)
 
 
 @pytest.mark.parametrize("per_vertex", [False, True])

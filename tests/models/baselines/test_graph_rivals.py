@@ -48,9 +48,11 @@ def test_unit_sums_divide_each_vertex_by_its_sum_and_leave_an_empty_one():
     )
 
 
-@pytest.mark.parametrize("kind", [gat.GAT, gatv2.GATv2])
-def test_attention(kind):
-    params, logits = on_vertices(kind(2, 2, 4, 0.0, True, 2))
+@pytest.mark.parametrize(
+    ("kind", "residual"), [(gat.GAT, False), (gat.GAT, True), (gatv2.GATv2, False)]
+)
+def test_attention(kind, residual):
+    params, logits = on_vertices(kind(2, 2, 4, 0.0, True, 2, residual=residual))
 
     def leaky(values):
         return np.maximum(values, 0.2 * values)
@@ -73,9 +75,9 @@ def test_attention(kind):
         return result.reshape(7, -1) + params[f"bias_{n}"]
 
     hidden = layer(1, np.eye(3)[LABELS[0]], 2)
-    np.testing.assert_allclose(
-        logits, layer(2, np.where(hidden > 0, hidden, np.expm1(hidden)), 1), atol=1e-5
-    )
+    hidden = np.where(hidden > 0, hidden, np.expm1(hidden))
+    skipped = hidden @ params["residual"]["kernel"] if residual else 0
+    np.testing.assert_allclose(logits, layer(2, hidden, 1) + skipped, atol=1e-5)
 
 
 def test_graphsage():
@@ -120,6 +122,12 @@ def test_the_walk_kernel_counts_walks_in_the_product_graph():
         return sum(0.3**n * np.linalg.matrix_power(product, n).sum() for n in range(4))
 
     assert_is_the_kernel(rw_kernel.walks, rw_kernel.Config(decay=0.3), kernel)
+
+
+def test_bgnn_has_the_last_residual_and_stores_nothing_by_vertex():
+    params = trained_tiny("bgnn").variables["params"]
+    assert "residual" in params
+    assert "shifts" not in params
 
 
 def test_every_round_of_bgnn_adds_trees_that_are_not_empty():

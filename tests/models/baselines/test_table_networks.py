@@ -13,8 +13,10 @@ from tabtree.core.trained_model import fit_model
 from tabtree.data.encoding.layout import Layout
 from tabtree.data.examples import Examples
 from tabtree.models.baselines import ft_transformer, grande, node, resnet, saint, tabm, trompt
-from tabtree.models.baselines.shared.table_networks import entmax
-from tests.helpers import assert_gradient_matches, jittered, tiny_config
+from tabtree.models.baselines.shared.table_networks import TableLoss, entmax
+from tabtree.training.objective import Batch
+from tabtree.training.tasks import TASKS
+from tests.helpers import assert_gradient_matches, assert_trees_close, jittered, tiny_config
 
 ROWS = np.random.default_rng(0).normal(size=(6, 3)).astype(np.float32)
 MIXED = np.hstack([ROWS[:, :2], np.eye(3, dtype=np.float32)[[0, 1, 2, 1, 1, 0]]])
@@ -75,25 +77,33 @@ def test_entmax_and_its_gradient(spread):
     assert_gradient_matches(lambda own: plain_entmax(own) @ weights, scores, gradient)
 
 
-def test_node():
-    _, params, logits = started(node.NODE(Layout(3), 2, 4, 2, 2, 1))
+@pytest.mark.parametrize(("depth", "n_trees"), [(1, 2), (3, 34)])
+def test_node(depth, n_trees):
+    _, params, logits = started(node.NODE(Layout(3), 2, 2 * n_trees, 2, depth, 1))
+
+    def plain_tree(layer, tree, features):
+        values = [plain_entmax(scores) @ features for scores in layer["choices"][:, tree]]
+        scales = np.exp(layer["log_scales"][:, tree, 0])
+        margins = (values - layer["thresholds"][:, tree, 0]) / scales
+        sides = [plain_entmax(np.array([margin, 0])) for margin in margins]
+        return sum(
+            np.prod([sides[level][leaf >> level & 1] for level in range(depth)]) * response
+            for leaf, response in enumerate(layer["responses"][:, tree])
+        )
+
     features, answers = ROWS[0], []
     for layer in (params["ObliviousTrees_0"], params["ObliviousTrees_1"]):
-        outputs = []
-        for tree in range(2):
-            values = [plain_entmax(own) @ features for own in layer["choices"][:, tree]]
-            margins = (values - layer["thresholds"][:, tree, 0]) / np.exp(
-                layer["log_scales"][:, tree, 0]
-            )
-            sides = [plain_entmax(np.array([margin, 0])) for margin in margins]
-            outputs.append(
-                sum(
-                    sides[0][a] * sides[1][b] * layer["responses"][a + 2 * b, tree]
-                    for a, b in itertools.product((0, 1), repeat=2)
-                )
-            )
-        features, answers = np.concatenate([features, *outputs]), answers + outputs
-    np.testing.assert_allclose(logits[0], np.mean([own[:2] for own in answers], 0), atol=1e-5)
+        outputs = [plain_tree(layer, tree, features) for tree in range(n_trees)]
+        features = np.concatenate([features, *outputs])
+        answers += [output[:2] for output in outputs]
+    np.testing.assert_allclose(logits[0], np.mean(answers, axis=0), atol=1e-5)
+
+
+def test_node_trains_for_enough_steps_on_few_rows_unless_told_otherwise():
+    assert node.Config().for_rows(400).epochs == 2500
+    assert node.Config(batch_size="auto").for_rows(400).epochs == 200
+    assert node.Config().for_rows(100_000).epochs == 100
+    assert node.Config(epochs=7).for_rows(400).epochs == 7
 
 
 def test_grande_is_a_weighted_sum_of_hard_trees():
@@ -181,13 +191,60 @@ def test_ft_transformer():
     np.testing.assert_allclose(logits[1], expected, atol=1e-4)
 
 
-def test_saint_predicts_a_row_as_if_its_batch_were_the_sample():
+def test_saint_predicts_a_row_as_if_its_batch_were_the_context():
     network = saint.SAINT(Layout(2, (3,)), 2, 1, 4, 2, 0.0, 0.0)
     variables, *_ = started(network, MIXED[1:])
+    context = variables["structure"]["sample"]
+    np.testing.assert_array_equal(np.sort(context, axis=0), np.sort(MIXED[1:], axis=0))
+    np.testing.assert_array_equal(context[:, 2:].sum(axis=1), 1)
     apply = jax.jit(network.apply, static_argnums=2)
-    in_a_batch = apply(variables, MIXED, True)[0]
+    in_a_batch = apply(variables, np.vstack([MIXED[:1], context]), True)[0]
     np.testing.assert_allclose(apply(variables, MIXED[:1], False)[0], in_a_batch, atol=1e-4)
     assert np.abs(apply(variables, MIXED[[0, 1, 1, 1, 1, 1]], True)[0] - in_a_batch).max() > 1e-3
+
+
+@pytest.mark.parametrize(
+    ("settings", "n_columns", "sizes"),
+    [({}, 100, (32, 256)), ({}, 101, (8, 64)), ({"width": 32, "batch_size": 256}, 300, (32, 256))],
+)
+def test_saint_narrows_on_wide_tables_unless_told_otherwise(settings, n_columns, sizes):
+    config = saint.Config(**settings).for_columns(n_columns)
+    assert (config.width, config.batch_size) == sizes
+
+
+def loss_and_gradient(network):
+    objective = TableLoss(network, TASKS["classification"](2))
+    return jax.jit(jax.value_and_grad(lambda *inputs: objective.loss(*inputs, None, 0.0)[0]))
+
+
+def batch_of(rows):
+    n_rows = len(rows)
+    inputs = {"numeric": rows, "categorical": np.zeros((n_rows, 0), np.int32)}
+    weights = np.linspace(0, 2 / n_rows, n_rows, dtype=np.float32)
+    return Batch(inputs, np.arange(n_rows) % 2, weights, np.ones(n_rows, bool))
+
+
+def test_trompt_in_blocks_of_rows_has_the_loss_and_gradient_of_the_batch(monkeypatch):
+    network, batch = trompt.Trompt(Layout(3), 2, 1, 4, 5), batch_of(ROWS)
+    variables, *_ = started(network)
+    monkeypatch.setattr(trompt, "MAX_EXPANDED_VALUES", 4 * 3 * 4 * 5)
+    assert network.max_rows == 4
+
+    def plain_loss(variables):
+        (logits,) = network.apply(variables, ROWS)
+        return -jax.nn.log_softmax(logits)[np.arange(6), batch.targets] @ batch.weights
+
+    expected = jax.jit(jax.value_and_grad(plain_loss))(variables)
+    assert_trees_close(loss_and_gradient(network)(variables, batch), expected, atol=1e-5)
+
+
+@pytest.mark.slow
+def test_a_step_of_the_default_trompt_takes_little_memory():
+    config, rows = trompt.Config(), np.zeros((256, 30), np.float32)
+    network = trompt.Trompt(Layout(30), 2, config.n_cells, config.n_prompts, config.width)
+    variables = jax.eval_shape(network.init, jax.random.key(0), rows)
+    step = loss_and_gradient(network).lower(variables, batch_of(rows)).compile()
+    assert step.memory_analysis().temp_size_in_bytes < 2**28
 
 
 def test_trompt():

@@ -19,6 +19,7 @@ class AttentionConfig(shared.GraphNetworkConfig):
     n_heads: Count = 8
     dropout: Rate = 0.6  # on a vertex task, of each layer's inputs and of the attention
     unit_sums: bool = False  # x ← x / |x|₁ for each vertex, as the paper does with bags of words
+    residual: bool = False
 
     learning_rate: Positive = 0.005
 
@@ -33,6 +34,7 @@ class AttentionNetwork(shared.GraphNetwork):
 
     n_heads: int = 8
     unit_sums: bool = False
+    residual: bool = False
 
     def scores(
         self, layer: int, hidden: jax.Array, messages: jax.Array, at_ends: Callable
@@ -72,6 +74,9 @@ class AttentionNetwork(shared.GraphNetwork):
             shares = self.drop(shares, train and self.per_vertex)
             sums = by_target(jax.ops.segment_sum, shares[..., None] * take(messages, sources))
             bias = self.param(f"bias_{layer}", nn.initializers.zeros, (width,))
-            return sums.reshape(*packs.real.shape, width) + bias
+            outputs = sums.reshape(*packs.real.shape, width) + bias
+            if self.residual and layer == self.n_layers:
+                outputs += nn.Dense(width, False, kernel_init=glorot, name="residual")(hidden)
+            return outputs
 
         return self.through_layers(packs, convolve, nn.elu, train)

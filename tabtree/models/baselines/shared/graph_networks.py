@@ -17,6 +17,7 @@ from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.layers.initialisers import initialise
 from tabtree.layers.modules import declared_fields
 from tabtree.layers.noise import dropout
+from tabtree.layers.sowing import MUTABLE_IN_TRAINING
 from tabtree.models.baselines.shared.packs import Packs, pack
 from tabtree.training.batches import with_loss_weights
 from tabtree.training.config import BatchSize, TrainConfig
@@ -129,7 +130,7 @@ class GraphLoss(Objective):
         packs, targets, weights = batch.inputs
         packs = packs._replace(real=packs.real & batch.real[:, None])
         logits, changed = self.network.apply(
-            variables, packs, True, rngs={"dropout": key}, mutable="batch_stats"
+            variables, packs, True, rngs={"dropout": key}, mutable=MUTABLE_IN_TRAINING
         )
         losses = jax.vmap(self.task.loss)(logits, targets, weights)
         return losses @ batch.weights, dict(changed)

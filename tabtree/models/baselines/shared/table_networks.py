@@ -1,5 +1,6 @@
 """Training and prediction for a network on tables, and the layers that several of them have."""
 
+import itertools
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -11,10 +12,12 @@ import numpy as np
 from tabtree._utils.settings import settings
 from tabtree.core.contract import Fitted
 from tabtree.data.encoding.layout import Layout, Scaling
+from tabtree.layers.blocks import in_blocks, sum_over_blocks
 from tabtree.layers.features import dense_features
 from tabtree.layers.initialisers import fan_in_uniform, initialise
 from tabtree.layers.modules import call_options, declared_fields
 from tabtree.layers.noise import dropout
+from tabtree.layers.sowing import MUTABLE_IN_TRAINING
 from tabtree.training.batches import gather
 from tabtree.training.config import TrainConfig
 from tabtree.training.loop import train
@@ -45,6 +48,20 @@ class TableNetwork(nn.Module):
         """Returns the variables before training, given a random sample of training rows."""
         return initialise(self, seed, features)
 
+    @property
+    def max_rows(self) -> int | None:
+        """The most rows that may pass at a time, if a batch would take too much memory.
+
+        Only a network without dropout, batch statistics or attention over rows may set a limit.
+        """
+        return None
+
+    @property
+    def category_slices(self) -> list[slice]:
+        """The features that hold each categorical column's one-hot code."""
+        ends = itertools.accumulate(self.layout.cardinalities, initial=self.layout.n_numeric)
+        return [slice(start, end) for start, end in itertools.pairwise(ends)]
+
     def joined(self, logits: jax.Array, task: Task) -> jax.Array:
         """The prediction, from the logits of all heads."""
         return task.outputs(logits.mean(axis=0))
@@ -61,10 +78,8 @@ class TableNetwork(nn.Module):
         layout, uniform = self.layout, fan_in_uniform(width)
         kernel = self.param(f"{name}_kernel", uniform, (layout.n_dense, width))
         bias = self.param(f"{name}_bias", uniform, (layout.n_columns, width))
-        ends = layout.n_numeric + np.cumsum(layout.cardinalities, dtype=int)
-        blocks = (slice(end - n, end) for n, end in zip(layout.cardinalities, ends, strict=True))
         numbers = features[:, : layout.n_numeric, None] * kernel[: layout.n_numeric]
-        categories = [(features[:, own] @ kernel[own])[:, None] for own in blocks]
+        categories = [(features[:, span] @ kernel[span])[:, None] for span in self.category_slices]
         return jnp.concatenate([numbers, *categories], axis=1) + bias
 
     def with_class_token(self, tokens: jax.Array) -> jax.Array:
@@ -116,14 +131,6 @@ def entmax(scores: jax.Array) -> jax.Array:
     return jnp.maximum(halves - root, 0) ** 2
 
 
-def leaf_shares(goes_left: jax.Array) -> jax.Array:
-    """One condition a level, [depth, ...] → [leaves, ...]. Bit k of a leaf is its k-th turn."""
-    shares = jnp.ones_like(goes_left[:1])
-    for left in goes_left:
-        shares = jnp.concatenate([shares * left, shares * (1 - left)])
-    return shares
-
-
 @dataclass(frozen=True)
 class TableLoss(Objective):
     network: TableNetwork
@@ -132,19 +139,41 @@ class TableLoss(Objective):
     def loss(
         self, variables: Variables, batch: Batch, key: jax.Array, progress: jax.Array
     ) -> tuple[jax.Array, Variables]:
+        batch = batch._replace(inputs=dense_features(batch.inputs, self.network.layout))
+        if self.network.max_rows is not None:
+            return self._loss_in_blocks(variables["params"], batch, self.network.max_rows), {}
         logits, changed = self.network.apply(
             variables,
-            dense_features(batch.inputs, self.network.layout),
+            batch.inputs,
             **call_options(self.network, True, batch.real),
             rngs={"dropout": key},
-            mutable="batch_stats",
+            mutable=MUTABLE_IN_TRAINING,
         )
-        losses = jax.vmap(self.task.loss, (0, None, None))
-        return losses(_by_head(logits), batch.targets, batch.weights).mean(), dict(changed)
+        return self._mean_over_heads(logits, batch), dict(changed)
 
     def outputs(self, variables: Variables, inputs: Any) -> jax.Array:
         logits = self.network.apply(variables, dense_features(inputs, self.network.layout))
         return self.network.joined(_by_head(logits), self.task)
+
+    @property
+    def chunk_rows(self) -> int:
+        """The number of rows that are predicted at a time."""
+        return min(super().chunk_rows, self.network.max_rows or super().chunk_rows)
+
+    def _mean_over_heads(self, logits: jax.Array, batch: Batch) -> jax.Array:
+        loss_by_head = jax.vmap(self.task.loss, (0, None, None))
+        return loss_by_head(_by_head(logits), batch.targets, batch.weights).mean()
+
+    def _loss_in_blocks(self, params: Variables, batch: Batch, max_rows: int) -> jax.Array:
+        """Gives the same loss and gradient, while only one block's activations exist."""
+
+        def block_loss(params: Variables, block: Batch) -> jax.Array:
+            return self._mean_over_heads(
+                self.network.apply({"params": params}, block.inputs), block
+            )
+
+        size = next(size for size in range(max_rows, 0, -1) if len(batch.real) % size == 0)
+        return sum_over_blocks(block_loss, params, in_blocks(batch, size))
 
 
 def fit_network(
