@@ -1,14 +1,14 @@
-"""Encoding graphs: checking their features, filling the gaps, and keeping what is used of edges."""
+"""Encoding graphs: checking and filling their features, and keeping what is used of the edges."""
 
 import warnings
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
-from tabtree.data.encoding.layout import Arrays, Json, Layout
-from tabtree.data.encoding.scaling import LARGEST_SCALED_VALUE, gap_filler, refuse_extremes
+from tabtree.data.encoding.layout import Arrays, Inputs, Json, Layout
+from tabtree.data.encoding.scaling import MAX_SCALED_VALUE, fill_value, refuse_extremes
 from tabtree.data.graphs.edge_values import MAX_EDGE_LABELS, NO_LABEL, EdgeInput, EdgeValues
 from tabtree.data.graphs.indicators import in_order, key_of
 from tabtree.data.graphs.sets import GraphSet, Vertices
@@ -17,29 +17,38 @@ from tabtree.errors import InputError, listing
 
 @dataclass(frozen=True)
 class GraphEncoder:
-    """Gives a `GraphSet` or `Vertices` with float32 features.
+    """Encodes graphs as a `GraphSet`, or a graph's vertices as `Vertices`, with float32 features.
 
     They are not scaled, since a sum of features along walks has a meaning that a shift would spoil.
     Only one that varies in its low digits alone, as times do, is counted from its lowest value.
+
+    Attributes:
+        per_vertex: Whether a row is a vertex, and not a graph.
+        names: The features' names, or none if training gave none.
+        medians: What fills each feature's missing values: [features].
+        weighted: Whether the edges' weights are used.
+        edge_labels: The edge labels that are used.
+        origins: What is subtracted from each feature: [features]. None if it is zero for all.
     """
 
     kind: ClassVar[str] = "graphs"
 
     per_vertex: bool
-    names: tuple[str, ...]  # empty if training gave none
+    names: tuple[str, ...]
     medians: np.ndarray
     weighted: bool = False
     edge_labels: tuple[str, ...] = ()
-    origins: np.ndarray | None = None  # [features]: subtracted; None if all are zero
+    origins: np.ndarray | None = None
 
     @classmethod
-    def fit(cls, inputs: Any, edge_inputs: Collection[EdgeInput] = ()) -> Self:
+    def fit(cls, inputs: Inputs, edge_inputs: Collection[EdgeInput] = ()) -> Self:
+        """Fits the encoder to training graphs or vertices, and to those of `edge_inputs` there."""
         per_vertex = isinstance(inputs, Vertices)
         graphs = inputs.graph if per_vertex else GraphSet.of(inputs)
         features = graphs.features[inputs.numbers] if per_vertex else graphs.features
         names = graphs.feature_names or [f"x{place}" for place in range(features.shape[1])]
         origins = np.array([_origin(*pair) for pair in zip(features.T, names, strict=True)])
-        medians = np.array([gap_filler(column) for column in features.T], float)
+        medians = np.array([fill_value(column) for column in features.T], float)
         weights, labels = graphs.edge_values
         seen = set(labels.tolist()) if "labels" in edge_inputs and labels is not None else set()
         if len(seen) > MAX_EDGE_LABELS:
@@ -60,19 +69,22 @@ class GraphEncoder:
 
     @property
     def layout(self) -> Layout:
+        """The shape of the encoded rows."""
         return Layout(len(self.medians))
 
     @property
     def feature_names(self) -> list[str]:
+        """The name of each vertex feature."""
         return list(self.names or (f"x{column}" for column in range(len(self.medians))))
 
-    def rows(self, inputs: Any) -> GraphSet | Vertices:
-        """The inputs as rows. For a vertex task, a graph stands for all its vertices."""
+    def rows(self, inputs: Inputs) -> GraphSet | Vertices:
+        """Returns the inputs as rows. For a vertex task, a graph stands for all its vertices."""
         if self.per_vertex:
             return inputs if isinstance(inputs, Vertices) else Vertices.of(inputs)
         return GraphSet.of(inputs)
 
-    def encode(self, inputs: Any) -> GraphSet | Vertices:
+    def encode(self, inputs: Inputs) -> GraphSet | Vertices:
+        """Returns the rows with training's features, in its order and with no value missing."""
         rows = self.rows(inputs)
         graphs = rows.graph if isinstance(rows, Vertices) else rows
         features = graphs.features
@@ -86,7 +98,7 @@ class GraphEncoder:
         medians = self.medians
         if self.origins is not None:
             features, medians = features - self.origins, medians - self.origins
-        refuse_extremes(features, LARGEST_SCALED_VALUE, self.feature_names)
+        refuse_extremes(features, MAX_SCALED_VALUE, self.feature_names)
         features = features.astype(np.float32)
         np.copyto(features, medians.astype(np.float32), where=np.isnan(features))
         filled = replace(
@@ -99,11 +111,13 @@ class GraphEncoder:
         return replace(rows, graph=filled) if isinstance(rows, Vertices) else filled
 
     def _by_name(self, graphs: GraphSet) -> np.ndarray:
-        own, known = set(graphs.feature_names), set(self.names)
-        keys = (set(map(key_of, own)) & set(map(key_of, known))) - {None}
-        if absent := [name for name in self.names if name not in own and key_of(name) not in keys]:
+        """Returns the features in training's order. A category may lack some of its values."""
+        present, known = set(graphs.feature_names), set(self.names)
+        keys = (set(map(key_of, present)) & set(map(key_of, known))) - {None}
+        absent = [name for name in self.names if name not in present and key_of(name) not in keys]
+        if absent:
             raise InputError(f"The graphs lack these features: {listing(map(repr, absent))}.")
-        if unseen := sorted(name for name in own - known if key_of(name) in keys):
+        if unseen := sorted(name for name in present - known if key_of(name) in keys):
             warnings.warn(f"Training saw no vertex with {listing(unseen)}.", stacklevel=2)
         return in_order(graphs.features, graphs.feature_names, self.names)
 
@@ -117,10 +131,11 @@ class GraphEncoder:
                 )
             labels = np.zeros(0, str)
         if self.weighted and weights is not None:
-            refuse_extremes(weights[:, None], LARGEST_SCALED_VALUE, ["the edges' weight"])
+            refuse_extremes(weights[:, None], MAX_SCALED_VALUE, ["the edges' weight"])
         return EdgeValues(weights if self.weighted else None, labels if self.edge_labels else None)
 
     def state(self) -> tuple[Json, Arrays]:
+        """Returns what the model file keeps."""
         description = {"per_vertex": self.per_vertex, "names": list(self.names)}
         description |= {"weighted": self.weighted, "edge_labels": list(self.edge_labels)}
         origins = {} if self.origins is None else {"origins": self.origins}
@@ -128,28 +143,30 @@ class GraphEncoder:
 
     @classmethod
     def from_state(cls, description: Json, arrays: Arrays) -> Self:
+        """Rebuilds the encoder from what `state` returned."""
         edges = description["weighted"], tuple(description["edge_labels"])
         vertices = description["per_vertex"], tuple(description["names"]), arrays["medians"]
         return cls(*vertices, *edges, arrays.get("origins"))
 
 
 def _origin(column: np.ndarray, name: str) -> float:
-    """What to subtract from a feature, so that float32 keeps its values apart."""
+    """Returns what to subtract from a feature, so that float32 keeps its values apart."""
     present = column[np.isfinite(column)].astype(np.float64)
-    if not present.size or not (span := np.ptp(present)):
+    span = np.ptp(present) if present.size else 0
+    if not span:
         return 0.0
     nearest = np.abs(present).min()
     if span < nearest / 1000:
         return float(present.min())
-    if column.dtype == np.float32 or np.abs(present).max() > LARGEST_SCALED_VALUE:
+    if column.dtype == np.float32 or np.abs(present).max() > MAX_SCALED_VALUE:
         return 0.0
-    n_values, n_kept = (len(np.unique(own)) for own in (present, present.astype(np.float32)))
+    n_values, n_kept = len(np.unique(present)), len(np.unique(present.astype(np.float32)))
     if n_kept < n_values and span < nearest / 16:
         return float(present.min())
     if n_kept < n_values / 2 and np.abs(present).max() > 2**24:
         warnings.warn(
             f"The vertex feature {name!r} has {n_values:,} values, but only {n_kept:,} in float32. "
-            "Subtract a typical one, and mark gaps with NaN.",
+            "Subtract a typical one, and mark missing values with NaN.",
             stacklevel=2,
         )
     return 0.0

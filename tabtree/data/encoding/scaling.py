@@ -1,4 +1,4 @@
-"""Filling gaps and scaling numeric columns, in float64 so that timestamps keep their detail."""
+"""Filling missing values and scaling numeric columns, in float64 to keep timestamps apart."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,27 +15,41 @@ N_QUANTILES = 1000
 # there however many rows they hold, as in scikit-learn. Under "ranks" they are ties like any other.
 TAILS = {"quantile": 1e-7, "ranks": 1e-4}
 # Networks square their inputs, and float32 ends at 3e38.
-LARGEST_SCALED_VALUE = 1e15
-_LARGEST_VALUE = 1e150  # its square is still a float64
+MAX_SCALED_VALUE = 1e15
+_MAX_VALUE = 1e150  # its square is still a float64
 
 
 @dataclass(frozen=True)
 class Scaler:
+    """Fills the missing values of numeric columns, and scales them.
+
+    Attributes:
+        scaling: "quantile", "ranks", "standard" or "raw".
+        medians: What fills each column's missing values: [columns].
+        statistics: Under "quantile" and "ranks", each column's quantiles: [columns, quantiles].
+            Otherwise its centre and spread: [columns, 2].
+    """
+
     scaling: Scaling
-    medians: np.ndarray  # [columns]: fills the gaps
-    # Under those two: [columns, quantiles]. Otherwise [columns, 2]: the centre and the spread.
+    medians: np.ndarray
     statistics: np.ndarray
 
     @classmethod
     def fit(cls, values: np.ndarray, scaling: Scaling, names: Sequence[str]) -> Self:
-        """`values` is float64 [rows, columns], with NaN for gaps."""
-        refuse_extremes(values, _LARGEST_VALUE, names)
+        """Fits the scaler to training rows.
+
+        Args:
+            values: float64 [rows, columns], with NaN for missing values.
+            scaling: How to scale them.
+            names: The columns' names, for messages.
+        """
+        refuse_extremes(values, _MAX_VALUE, names)
         levels = np.linspace(0, 1, min(N_QUANTILES, max(len(values), 2)))
         medians = np.zeros(values.shape[1])
         statistics = np.zeros((values.shape[1], len(levels) if scaling in TAILS else 2))
         for index, column in enumerate(values.T):
-            present, medians[index] = column[~np.isnan(column)], gap_filler(column)
-            if not present.size or not np.ptp(present):  # only its gaps can make it vary
+            present, medians[index] = column[~np.isnan(column)], fill_value(column)
+            if not present.size or not np.ptp(present):  # only missing values can make it vary
                 present = np.where(np.isnan(column), medians[index], column)
             if scaling in TAILS:
                 statistics[index] = np.maximum.accumulate(np.quantile(present, levels))
@@ -47,8 +61,8 @@ class Scaler:
         return cls(scaling, medians, statistics)
 
     def transform(self, values: np.ndarray, names: Sequence[str]) -> np.ndarray:
-        """float32 [rows, columns]. A column that was constant in training scales to zero."""
-        refuse_extremes(values, _LARGEST_VALUE, names)
+        """Returns float32 [rows, columns]. A column that was constant in training becomes zero."""
+        refuse_extremes(values, _MAX_VALUE, names)
         scaled = np.where(np.isnan(values), self.medians, values)
         if self.scaling in TAILS:
             for index, quantiles in enumerate(self.statistics):
@@ -57,19 +71,24 @@ class Scaler:
             centre, spread = self.statistics.T
             scaled -= centre
             scaled /= np.where(spread > 0, spread, np.inf)
-            refuse_extremes(scaled, LARGEST_SCALED_VALUE, names)
+            refuse_extremes(scaled, MAX_SCALED_VALUE, names)
         return scaled.astype(np.float32, order="C")
 
     def in_units(self, column: int, scaled: float) -> float:
-        """The inverse of `transform`, for one value."""
-        own = self.statistics[column]
+        """Returns the value of a column that `transform` would turn into `scaled`."""
         if self.scaling in TAILS:
-            return float(np.interp(ndtr(scaled), np.linspace(0, 1, len(own)), own))
-        return float(own[0] + own[1] * scaled)
+            quantiles = self.statistics[column]
+            return float(np.interp(ndtr(scaled), np.linspace(0, 1, len(quantiles)), quantiles))
+        centre, spread = self.statistics[column]
+        return float(centre + spread * scaled)
 
 
-def gap_filler(column: np.ndarray) -> float:
-    """The median. But a gap may be the signal, so several never hide behind a repeated value."""
+def fill_value(column: np.ndarray) -> float:
+    """Returns the number that stands in for a column's missing values: as a rule, its median.
+
+    Being missing may be the signal. So if several values are missing and several equal the median,
+    the result lies halfway from the median to the nearest other value.
+    """
     present = column[np.isfinite(column)]
     median = float(np.median(present)) if present.size else 0.0
     if len(column) - len(present) < 2 or (present == median).sum() < 2:
@@ -81,9 +100,10 @@ def gap_filler(column: np.ndarray) -> float:
 
 
 def _normal_scores(values: np.ndarray, quantiles: np.ndarray, scaling: Scaling) -> np.ndarray:
-    """scikit-learn's quantile transform to a normal, less its absolute tolerance at the two ends.
+    """Applies scikit-learn's quantile transform to a normal distribution.
 
-    That tolerance (1e-7) flattens any column whose values are all tiny.
+    It leaves out the absolute tolerance of 1e-7 at the two ends, which flattens any column whose
+    values are all tiny.
     """
     if quantiles[0] == quantiles[-1]:
         return np.zeros_like(values)
@@ -99,6 +119,7 @@ def _normal_scores(values: np.ndarray, quantiles: np.ndarray, scaling: Scaling) 
 
 
 def refuse_extremes(values: np.ndarray, limit: float, names: Sequence[str]) -> None:
+    """Raises an error that names the first column of [rows, columns] with values beyond ±limit."""
     extreme = ((values > limit) | (values < -limit)).sum(axis=0)
     if extreme.any():
         column = int(np.flatnonzero(extreme)[0])

@@ -1,7 +1,7 @@
-"""Encoding targets: class numbers, standardised values, or 0/1 labels with gaps."""
+"""Encoding targets: class numbers, standardised values, or 0/1 labels that may be missing."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,34 +10,49 @@ from tabtree.data.columns import values
 from tabtree.data.encoding.layout import Json, TaskKind
 from tabtree.errors import InputError
 
+Targets: TypeAlias = Any  # a list, array or series [rows]; or an array or frame [rows, targets]
+
 MAX_CLASSES = 2000
 
 
 @dataclass(frozen=True)
 class TargetEncoder:
+    """Turns the user's targets into what a model trains on, and a model's outputs back.
+
+    Attributes:
+        kind: The task.
+        labels: The classes, or the names of several targets. It is empty for one regression target.
+        centre: The mean of a regression target, which is trained as (y − centre) / spread. For
+            several targets it is a tuple.
+        spread: The target's standard deviation, or a tuple of them.
+    """
+
     kind: TaskKind
-    labels: np.ndarray  # the classes, or the names of several targets
-    # Quantities are trained as (y - centre) / spread. Several have a tuple of each.
+    labels: np.ndarray
     centre: Any = 0.0
     spread: Any = 1.0
 
     @classmethod
-    def fit(cls, kind: TaskKind, targets: Any) -> Self:
+    def fit(cls, kind: TaskKind, targets: Targets) -> Self:
+        """Finds the classes, or the mean and deviation, of the training targets."""
         if kind == "multilabel":
             return cls(kind, _names(targets))
         if kind == "multioutput":
-            units = map(_units, _matrix(targets).T, (names := _names(targets)).tolist())
-            return cls(kind, names, *zip(*units, strict=True))
+            names = _names(targets)
+            by_target = map(_centre_and_spread, _matrix(targets).T, names.tolist())
+            centres, spreads = zip(*by_target, strict=True)
+            return cls(kind, names, centres, spreads)
         if kind == "regression":
-            return cls(kind, np.array([]), *_units(_numbers(targets), "target"))
+            return cls(kind, np.array([]), *_centre_and_spread(_numbers(targets), "target"))
         return cls(kind, _classes(complete(targets)))
 
     @property
     def n_outputs(self) -> int:
+        """The number of classes, labels or regression targets."""
         return len(self.labels) or 1
 
-    def encode(self, targets: Any) -> np.ndarray:
-        """int32 [rows] for classes, or float32 [rows, outputs].
+    def encode(self, targets: Targets) -> np.ndarray:
+        """Returns int32 [rows] for classes, and otherwise float32 [rows, outputs].
 
         A class that training did not see gets the code `n_outputs`, which no prediction equals.
         """
@@ -54,7 +69,7 @@ class TargetEncoder:
         codes = known.get_indexer(complete(targets).astype(object))
         return np.where(codes < 0, len(known), codes).astype(np.int32)
 
-    def _columns(self, targets: Any) -> np.ndarray:
+    def _columns(self, targets: Targets) -> np.ndarray:
         matrix, names = _matrix(targets), _names(targets).tolist()
         if len(names) != len(self.labels):
             raise InputError(f"Expected {len(self.labels)} labels, but got {len(names)}.")
@@ -62,7 +77,10 @@ class TargetEncoder:
         return matrix[:, list(map(names.index, self.labels))] if is_shuffled else matrix
 
     def decode(self, outputs: np.ndarray) -> np.ndarray:
-        """From a model's [rows, outputs] to predictions in the user's own terms."""
+        """Turns a model's outputs [rows, outputs] into the user's labels or units.
+
+        A row of NaN, as of a molecule that could not be read, gets the class None.
+        """
         if self.kind == "multilabel":
             return (outputs > 0.5).astype(np.int64)
         if self.kind != "classification":
@@ -72,6 +90,7 @@ class TargetEncoder:
         return np.where(is_absent, np.array(None), labels) if is_absent.any() else labels
 
     def state(self) -> Json:
+        """Returns what the model file keeps."""
         return {
             "task": self.kind,
             "labels": self.labels.tolist(),
@@ -82,13 +101,17 @@ class TargetEncoder:
 
     @classmethod
     def from_state(cls, state: Json) -> Self:
+        """Rebuilds the encoder from what `state` returned."""
         is_numpy_text = "StringDType" in state["label_dtype"]  # which has no name to be built from
         labels = np.array(state["labels"], dtype=object if is_numpy_text else state["label_dtype"])
-        units = state["centre"], state["spread"]
-        return cls(state["task"], labels, *(tuple(u) if isinstance(u, list) else u for u in units))
+        centre, spread = state["centre"], state["spread"]
+        if isinstance(centre, list):
+            centre, spread = tuple(centre), tuple(spread)
+        return cls(state["task"], labels, centre, spread)
 
 
-def complete(targets: Any) -> np.ndarray:
+def complete(targets: Targets) -> np.ndarray:
+    """Returns one target a row as an array [rows], and refuses any that are missing."""
     array = np.asarray(targets)
     if array.dtype.kind == "T" or (array.dtype.kind in "US" and array is not targets):
         array = np.asarray(targets, dtype=object)  # NumPy would turn a NaN among texts into "nan"
@@ -97,34 +120,38 @@ def complete(targets: Any) -> np.ndarray:
     if array.ndim != 1:
         raise InputError(f"Expected one target per row, but got the shape {array.shape}.")
     column = pd.Series(array)
-    gaps = (values.with_gaps_marked(column) if array.dtype.kind in "OU" else column).isna().sum()
-    if gaps:
-        raise InputError(f"The target is missing in {gaps} of {len(array)} rows. Drop those rows.")
+    if array.dtype.kind in "OU":
+        column = values.with_gaps_marked(column)
+    if n_missing := column.isna().sum():
+        raise InputError(
+            f"The target is missing in {n_missing} of {len(array)} rows. Drop those rows."
+        )
     return array
 
 
-def _names(targets: Any) -> np.ndarray:
+def _names(targets: Targets) -> np.ndarray:
     return np.array([str(name) for name in pd.DataFrame(targets).columns])
 
 
-def _matrix(targets: Any) -> np.ndarray:
-    """float64 [rows, targets], with NaN for gaps."""
-    matrix = np.column_stack([values.as_numbers(own) for _, own in pd.DataFrame(targets).items()])
+def _matrix(targets: Targets) -> np.ndarray:
+    """Returns float64 [rows, targets], with NaN for missing values."""
+    columns = [values.as_numbers(column) for _, column in pd.DataFrame(targets).items()]
+    matrix = np.column_stack(columns)
     if infinite := np.count_nonzero(np.isinf(matrix)):
         raise InputError(f"The targets are infinite in {infinite} places.")
     return matrix
 
 
-def _units(numbers: np.ndarray, name: str) -> tuple[float, float]:
-    """The centre and the spread."""
-    if not len(numbers := numbers[~np.isnan(numbers)]):
+def _centre_and_spread(numbers: np.ndarray, name: str) -> tuple[float, float]:
+    numbers = numbers[~np.isnan(numbers)]
+    if not len(numbers):
         raise InputError(f"The target {name!r} is missing in all rows.")
     size = np.abs(numbers).max() or 1.0  # keeps the squares of huge targets finite
     spread = (numbers / size).std() * size * (numbers.min() < numbers.max())
     return float((numbers / size).mean() * size), float(spread)
 
 
-def _numbers(targets: Any) -> np.ndarray:
+def _numbers(targets: Targets) -> np.ndarray:
     numbers = values.as_numbers(pd.Series(complete(targets), name="target"))
     if infinite := np.count_nonzero(~np.isfinite(numbers)):
         raise InputError(f"The target is infinite or NaN in {infinite} of {len(numbers)} rows.")
@@ -146,6 +173,6 @@ def _classes(labels: np.ndarray) -> np.ndarray:
     if len(classes) > MAX_CLASSES:
         raise InputError(
             f"The target has {len(classes)} classes, and the limit is {MAX_CLASSES}. "
-            "If it is a quantity, use regression."
+            "If it is a measurement, use regression."
         )
     return classes
