@@ -1,32 +1,51 @@
 """The one way in: choosing and fitting the encoder for a user's inputs."""
 
 from collections.abc import Collection
-from typing import Any
 
 import scipy.sparse
 
 from tabtree.data.encoding.graphs import GraphEncoder
 from tabtree.data.encoding.images import ImageEncoder
-from tabtree.data.encoding.layout import Encoder, Scaling
+from tabtree.data.encoding.layout import Encoder, Inputs, Scaling
+from tabtree.data.encoding.molecule_rows import FingerprintEncoder, MoleculeGraphEncoder
 from tabtree.data.encoding.sparse_rows import SparseEncoder
 from tabtree.data.encoding.tables import TableEncoder
 from tabtree.data.graphs.edge_values import EdgeInput
 from tabtree.data.graphs.graph import Graph
 from tabtree.data.graphs.sets import GraphSet, Vertices
+from tabtree.data.smiles import Molecules
 from tabtree.errors import InputError
 
 ENCODERS: dict[str, type[Encoder]] = {
-    cls.kind: cls for cls in (TableEncoder, SparseEncoder, ImageEncoder, GraphEncoder)
+    TableEncoder.kind: TableEncoder,
+    SparseEncoder.kind: SparseEncoder,
+    ImageEncoder.kind: ImageEncoder,
+    GraphEncoder.kind: GraphEncoder,
+    FingerprintEncoder.kind: FingerprintEncoder,
+    MoleculeGraphEncoder.kind: MoleculeGraphEncoder,
 }
 
 
 def fit_encoder(
-    inputs: Any,
+    inputs: Inputs,
     scaling: Scaling,
     for_graphs: bool = False,
     edge_inputs: Collection[EdgeInput] = (),
-    flag_gaps: bool = False,
+    flag_missing: bool = False,
 ) -> Encoder:
+    """Fits the encoder that suits these training rows.
+
+    Args:
+        inputs: The training rows.
+        scaling: How numeric columns are scaled.
+        for_graphs: Whether the model takes graphs.
+        edge_inputs: Which of the edges' weights and labels the model uses.
+        flag_missing: Whether the model wants a flag for each numeric column's missing values.
+    """
+    if isinstance(inputs, Molecules):
+        if for_graphs:
+            return MoleculeGraphEncoder.fit(inputs, edge_inputs)
+        return FingerprintEncoder.fit(inputs, scaling)
     if for_graphs:
         return GraphEncoder.fit(inputs, edge_inputs)
     first = inputs[0] if isinstance(inputs, list) else inputs
@@ -36,4 +55,9 @@ def fit_encoder(
         return SparseEncoder.fit(inputs, scaling)
     if getattr(inputs, "ndim", 2) in (3, 4):
         return ImageEncoder.fit(inputs)
-    return TableEncoder.fit(inputs, scaling, flag_gaps)
+    return TableEncoder.fit(inputs, scaling, flag_missing)
+
+
+def gives_sparse_rows(inputs: Inputs) -> bool:
+    """Returns whether a model of tables gets these inputs as sparse rows, as it does molecules."""
+    return isinstance(inputs, Molecules) or scipy.sparse.issparse(inputs)

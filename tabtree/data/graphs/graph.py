@@ -24,6 +24,7 @@ _ATOM_FEATURES = {
     "aromatic": "GetIsAromatic",
     "in_ring": "IsInRing",
 }
+_STEREO_LABELS = ("R", "S", "E", "Z")
 
 
 class Graph:
@@ -133,25 +134,32 @@ class Graph:
 
     @classmethod
     def from_smiles(cls, smiles: str) -> Graph:
-        """A molecule's atoms but hydrogen, in RDKit's order. An edge's label is its bond."""
-        (molecule,) = molecules.parsed([smiles])
+        """Builds the graph of a molecule.
+
+        Args:
+            smiles: The molecule's SMILES.
+
+        Returns:
+            A graph of its atoms but hydrogen, in RDKit's order. An atom has its element, degree,
+            hydrogens and charge, whether it is aromatic or in a ring, and its stereo label (R, S,
+            or E or Z of its double bond). An edge's label is its bond's type.
+        """
+        molecule = molecules.parse(smiles)
         if molecule is None:
             raise InputError(f"RDKit cannot read the molecule {smiles!r:.60}.")
-        graph = cls._from_molecule(molecule)
-        graph.smiles = smiles
-        return graph
-
-    @classmethod
-    def _from_molecule(cls, molecule: Any) -> Graph:
         atoms, bonds = list(molecule.GetAtoms()), list(molecule.GetBonds())
         elements, names = indicators("element", [atom.GetSymbol() for atom in atoms])
         counts = [[getattr(atom, name)() for name in _ATOM_FEATURES.values()] for atom in atoms]
+        stereo = np.zeros((len(atoms), len(_STEREO_LABELS)))
+        for atom, label in molecules.stereo_labels(smiles).items():
+            stereo[atom] = [label == known for known in _STEREO_LABELS]
         graph = cls(
             [(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in bonds],
-            np.hstack([counts, elements], dtype=np.float32),
+            np.hstack([counts, stereo, elements], dtype=np.float32),
             edge_labels=[str(bond.GetBondType()).lower() for bond in bonds],
         )
-        graph.feature_names = *_ATOM_FEATURES, *names
+        stereo_names = [f"stereo_{label}" for label in _STEREO_LABELS]
+        graph.feature_names, graph.smiles = (*_ATOM_FEATURES, *stereo_names, *names), smiles
         return graph
 
     @classmethod
