@@ -2,15 +2,21 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
 
-from tabtree._utils.files import replacing
+from tabtree._utils.files import OutputKind, replacing, require_replaceable
 from tabtree.cli import process
-from tabtree.cli.file_options import FILE_HELP, add_file_options, require_writable, source_of
+from tabtree.cli.file_options import FILE_HELP, add_file_options, source_of
 from tabtree.cli.saved_model import add_saved_model, load_saved_model
 
+# Pages of version 0.1 name no generator, and are known by their first sentence.
+PAGE = OutputKind(
+    "a page of `tabtree explain`",
+    rb'<!doctype html>.*?(<meta name="generator" content="tabtree">|<p>This page shows what the m)',
+)
 
-def register(commands: Any) -> None:
+
+def register(commands: argparse._SubParsersAction) -> None:
+    """Adds the command and its options to the parser."""
     parser = commands.add_parser(
         "explain",
         help="write a page that explains a saved model on a file",
@@ -27,10 +33,11 @@ def register(commands: Any) -> None:
 
 
 def execute(options: argparse.Namespace) -> None:
+    """Writes the page, and prints its path."""
     from tabtree.workflows.explaining import explanation_page
 
     path = options.out / "index.html"
-    require_writable(path, options.model, options.file)
+    require_replaceable(path, PAGE, [options.model, options.file])
     process.cache_compilations()
     page = explanation_page(load_saved_model(options), source_of(options), options.rows)
     with replacing(path) as temporary:

@@ -3,15 +3,17 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import Any
 
-from tabtree._utils.files import replacing
-from tabtree.cli.file_options import require_writable
+from tabtree._utils.files import OutputKind, replacing, require_replaceable
 from tabtree.cli.printing import print_table
 from tabtree.cli.saved_model import add_saved_model, load_saved_model
 
+# Its first two fields are the version of the format and the name of its producer.
+ONNX_FILE = OutputKind("an ONNX file of `tabtree export`", rb"\x08.\x12\x07tabtree")
 
-def register(commands: Any) -> None:
+
+def register(commands: argparse._SubParsersAction) -> None:
+    """Adds the command and its options to the parser."""
     parser = commands.add_parser(
         "export",
         help="write a saved model as ONNX, to serve it without JAX",
@@ -24,10 +26,12 @@ def register(commands: Any) -> None:
 
 
 def execute(options: argparse.Namespace) -> None:
+    """Writes the ONNX file, and prints its inputs and outputs."""
     from tabtree.export.graph import describe, to_onnx
 
-    require_writable(options.out, options.model)
-    exported = to_onnx(model := load_saved_model(options))
+    require_replaceable(options.out, ONNX_FILE, [options.model])
+    model = load_saved_model(options)
+    exported = to_onnx(model)
     with replacing(options.out) as temporary:
         temporary.write_bytes(exported.SerializeToString())
     print_table(describe(model, exported))

@@ -1,81 +1,116 @@
 """An explanation in a chemist's terms: bits as their substructures, and drawn on the molecule."""
 
+from __future__ import annotations
+
 import io
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from tabtree.data.encoding import molecules
+from tabtree.data.encoding.layout import Encoder, Inputs
+from tabtree.data.encoding.molecule_rows import FingerprintEncoder
 from tabtree.explain import shapley
+from tabtree.explain.partial_dependence import format_value
 
-_RAISES, _LOWERS = (0.84, 0.37, 0.0), (0.0, 0.45, 0.7)
-_N_SHOWN = 8
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from tabtree.core.trained_model import TrainedModel
+
+_RAISES, _LOWERS = (0.84, 0.37, 0.0), (0.0, 0.45, 0.7)  # orange and blue
+_MAX_BARS = 8
 
 
 def on_molecule(
-    model: Any, smiles: str, text: str, importance: pd.Series
-) -> tuple[str, pd.Series, Callable[[], Any]]:
-    """The text, the importance and the drawing, from those that know nothing of molecules."""
-    (molecule,) = molecules.parsed([smiles])
+    model: TrainedModel, one_row: Inputs, smiles: str, text: str, importance: pd.Series
+) -> tuple[str, pd.Series, Callable[[], Figure]]:
+    """Restates the explanation of one row in terms of its molecule.
+
+    Args:
+        model: A model of fingerprints or of graphs.
+        one_row: The row, as the model takes it.
+        smiles: The row's molecule.
+        text: The explanation in the model's terms.
+        importance: The share of each bit and column, or of each vertex.
+
+    Returns:
+        The text and the importance, with substructures or atoms named; and a function that draws
+        them on the molecule.
+    """
     if model.config.takes_graphs:
+        molecule = molecules.parse(smiles)
+        assert molecule is not None
         atoms = [f"{atom.GetSymbol()}{atom.GetIdx()}" for atom in molecule.GetAtoms()]
         title = "The darker an atom, the more the trees' splits rest on it"
-        drawing = partial(_draw, molecule, importance.to_numpy(), title, True)
+        drawing = partial(_draw, smiles, importance.to_numpy(), title, True)
         return text, importance.set_axis(pd.Index(atoms, name="atom")), drawing
-    names = bit_names([smiles])
-    return (
-        with_bit_names(text, names),
-        importance.rename(lambda name: with_bit_names(name, names)),
-        partial(_draw_bits, model, smiles),
-    )
+    rename = bit_namer(model.encoder, [smiles])
+    return rename(text), importance.rename(rename), partial(_draw_bits, model, one_row, smiles)
 
 
-def bit_names(smiles: Iterable[Any]) -> dict[int, str]:
-    """For each bit that these molecules set, the commonest substructure that sets it."""
+def bit_namer(encoder: Encoder, smiles: Iterable[str]) -> Callable[[str], str]:
+    """Returns a function that rewrites the names of bits within a text.
+
+    Each is named by the commonest substructure that sets it in these molecules.
+    """
     counts: dict[int, Counter[str]] = defaultdict(Counter)
-    for molecule in filter(None, molecules.parsed(list(smiles))):
-        for bit, places in molecules.substructures(molecule).items():
-            counts[bit].update(written for written, _ in places)
-    return {bit: f"{own.most_common(1)[0][0]} (bit {bit})" for bit, own in counts.items()}
+    for text in smiles:
+        for bit, parts in _substructures(encoder, text).items():
+            counts[bit].update(part.name for part in parts)
+
+    def name_of(match: re.Match[str]) -> str:
+        bit = int(match[1])
+        return f"{counts[bit].most_common(1)[0][0]} (bit {bit})" if bit in counts else f"bit {bit}"
+
+    prefix = encoder.feature_names[0].removesuffix("0")
+    return partial(re.compile(rf"\b{re.escape(prefix)}(\d+)\b").sub, name_of)
 
 
-def with_bit_names(text: str, names: dict[int, str]) -> str:
-    return re.sub(r"\bx(\d+)\b", lambda bit: names.get(int(bit[1]), f"bit {bit[1]}"), text)
+def _substructures(encoder: Encoder, smiles: str) -> dict[int, list[molecules.Substructure]]:
+    return molecules.substructures(smiles, stereo=isinstance(encoder, FingerprintEncoder))
 
 
-def _draw_bits(model: Any, smiles: str) -> Any:
-    """Each bit's attribution is shared out over the atoms of its substructure."""
-    (molecule,) = molecules.parsed([smiles])
-    found = shapley.attributions(model, molecules.fingerprints([smiles])[0])
-    (values,), output = found.values, found.output_names
+def _draw_bits(model: TrainedModel, one_row: Inputs, smiles: str) -> Figure:
+    """Shares out each bit's attribution over its atoms, above bars of the largest attributions."""
+    attributions = shapley.attributions(model, one_row)
+    (values,), output = attributions.values, attributions.output_names
     if values.ndim == 2:
-        highest = (values.sum(axis=0) + found.base_values[0]).argmax()
+        highest = (values.sum(axis=0) + attributions.base_values[0]).argmax()
         values, output = values[:, highest], output[highest]
-    by_atom = np.zeros(molecule.GetNumAtoms())
-    for bit, places in molecules.substructures(molecule).items():
-        for _, atoms in places:
-            by_atom[atoms] += values[bit] / (len(places) * len(atoms))
     output = "the prediction" if output == "prediction" else output
-    figure = _draw(molecule, by_atom, f"Orange atoms raise {output}, and blue ones lower it")
-    names = bit_names([smiles])
-    top = sorted(names, key=lambda bit: abs(values[bit]))[-_N_SHOWN:]
+
+    by_atom: dict[int, float] = defaultdict(float)
+    labels, rename = {}, bit_namer(model.encoder, [smiles])
+    for bit, parts in _substructures(model.encoder, smiles).items():
+        labels[bit] = rename(attributions.feature_names[bit])
+        for part in parts:
+            for atom in part.atoms:
+                by_atom[atom] += values[bit] / (len(parts) * len(part.atoms))
+    for column in molecules.N_BITS + np.flatnonzero(values[molecules.N_BITS :]):
+        value = format_value(attributions.data[0, column], 4)
+        labels[column] = f"{attributions.feature_names[column]} = {value}"
+
+    title = f"Orange atoms raise {output}, and blue ones lower it"
+    figure = _draw(smiles, np.array([by_atom[atom] for atom in range(len(by_atom))]), title)
     figure.set_figheight(6.2)
     grid = figure.add_gridspec(2, 1, height_ratios=(2, 1))
     figure.axes[0].set_subplotspec(grid[0])
     axes = figure.add_subplot(grid[1])
-    colours = [_RAISES if values[bit] > 0 else _LOWERS for bit in top]
+    top = sorted(labels, key=lambda column: abs(values[column]))[-_MAX_BARS:]
+    colours = [_RAISES if values[column] > 0 else _LOWERS for column in top]
     axes.barh(range(len(top)), values[top], color=colours)
-    axes.set_yticks(range(len(top)), [names[bit] for bit in top], parse_math=False)
-    axes.set_xlabel(f"each substructure's part in {output}", parse_math=False)
+    axes.set_yticks(range(len(top)), [f"{labels[column]:.48}" for column in top], parse_math=False)
+    axes.set_xlabel(f"part in {output}", parse_math=False)
     return figure
 
 
-def _draw(molecule: Any, by_atom: np.ndarray, title: str, numbered: bool = False) -> Any:
+def _draw(smiles: str, by_atom: np.ndarray, title: str, numbered: bool = False) -> Figure:
     from matplotlib.figure import Figure
     from matplotlib.image import imread
 
@@ -84,13 +119,13 @@ def _draw(molecule: Any, by_atom: np.ndarray, title: str, numbered: bool = False
     canvas.drawOptions().useBWAtomPalette()
     canvas.drawOptions().addAtomIndices = numbered
     strengths = 0.85 * np.abs(by_atom) / (np.abs(by_atom).max() or 1)
-    colours = {
-        atom: tuple(1 - float(strength) * (1 - c) for c in (_LOWERS, _RAISES)[bool(value > 0)])
-        for atom, (value, strength) in enumerate(zip(by_atom, strengths, strict=True))
-    }
+    colours = {}
+    for atom, strength in enumerate(strengths.tolist()):
+        full_colour = _RAISES if by_atom[atom] > 0 else _LOWERS
+        colours[atom] = tuple(1 - strength * (1 - channel) for channel in full_colour)
     drawing.PrepareAndDrawMolecule(
         canvas,
-        molecule,
+        molecules.parse(smiles),
         highlightAtoms=list(colours),
         highlightAtomColors=colours,
         highlightBonds=[],

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+import dataclasses
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,24 +11,37 @@ import scipy.sparse
 
 from tabtree._utils.escaping import plain_number
 from tabtree.data.columns import values
+from tabtree.data.columns.column import Column
+from tabtree.data.encoding.layout import Inputs
+from tabtree.data.encoding.molecule_rows import table_encoder_of
+from tabtree.data.smiles import Molecules
 
 if TYPE_CHECKING:
     from tabtree.core.trained_model import TrainedModel
 
-_N_POINTS, _N_CATEGORIES = 20, 10
 MISSING = "(missing)"
+_N_QUANTILES = 20
+_MAX_ROWS, _MIN_ROWS = 100, 5  # that are averaged over; fewer where there are many categories
+_MAX_PREDICTIONS = 100_000  # for one column, and at a time
 
 
 class Trend(NamedTuple):
-    """Partial dependence (Friedman, 2001)."""
+    """The partial dependence (Friedman, 2001) of a model's outputs on one column.
+
+    Attributes:
+        column: The column's name.
+        grid: The values that were tried: rising quantiles, or the names of all categories.
+        outputs: The mean outputs when every row is given such a value: [grid, outputs].
+        is_ordered: Whether the grid holds quantiles.
+    """
 
     column: str
-    grid: pd.Series  # values of the column: rising quantiles, or categories' names
-    outputs: pd.DataFrame  # [grid, outputs]: the mean when every row is given that value
+    grid: pd.Series
+    outputs: pd.DataFrame
     is_ordered: bool
 
     def in_words(self) -> str:
-        """Of the output that moves most."""
+        """Returns a sentence on the output that moves most."""
         name = str((self.outputs.max() - self.outputs.min()).idxmax())
         means = self.outputs[name].to_numpy()
         if self.grid.nunique() < 2 or not np.ptp(means):
@@ -44,13 +58,13 @@ class Trend(NamedTuple):
         below, above = means[:cut].mean(), means[cut:].mean()
         verb = "raises" if above > below else "lowers"
         return (
-            f"{self.column} > {shown(self.grid[cut - 1], 4)} {verb} the {name}: "
+            f"{self.column} > {format_value(self.grid[cut - 1], 4)} {verb} the {name}: "
             f"{plain_number(above, 3)}, against {plain_number(below, 3)} otherwise."
         )
 
 
-def named_outputs(model: TrainedModel, inputs: Any) -> pd.DataFrame:
-    """In the user's units. Of two classes, only the second."""
+def named_outputs(model: TrainedModel, inputs: Inputs) -> pd.DataFrame:
+    """Returns the outputs [rows, outputs] in the user's units. Of two classes, only the second."""
     outputs, labels = model.outputs(inputs), model.classes_.tolist()
     if not model.fitted.task.gives_probabilities:
         names = labels or [model.notes.get("source", {}).get("target", "value")]
@@ -60,42 +74,78 @@ def named_outputs(model: TrainedModel, inputs: Any) -> pd.DataFrame:
     return frame.iloc[:, 1:] if len(labels) == 2 and not model.fitted.task.has_labels else frame
 
 
-def trend_of_column(
-    model: TrainedModel, whole: pd.DataFrame, sample: pd.DataFrame, name: str
-) -> Trend:
-    """The grid follows the `whole` table."""
-    own, is_ordered = whole[name], name in [c.name for c in model.encoder.numeric]  # type: ignore[attr-defined]
-    if is_ordered and own.notna().any():
-        rising = own.dropna().sort_values()
-        grid = rising.iloc[((np.arange(_N_POINTS) + 0.5) * len(rising) / _N_POINTS).astype(int)]
+def trend_of_column(model: TrainedModel, inputs: pd.DataFrame | Molecules, name: str) -> Trend:
+    """Computes the partial dependence on a column of a table, or on one beside molecules.
+
+    Args:
+        model: The model to ask.
+        inputs: Rows, which give a numeric column's quantiles. Some are averaged over.
+        name: The column. If it holds categories, all that the model knows are tried.
+    """
+    encoder = table_encoder_of(model.encoder)
+    assert encoder is not None
+    table = encoder.read(inputs.table if isinstance(inputs, Molecules) else inputs)
+    column = next(c for c in encoder.numeric + encoder.categorical if c.name == name)
+    is_ordered = column.kind != "category" and table[name].notna().any()
+    if column.kind == "category":
+        grid, labels = _categories(column, table[name])
     else:
-        codes, is_ordered = pd.Series(pd.factorize(own)[0]), False
-        grid = own.iloc[
-            [int((codes == code).idxmax()) for code in codes.value_counts().index[:_N_CATEGORIES]]
-        ]
-    rows = sample.iloc[np.tile(np.arange(len(sample)), len(grid))].copy()
-    rows[name] = grid.repeat(len(sample)).array
-    means = named_outputs(model, rows).groupby(np.arange(len(rows)) // len(sample)).mean()
-    grid = grid.reset_index(drop=True)
-    return Trend(name, grid if is_ordered else grid.astype(object).map(shown), means, is_ordered)
+        grid = _quantiles(table[name]) if is_ordered else table[name][:1]
+        labels = grid.reset_index(drop=True) if is_ordered else pd.Series([MISSING])
+
+    n_rows = min(len(table), _MAX_ROWS, max(_MAX_PREDICTIONS // len(grid), _MIN_ROWS))
+    sample, step = np.linspace(0, len(table) - 1, n_rows).astype(int), _MAX_PREDICTIONS // n_rows
+    means = []
+    for tried in (grid.iloc[start : start + step] for start in range(0, len(grid), step)):
+        rows = np.tile(sample, len(tried))
+        changed = table.iloc[rows].copy()
+        changed[name] = tried.repeat(n_rows).array
+        if isinstance(inputs, Molecules):
+            changed = dataclasses.replace(inputs[rows], table=changed)
+        means.append(named_outputs(model, changed).groupby(np.arange(len(rows)) // n_rows).mean())
+    return Trend(name, labels, pd.concat(means, ignore_index=True), bool(is_ordered))
 
 
-def trend_of_presence(model: TrainedModel, rows: Any, column: int, name: str) -> Trend | None:
-    """Of sparse rows that have a value in this column: without it, and with it."""
-    rows = scipy.sparse.csr_array(rows)
-    if not (having := rows[rows[:, [column]].nonzero()[0][:200]]).shape[0]:
+def _quantiles(cells: pd.Series) -> pd.Series:
+    rising = cells.dropna().sort_values()
+    return rising.iloc[((np.arange(_N_QUANTILES) + 0.5) * len(rising) / _N_QUANTILES).astype(int)]
+
+
+def _categories(column: Column, cells: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Returns all the model's categories and their labels, and a missing one if `cells` has any."""
+    codes, is_new = column.codes(cells)
+    labels = [MISSING, *column.categories]
+    for code, row in zip(*np.unique(codes, return_index=True), strict=True):
+        if code and not pd.isna(cells.iloc[row]):
+            labels[code] = format_value(cells.iloc[row])  # "True", where the model keeps "1"
+    has_missing = ((codes == 0) & ~is_new).any()
+    first = 0 if has_missing or not column.categories else 1
+    return pd.Series([None, *column.categories][first:], dtype=object), pd.Series(labels[first:])
+
+
+def trend_of_presence(
+    model: TrainedModel, rows: scipy.sparse.csr_array, column: int, name: str
+) -> Trend | None:
+    """Compares the sparse rows that have a value in a column with the same rows without it.
+
+    Returns:
+        The two mean outputs, under this `name`; or None if no row has such a value.
+    """
+    having = rows[rows[:, [column]].nonzero()[0][: 2 * _MAX_ROWS]]
+    if not having.shape[0]:
         return None
     without = having.copy()
     without.data[without.indices == column] = 0
-    means = pd.DataFrame([named_outputs(model, own).mean() for own in (without, having)])
-    return Trend(name, pd.Series(["its absence", "its presence"]), means, False)
+    means = [named_outputs(model, without).mean(), named_outputs(model, having).mean()]
+    return Trend(name, pd.Series(["its absence", "its presence"]), pd.DataFrame(means), False)
 
 
-def shown(value: Any, digits: int = 10) -> str:
+def format_value(value: object, digits: int = 10) -> str:
+    """Returns a cell of a table as text for a reader, with numbers to so many digits."""
     if isinstance(value, pd.Timestamp):
         return str(value.date() if value == value.normalize() else value.floor("s"))
     if pd.isna(value) or values.category_key(value) is None:
         return MISSING
-    return (
-        plain_number(float(value), digits) if isinstance(value, float | np.floating) else str(value)
-    )
+    if isinstance(value, float | np.floating):
+        return plain_number(float(value), digits)
+    return str(value)

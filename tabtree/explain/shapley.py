@@ -6,37 +6,56 @@ where S are the columns before j, and f(S) is the output for x's values in S and
 Along one order these steps add up to f(x) − f(b), so even a sample of the orders adds up exactly.
 """
 
+from __future__ import annotations
+
 import importlib.util
 import itertools
 import math
 import warnings
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from tabtree.data.dataset import count_rows
+from tabtree.data.encoding.layout import Inputs
+from tabtree.data.encoding.molecule_rows import table_encoder_of
+from tabtree.data.encoding.tables import TableEncoder
+from tabtree.data.smiles import Molecules
 from tabtree.errors import InputError
-from tabtree.explain.effects import Mixer
+from tabtree.explain.effects import N_BACKGROUND, Mixer
+from tabtree.explain.partial_dependence import format_value
 
-_MOST_EXACT = 6  # columns: all their subsets cost about as much as a sample of orders of twenty
-_FEWEST_ORDERS = 16  # each is also taken backwards
+if TYPE_CHECKING:
+    from tabtree.core.trained_model import TrainedModel
+
+_MAX_EXACT_COLUMNS = 6  # all their subsets cost about as much as sampled orders of twenty
+_MIN_ORDERS = 16  # each is also taken backwards
 _CELLS_AT_A_TIME = 2**24
 
 
 class Attributions(NamedTuple):
-    """values.sum(axis=1) + base_values is the output that `output_names` names.
+    """Shapley values, where `values.sum(axis=1) + base_values` is the model's output.
 
-    With several outputs, both have a last axis of them.
+    With several outputs, `values` and `base_values` have a last axis of them.
+
+    Attributes:
+        values: Each column's signed part in each row's output: [rows, columns].
+        base_values: The mean output over the background: [rows].
+        data: The inputs: [rows, columns]. Categories and dates are text.
+        feature_names: The columns' names.
+        output_names: The name of the output, or a list of several.
     """
 
-    values: np.ndarray  # [rows, columns]
-    base_values: np.ndarray  # [rows]: the mean output over the background
-    data: np.ndarray  # [rows, columns]: the inputs
+    values: np.ndarray
+    base_values: np.ndarray
+    data: np.ndarray
     feature_names: list[str]
-    output_names: Any
+    output_names: str | list[str]
 
     def for_shap(self) -> Any:
-        """shap's plots take only its own class, which has these attributes too."""
+        """Returns these as a `shap.Explanation`, which shap's plots need, if shap is installed."""
         if importlib.util.find_spec("shap") is None:
             return self
         with warnings.catch_warnings(action="ignore"):  # of its own use of matplotlib
@@ -45,10 +64,30 @@ class Attributions(NamedTuple):
         return shap.Explanation(**self._asdict())
 
 
-def attributions(model: Any, inputs: Any, background: Any = None) -> Attributions:
-    """`model` is a `TrainedModel`. Of two classes, the output is the second's probability."""
+class _Plan(NamedTuple):
+    """The mixtures to predict for each row, and how their outputs give φ."""
+
+    kept: np.ndarray  # bool [mixtures, players]
+    others: np.ndarray  # int [mixtures]: the background row
+    add_up: Callable[[np.ndarray], np.ndarray]  # [rows, mixtures, ...] → [rows, players, ...]
+
+
+def attributions(model: TrainedModel, inputs: Inputs, background: Inputs = None) -> Attributions:
+    """Computes each column's Shapley value in each row's prediction.
+
+    Args:
+        model: A model of tables, sparse rows, fingerprints or images.
+        inputs: The rows to explain.
+        background: Rows whose values stand in for the columns that are left out. By default, those
+            in the model file.
+
+    Returns:
+        Parts of the prediction in the user's units, or of the probabilities: of two classes, the
+        second's. A molecule that cannot be read gets NaN.
+    """
     rows, readable = model.readable_rows(inputs)
-    if not (n_rows := count_rows(rows)):
+    n_rows = count_rows(rows)
+    if not n_rows:
         raise InputError("There are no rows to explain.")
     others = None if background is None else model.encoder.encode(model.as_rows(background))
     mixer = Mixer(model, model.encoder.encode(rows), others)
@@ -66,26 +105,28 @@ def attributions(model: Any, inputs: Any, background: Any = None) -> Attribution
     bases = np.tile(base, (n_rows, 1))
     if readable is not None:
         values[~readable], bases[~readable] = np.nan, np.nan
+    data = _data(model, rows)
     if len(base) == 1 or (targets.kind == "classification" and len(base) == 2):
-        values, bases, names = values[..., -1], bases[:, -1], names[-1] if names else "prediction"  # type: ignore[assignment]
-    return Attributions(values, bases, _data(model, rows), model.input_names, names)
+        name = names[-1] if names else "prediction"
+        return Attributions(values[..., -1], bases[:, -1], data, model.input_names, name)
+    return Attributions(values, bases, data, model.input_names, names)
 
 
 def _values(mixer: Mixer) -> tuple[np.ndarray, np.ndarray]:
-    """[rows, players, outputs], and the base [outputs]."""
-    is_exact = 2**mixer.n_players * mixer.n_background <= 2**_MOST_EXACT * 32
+    """Returns φ [rows, players, outputs], and the mean output over the background [outputs]."""
+    is_exact = 2**mixer.n_players * mixer.n_background <= 2**_MAX_EXACT_COLUMNS * N_BACKGROUND
     every = np.arange(mixer.n_background)
     bases = mixer.outputs(0 * every, np.zeros((len(every), mixer.n_players), bool), every)
     kept, others, add_up = _all_subsets(mixer) if is_exact else _some_orders(mixer, bases)
-    step, found = max(_CELLS_AT_A_TIME // kept.size, 1), []
+    step, parts = max(_CELLS_AT_A_TIME // kept.size, 1), []
     for rows in np.split(np.arange(mixer.n_rows), range(step, mixer.n_rows, step)):
         mixtures = rows.repeat(len(kept)), np.tile(kept, (len(rows), 1)), np.tile(others, len(rows))
-        found.append(add_up(mixer.outputs(*mixtures).reshape(len(rows), len(kept), -1)))
-    return np.concatenate(found), bases.mean(axis=0)
+        parts.append(add_up(mixer.outputs(*mixtures).reshape(len(rows), len(kept), -1)))
+    return np.concatenate(parts), bases.mean(axis=0)
 
 
-def _all_subsets(mixer: Mixer) -> tuple[np.ndarray, np.ndarray, Any]:
-    """Each mixture's kept players and background row; and a function from their outputs to φ."""
+def _all_subsets(mixer: Mixer) -> _Plan:
+    """Plans the exact values, from every subset of the players with every background row."""
     n, count = mixer.n_players, mixer.n_background
     subsets = np.array(list(itertools.product((False, True), repeat=n)))
     # The share of the orders in which just some k other players come first.
@@ -93,13 +134,13 @@ def _all_subsets(mixer: Mixer) -> tuple[np.ndarray, np.ndarray, Any]:
     sizes = subsets.sum(axis=1, keepdims=True)
     weights = np.where(subsets, shares[sizes - 1], -shares[sizes]).repeat(count, axis=0) / count
     others = np.tile(np.arange(count), len(subsets))
-    return subsets.repeat(count, axis=0), others, lambda outputs: weights.T @ outputs
+    return _Plan(subsets.repeat(count, axis=0), others, lambda outputs: weights.T @ outputs)
 
 
-def _some_orders(mixer: Mixer, bases: np.ndarray) -> tuple[np.ndarray, np.ndarray, Any]:
-    """As `_all_subsets`. An order and its reverse are exact together for pairwise interactions."""
+def _some_orders(mixer: Mixer, bases: np.ndarray) -> _Plan:
+    """Plans a sample of orders. One and its reverse together are exact for pairs of players."""
     n, count = mixer.n_players, mixer.n_background
-    others = np.tile(np.arange(count), math.ceil(_FEWEST_ORDERS / count))
+    others = np.tile(np.arange(count), math.ceil(_MIN_ORDERS / count))
     ranks = np.random.default_rng(0).permuted(np.tile(np.arange(n), (len(others), 1)), axis=1)
     ranks, others = np.vstack([ranks, n - 1 - ranks]), np.tile(others, 2)
     # Every order starts at its background row and ends at the row itself, which is predicted once.
@@ -112,11 +153,28 @@ def _some_orders(mixer: Mixer, bases: np.ndarray) -> tuple[np.ndarray, np.ndarra
         return np.take_along_axis(steps, ranks[None, :, :, None], axis=2).mean(axis=1)
 
     mixtures = np.vstack([np.ones((1, n), bool), kept.reshape(-1, n)])
-    return mixtures, np.r_[0, others.repeat(n - 1)], add_up
+    return _Plan(mixtures, np.r_[0, others.repeat(n - 1)], add_up)
 
 
-def _data(model: Any, rows: Any) -> np.ndarray:
-    if hasattr(model.encoder, "read"):
-        frame = model.encoder.read(rows).reindex(columns=model.input_names)
-        return frame.to_numpy(object if model.encoder.categorical else None)
+def _data(model: TrainedModel, rows: Inputs) -> np.ndarray:
+    """Returns the rows' values for the model's `input_names`: [rows, columns]."""
+    encoder = table_encoder_of(model.encoder)
+    if isinstance(rows, Molecules):
+        bits = rows.bits.toarray()
+        return bits if encoder is None else np.hstack([bits, _table_data(encoder, rows.table)])
+    if encoder is not None:
+        return _table_data(encoder, rows)
     return np.reshape(rows.toarray() if hasattr(rows, "toarray") else rows, (count_rows(rows), -1))
+
+
+def _table_data(encoder: TableEncoder, rows: Inputs) -> np.ndarray:
+    """Gives each column one type, since shap's plots sort it: floats, or else text."""
+    frame = encoder.read(rows)
+    columns = {}
+    for column in encoder.numeric + encoder.categorical:
+        cells = frame[column.name]
+        if column.kind == "number":
+            columns[column.name] = column.numbers(cells)
+        else:
+            columns[column.name] = np.array([format_value(cell) for cell in cells], object)
+    return pd.DataFrame(columns).reindex(columns=encoder.input_names).to_numpy()
