@@ -156,5 +156,5 @@ def test_categories_survive_another_typing_by_pandas(train, later):
 
 
 def test_a_column_of_mostly_unknown_categories_is_warned_of():
-    with pytest.warns(UserWarning, match=r"'c' holds categories .* 'A', in 3 rows"):
-        encode({"c": ["a", "b"]}, {"c": ["A", "B", "B", "a"]})
+    with pytest.warns(UserWarning, match=r"'c' holds categories .* 'x', in 3 rows"):
+        encode({"c": ["a", "b"]}, {"c": ["x", "y", "y", "a"]})

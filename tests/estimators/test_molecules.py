@@ -10,7 +10,7 @@ from tabtree.errors import InputError
 pytest.importorskip("rdkit")
 CORES, ENDS = ("c1ccccc1", "C1CCCCC1", "c1ccncc1", "C1CC1", "C1CCOC1"), ("N", "O", "Cl", "C(=O)O")
 SMILES = [core + "C" * n + end for core, n, end in itertools.product(CORES, range(1, 6), ENDS)]
-HAS_CHLORINE = np.array([own.endswith("Cl") for own in SMILES])
+HAS_CHLORINE = np.array([text.endswith("Cl") for text in SMILES])
 FRAME = pd.DataFrame({"name": "a", "structure": SMILES})
 MODELS = {
     "ELCNClassifier": {
@@ -23,7 +23,7 @@ MODELS = {
         "shrinkage": 1.0,
         "learning_rate": 0.05,
     },
-    "TreeGClassifier": {"n_rounds": 10, "max_leaves": 3, "max_walk_length": 1},
+    "TreeGClassifier": {"n_rounds": 10, "max_leaves": 5, "max_walk_length": 1},
 }
 
 
@@ -31,6 +31,7 @@ def test_a_graph_has_the_atoms_and_the_bonds():
     graph = tabtree.Graph.from_smiles("c1ccccc1C(=O)[O-]")
     atoms = pd.DataFrame(graph.features, columns=graph.feature_names).sum().to_dict()
     counts = {"degree": 18, "hydrogens": 5, "charge": -1, "aromatic": 6, "in_ring": 6}
+    counts |= {f"stereo_{label}": 0 for label in "RSEZ"}
     assert atoms == counts | {"element=C": 7, "element=O": 2}
     assert sorted(graph.edge_labels) == ["aromatic"] * 6 + ["double", "single", "single"]
     with pytest.raises(InputError, match="cannot read the molecule 'C1'"):
@@ -49,13 +50,13 @@ def test_a_column_a_series_and_a_list_are_the_same_molecules(name, tmp_path):
     for rows in (FRAME, FRAME["structure"]):
         np.testing.assert_allclose(by_name.predict_proba(rows), model.predict_proba(SMILES), 1e-5)
     with pytest.warns(UserWarning, match="cannot read 1 of 3"):
-        found = model.predict_proba(
+        probabilities = model.predict_proba(
             ["CCCl", "?", "[Na+]"] if name[0] == "E" else ["CCCl", "?", "O"]
         )
-    assert np.isnan(found).any(axis=1).tolist() == [False, True, False]
+    assert np.isnan(probabilities).any(axis=1).tolist() == [False, True, False]
 
     explained = model.explain(SMILES, row=2)
-    assert not any(label.startswith("x") for label in explained.importance.index)
+    assert not any(label.startswith(("x", "bit_")) for label in explained.importance.index)
     if name[0] == "E":
         assert "Cl" in explained.importance.idxmax()
     assert explained.draw().axes[0].images

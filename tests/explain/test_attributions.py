@@ -127,6 +127,32 @@ def test_shaps_plots_take_them():
         matplotlib.pyplot.close("all")
 
 
+@pytest.mark.filterwarnings(
+    "ignore::DeprecationWarning", "ignore::PendingDeprecationWarning", "ignore::FutureWarning"
+)
+@pytest.mark.filterwarnings("ignore:invalid value:RuntimeWarning:shap")  # it compares with NaN
+def test_shaps_scatter_plot_takes_every_kind_of_column_with_missing_values():
+    shap = pytest.importorskip("shap")
+    matplotlib.use("agg")
+    numbers = pd.Series(np.arange(60) % 4)
+    frame = pd.DataFrame(
+        {
+            "count": numbers.astype("Int64"),
+            "flag": (numbers > 1).astype("boolean"),
+            "colour": numbers.map(dict(enumerate(["red", "blue", "4", "green"]))),
+            "band": pd.cut(numbers, 2),
+            "day": pd.to_datetime(numbers, unit="D"),
+        }
+    ).mask(pd.Series(np.arange(60) % 7 == 0), axis=0)
+    model = tabtree.LCNRegressor(depth=2, epochs=1, random_state=0).fit(frame, numbers)
+    attributions = model.attributions(frame[:16])
+    assert attributions.data[:2, 2].tolist() == ["(missing)", "blue"]
+    for name in frame:
+        shap.plots.scatter(attributions[:, name], color=attributions[:, "count"], show=False)
+        assert matplotlib.pyplot.gcf().axes[0].get_xlabel() == name
+        matplotlib.pyplot.close("all")
+
+
 def test_graphs_are_refused():
     with pytest.raises(InputError, match="`explain` weighs vertices"):
         trained_tiny("treeg").attributions(tiny_data("treeg").test.inputs)
