@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -27,3 +28,18 @@ def test_a_check_that_was_not_run_never_counts_as_passed(tmp_path):
     code, report = check_device(tmp_path, "--only", "mlp", "--seconds=0")
     assert (code, report["state"]) == (1, "failed")
     assert report["checks"]["mlp"]["train"]["error"] == "out of time"
+
+
+def test_a_python_that_sees_only_the_checkouts_egg_info_is_passed_over(tmp_path):
+    """The state that `scripts/quickstart` leaves, with stand-ins for the two environments."""
+    shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
+    (tmp_path / "tabtree.egg-info").mkdir()
+    (tmp_path / "tabtree.egg-info/PKG-INFO").write_text("Name: tabtree\nVersion: 1\n")
+    (tmp_path / ".venv/bin").mkdir(parents=True)
+    programs = {"system": f'exec "{sys.executable}" -S "$@"', ".venv/bin/python": 'echo venv "$1"'}
+    for name, line in programs.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{line}\n")
+        (tmp_path / name).chmod(0o755)
+    environment = os.environ | {"PYTHON": str(tmp_path / "system")}
+    printed = subprocess.check_output(["scripts/check-device"], cwd=tmp_path, env=environment)
+    assert printed.endswith(b"venv -m\n")
