@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -49,11 +50,14 @@ def test_four_devices_share_the_work_and_give_one_devices_result(names, tmp_path
         assert_trees_close(in_a_stack.variables, alone.variables, rtol=1e-3, atol=1e-4)
 
 
-def on_two_hosts(name, folder, **settings):
+def loopback_address():
     with socket.socket() as spare:
         spare.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{spare.getsockname()[1]}"
-    words = ["run", f"{name}/tiny", "--coordinator", address, "--processes", "2"]
+        return f"127.0.0.1:{spare.getsockname()[1]}"
+
+
+def on_two_hosts(name, folder, **settings):
+    words = ["run", f"{name}/tiny", "--coordinator", loopback_address(), "--processes", "2"]
     words += [f"--config.model.{key}={value!r}" for key, value in settings.items()]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     processes = [
@@ -110,23 +114,78 @@ def test_a_cluster_described_wrongly(cluster, message):
         hosts.connect(*cluster)
 
 
+def test_sigterm_ends_a_process_that_has_joined_a_cluster():
+    code = f"""
+import os, signal, time
+from tabtree.runs.execution import hosts
+hosts.connect({loopback_address()!r}, 1, 0)
+os.kill(os.getpid(), signal.SIGTERM)
+time.sleep(5)
+"""
+    ended = subprocess.run([sys.executable, "-c", code], cwd=ROOT, env=with_devices(1))
+    assert ended.returncode == -signal.SIGTERM
+
+
+@pytest.fixture
+def connect(monkeypatch):
+    """`hosts.connect` on a mock network. It returns where the process would call, and listen."""
+    initialize = mock.Mock()
+    monkeypatch.setattr(jax.distributed, "initialize", initialize)
+    monkeypatch.setattr(jax.config, "update", mock.Mock())
+    monkeypatch.delenv("JAX_COORDINATOR_BIND_ADDRESS", raising=False)
+
+    def connect(coordinator, named="", local="", process=0):
+        def getaddrinfo(host, port):
+            if not named:
+                raise socket.gaierror("not known")
+            return [(None, None, None, "", (address, 0)) for address in named.split()]
+
+        entries = [mock.Mock(family=-1, address="00:00:00:00:00:00")]
+        for address in ["127.0.0.1", "::1", "fe80::1%eth0", *local.split()]:
+            family = socket.AF_INET6 if ":" in address else socket.AF_INET
+            entries.append(mock.Mock(family=family, address=address))
+        monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
+        monkeypatch.setattr(hosts.psutil, "net_if_addrs", lambda: {"all": entries})
+        hosts.connect(coordinator, 2, process)
+        (address, *_), options = initialize.call_args
+        assert options["cluster_detection_method"] == "deactivate"
+        return address, options.get("coordinator_bind_address")
+
+    return connect
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1:7", "[::1]:7", "localhost:7"])
+def test_a_coordinator_given_by_address_listens_only_there(address, connect):
+    assert connect(address) == (address, address)
+
+
 @pytest.mark.parametrize(
-    ("address", "variable", "bound"),
+    ("named", "local", "expected"),
     [
-        ("127.0.0.1:7", "", "127.0.0.1:7"),
-        ("[::1]:7", "", "[::1]:7"),
-        ("localhost:7", "", "localhost:7"),
-        ("first-node:7", "", None),
-        ("127.0.0.1:7", "127.0.0.2:7", None),
+        ("192.0.2.5", "198.51.100.1 192.0.2.5", "192.0.2.5:7"),
+        ("127.0.1.1", "192.0.2.5 2001:db8::5", "192.0.2.5:7"),  # Debian's /etc/hosts
+        ("203.0.113.9", "192.0.2.5", "192.0.2.5:7"),  # behind address translation
+        ("2001:db8::5", "192.0.2.5 2001:db8::5", "[2001:db8::5]:7"),
+        ("127.0.1.1", "", "127.0.0.1:7"),
     ],
 )
-def test_where_the_coordinator_listens(address, variable, bound, monkeypatch):
-    given = {}
-    monkeypatch.setattr(jax.distributed, "initialize", lambda *_, **named: given.update(named))
-    monkeypatch.setenv("JAX_COORDINATOR_BIND_ADDRESS", variable)
-    hosts.connect(address, 2, 0)
-    assert given["cluster_detection_method"] == "deactivate"
-    assert given.get("coordinator_bind_address") == bound
+def test_a_coordinator_given_by_name_listens_on_one_address(named, local, expected, connect):
+    assert connect("first:7", named, local) == (expected, expected)
+
+
+def test_the_other_processes_call_where_the_coordinator_listens(connect):
+    assert connect("first:7", "192.0.2.5", "192.0.2.6", process=1)[0] == "first:7"
+    assert connect("first:7", "127.0.1.1", "192.0.2.5", process=1)[0] == "192.0.2.5:7"
+    assert connect("first:7", named="", process=1)[0] == "first:7"
+
+
+def test_a_name_that_settles_no_address_is_refused_unless_one_is_set(connect, monkeypatch):
+    with pytest.raises(InputError, match=r"192\.0\.2\.5, 198\.51\.100\.1\. Give"):
+        connect("first:7", "127.0.1.1", "192.0.2.5 198.51.100.1")
+    with pytest.raises(InputError, match="has no address"):
+        connect("first:7")
+    monkeypatch.setenv("JAX_COORDINATOR_BIND_ADDRESS", "127.0.0.2:7")
+    assert connect("first:7") == ("first:7", None)
 
 
 def test_several_hosts_keep_no_compilations(monkeypatch):
