@@ -14,11 +14,14 @@ from tabtree.core.contract import find_model
 from tabtree.core.trained_model import fit_model
 from tabtree.errors import DivergenceError, InputError
 from tabtree.training import input_pipeline
-from tabtree.training.stacking import stack_size
+from tabtree.training.config import TrainConfig
+from tabtree.training.loop import train
+from tabtree.training.problem import Problem
+from tabtree.training.stacking import stack_size, threads
 from tabtree.training.stacking.scheduler import largest_stack, training_clock
 from tabtree.training.tracking import Tracker
 from tests.helpers import assert_trees_close, tiny_config, tiny_data
-from tests.training.test_loop import ROWS, Linear, Y, fit
+from tests.training.test_loop import ROWS, TASK, Linear, Y, fit
 
 # Adam would turn the rounding of a gradient that should be zero into a whole step.
 SHORT = {"epochs": 3, "optimiser": "sgd", "learning_rate": 0.02, "restore_best": True}
@@ -165,6 +168,33 @@ def test_an_interruption_unwinds_every_fit():
     with pytest.raises(KeyboardInterrupt):
         tabtree.stacked([partial(work, number) for number in range(3)], 2)
     assert sorted(closed) == [0, 1]
+
+
+@dataclass(frozen=True)
+class Watching(Linear):
+    """Keeps whether the step was compiled with 64-bit types."""
+
+    def loss(self, variables, batch, key, progress):
+        loss, _ = super().loss(variables, batch, key, progress)
+        return loss, {"visits": jax.numpy.full(33, jax.config.jax_enable_x64, np.float32)}
+
+
+@pytest.mark.parametrize("size", [3, None], ids=["in a stack", "in threads"])
+def test_each_fit_trains_under_its_own_jax_settings_and_leaves_none(size, monkeypatch):
+    monkeypatch.setattr(threads, "n_cores", lambda: 3)
+    start, problem = {"params": Y[:3], "visits": Y[:, 0], "calls": 0}, Problem(TASK, None, ROWS)
+
+    def work(x64):
+        with jax.enable_x64(x64):
+            variables = train(Watching(), start, problem, TrainConfig(epochs=1), 0, Tracker())
+            after = jax.config.jax_enable_x64, jax.config.jax_default_matmul_precision
+            return variables["visits"][0], *after
+
+    before = jax.config.values
+    with jax.default_matmul_precision("bfloat16"):
+        results = tabtree.stacked([partial(work, x64) for x64 in (True, False, True)], size)
+    assert results == [(x64, x64, "bfloat16") for x64 in (True, False, True)]
+    assert jax.config.values == before
 
 
 def test_a_fit_is_not_charged_for_its_neighbours(monkeypatch):

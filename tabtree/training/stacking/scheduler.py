@@ -4,18 +4,22 @@ A model's `fit` is plain code that calls `train`, perhaps many times. Under `sta
 greenlet: a call that can pause. Only one ever runs at a time, and all in one thread.
 """
 
+import contextvars
 import time
 from collections.abc import Callable
 from typing import Any
 
 import greenlet
 
+from tabtree.training.stacking.jax_settings import JaxSettings
 from tabtree.training.state import RunState
 
 
 class Fit(greenlet.greenlet):
     def __init__(self, work: Callable[[], Any]) -> None:
         super().__init__(work)
+        self.gr_context = contextvars.copy_context()
+        self.jax_settings = JaxSettings.current()
         self.trainee: Any = None  # what it is waiting for
         self.own_stack: Any = None  # of that trainee alone, while it trains in a thread
         self.result: Any = None
@@ -28,7 +32,9 @@ class Fit(greenlet.greenlet):
         """Until it needs training again, or ends."""
         self.trainee, self.own_stack, self._resumed = None, None, time.monotonic()
         try:
-            self.result = self.switch()
+            with self.jax_settings.applied():
+                self.result = self.switch()
+                self.jax_settings = JaxSettings.current()
         except Exception as error:  # it fails alone
             self.error = error
         self.seconds, self._resumed = self.clock(), None

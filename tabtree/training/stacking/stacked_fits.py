@@ -56,7 +56,8 @@ def _results(
     finally:
         for fit in reversed(everything):
             if fit:  # it was interrupted while it waited, and must close what it has open
-                fit.throw()
+                with fit.jax_settings.applied():
+                    fit.throw()
     for fit in everything:
         if fit.error is not None and not return_errors:
             raise fit.error
@@ -72,7 +73,9 @@ def _take_turns(fits: list[Fit], size: int | None, in_threads: bool) -> None:
         if waiting and in_threads:
             threads.train(waiting)
         elif waiting:
-            chosen = companions([fit.trainee for fit in waiting])[: size or _size_for(waiting[0])]
+            alike = [fit.trainee for fit in waiting if fit.jax_settings == waiting[0].jax_settings]
+            with waiting[0].jax_settings.applied():
+                chosen = companions(alike)[: size or _size_for(waiting[0])]
             together = [fit for fit in waiting if fit.trainee in chosen]
             _train(together, is_wanted=bool(unstarted) or len(together) < len(waiting))
         waiting = [fit for fit in waiting if fit]
@@ -80,7 +83,8 @@ def _take_turns(fits: list[Fit], size: int | None, in_threads: bool) -> None:
 
 def _size_for(fit: Fit) -> int:
     try:
-        return automatic_size(fit.trainee)
+        with fit.jax_settings.applied():
+            return automatic_size(fit.trainee)
     except Exception:  # its program is at fault, and training will say how
         return 1
 
@@ -95,8 +99,9 @@ def _train(fits: list[Fit], is_wanted: bool) -> None:
     while len(running) > fewest:
         started = time.monotonic()
         try:
-            stack = stack or Stack([fit.trainee for fit in fits])
-            stack.epoch()
+            with running[0].jax_settings.applied():
+                stack = stack or Stack([fit.trainee for fit in fits])
+                stack.epoch()
         except Exception as error:  # of the program that they share
             for fit in running:
                 fit.trainee.error = error

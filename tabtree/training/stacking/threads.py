@@ -31,7 +31,8 @@ def train(fits: list[Fit]) -> None:
             started = time.monotonic()
             for fit, records in zip(fits, list(each(_advance, fits)), strict=True):
                 if records:
-                    fit.own_stack.report(records)
+                    with fit.jax_settings.applied():
+                        fit.own_stack.report(records)
             for fit in fits:
                 fit.seconds += (time.monotonic() - started) / len(fits)
     for fit in fits:
@@ -41,8 +42,9 @@ def train(fits: list[Fit]) -> None:
 
 def _advance(fit: Fit) -> dict[int, Record]:
     try:
-        fit.own_stack = fit.own_stack or Stack([fit.trainee])
-        return fit.own_stack.advance()
+        with fit.jax_settings.applied():
+            fit.own_stack = fit.own_stack or Stack([fit.trainee])
+            return fit.own_stack.advance()
     except Exception as error:  # it fails alone
         fit.trainee.error = error
         return {}
