@@ -97,7 +97,7 @@ class TrainConfig(ModelConfig):
             out another fold of the rows as its validation rows.
         loss: A function from outputs and targets to one loss per row, or the name of one in
             `optax.losses`. None takes the cross-entropy for classes and labels, and the squared
-            error for regression.
+            error for regression. With `monitor="loss"`, it also chooses the best epoch.
         optimiser: The name of one of optax's optimisers, or a function from a learning rate to an
             optax transformation.
         optimiser_options: Further keyword arguments for the optimiser.

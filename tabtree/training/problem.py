@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabtree.data.encoding.layout import Layout
-from tabtree.training.scoring.metrics import BUILTIN_METRICS, UnsuitableMetricError
+from tabtree.training.scoring.metrics import BUILTIN_METRICS, CUSTOM_LOSS, UnsuitableMetricError
 from tabtree.training.tasks import Task
 
 Variables = dict[str, Any]  # nested dictionaries of arrays
@@ -37,6 +37,8 @@ class Problem:
         weights = np.ones(len(outputs)) if rows.weights is None else rows.weights
         arrays = outputs.astype(np.float64), rows.targets, weights.astype(np.float64)
         scores = self.task.scores(*arrays, self.target_spread)
+        if self.task.custom_loss is not None:
+            scores[CUSTOM_LOSS] = self.task.mean_loss(*arrays)
         for name in (name for name in self.metrics if name not in BUILTIN_METRICS):
             from tabtree.training.scoring.scorers import apply_scorer
 

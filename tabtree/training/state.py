@@ -14,6 +14,7 @@ from tabtree.training.objective import Objective
 from tabtree.training.optimisers import Optimiser
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.schedules import learning_rates
+from tabtree.training.scoring.metrics import CUSTOM_LOSS
 from tabtree.training.steps import Program, TrainState
 from tabtree.training.stopping import BestScore, require_validation, validation_record
 from tabtree.training.tracking import Record, Tracker
@@ -129,6 +130,13 @@ class RunState:
                 f"Predictions stopped being finite in epoch {epoch}. Lower the learning rate."
             )
         scores = self.problem.score(outputs, validation)
+        if not math.isfinite(scores.get(CUSTOM_LOSS, 0)):
+            raise DivergenceError(
+                f"The setting 'loss' is not finite on the validation rows in epoch {epoch}."
+            )
+        # A run that version 0.1 began goes on choosing its epoch by the task's usual loss.
+        if self.tracker.history and f"validation_{CUSTOM_LOSS}" not in self.tracker.history[0]:
+            scores.pop(CUSTOM_LOSS, None)
         self.state = _after_validation(self.state, scores, self.config)
         return record | validation_record(scores) | sown
 

@@ -93,6 +93,25 @@ class Task(abc.ABC):
             )
         return jnp.sum(weights.sum(axis=1) * losses / jnp.maximum((weights > 0).sum(axis=1), 1))
 
+    def mean_loss(self, outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> float:
+        """Returns `loss` for predictions that are already made, weighted as in training.
+
+        Args:
+            outputs: Probabilities or standardised values, [rows, outputs].
+            targets: The encoded targets. Masked ones and classes unseen in training do not count.
+            weights: The rows' weights, [rows].
+        """
+        if targets.dtype.kind == "i":
+            known = (targets >= 0) & (targets < self.n_outputs)
+        else:
+            known = ~np.isnan(targets)
+        label_weights = (known.T * weights).T
+        totals = label_weights.sum(axis=0)
+        label_weights = label_weights / np.where(totals > 0, totals, 1)
+        logits = jnp.asarray(self.to_logits(outputs), jnp.float32)
+        known_targets = jnp.asarray(np.where(known, targets, 0))
+        return float(self.loss(logits, known_targets, jnp.asarray(label_weights, jnp.float32)))
+
 
 class Classification(Task):
     """Targets are class numbers [rows]; −1 masks one."""

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 
+import tabtree
 from tabtree.data.encoding.layout import Layout
 from tabtree.errors import DivergenceError, InputError
 from tabtree.training import batches, input_pipeline
@@ -15,7 +17,7 @@ from tabtree.training.loop import train
 from tabtree.training.objective import Objective
 from tabtree.training.problem import Problem, Rows
 from tabtree.training.schedules import learning_rates
-from tabtree.training.tasks import Regression
+from tabtree.training.tasks import Classification, Multilabel, Regression
 from tabtree.training.tracking import Tracker
 from tests.helpers import assert_trees_equal, fit_tiny
 
@@ -23,6 +25,7 @@ TASK = Regression(1)
 X = np.random.default_rng(0).normal(size=(33, 3)).astype(np.float32)
 Y = X @ np.array([[1.0], [-2.0], [0.5]], np.float32)
 ROWS = Rows({"x": X, "id": np.arange(33)}, Y)
+START = {"params": jnp.zeros((3, 1)), "visits": jnp.zeros(33), "calls": jnp.zeros(())}
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,8 @@ class Linear(Objective):
 
 def fit(rows=ROWS, validation=None, tracker=None, objective=None, **settings):
     config = TrainConfig(**{"epochs": 5, "batch_size": 8, "learning_rate": 0.1, **settings})
-    start = {"params": jnp.zeros((3, 1)), "visits": jnp.zeros(33), "calls": jnp.zeros(())}
     problem = Problem(TASK, Layout(3), rows, validation)
-    return train(objective or Linear(), start, problem, config, 0, tracker or Tracker())
+    return train(objective or Linear(), START, problem, config, 0, tracker or Tracker())
 
 
 @pytest.mark.parametrize("batch_size", [1, 8, 32, 1000])
@@ -103,6 +105,56 @@ def test_early_stopping_restores_the_best_epoch(monitor):
     assert 0 < np.argmin(losses) == len(losses) - 4
     error = np.mean((Linear().predict(found, ROWS.inputs) - Y / 2) ** 2)
     assert error == pytest.approx(min(losses), rel=1e-5)
+
+
+def pinball(outputs, targets):
+    errors = (targets - outputs)[:, 0]
+    return jnp.maximum(0.9 * errors, -0.1 * errors)
+
+
+def test_a_loss_of_the_users_chooses_the_epoch():
+    generator = np.random.default_rng(0)
+    rows, targets = generator.normal(size=(600, 2)), generator.normal(size=600)
+    settings = {"depth": 2, "epochs": 15, "learning_rate": 0.03, "random_state": 0}
+    model = tabtree.LCNRegressor(loss=pinball, **settings).fit(rows, targets)
+    assert np.mean(targets <= model.predict(rows)) == pytest.approx(0.9, abs=0.05)
+
+
+def test_a_run_begun_without_that_score_goes_on_without_it():
+    class Resumed(Tracker):
+        def begin(self, state, total, unit):
+            self.history = [{"epoch": 1, "validation_loss": 9.0}]
+            return state._replace(epoch=1)
+
+    problem = Problem(Regression(1, pinball), Layout(3), ROWS, ROWS)
+    for tracker, has_score in ((Tracker(), True), (Resumed(), False)):
+        train(Linear(), START, problem, TrainConfig(epochs=3, batch_size=8), 0, tracker)
+        assert ("validation_custom_loss" in tracker.history[-1]) == has_score
+
+
+@pytest.mark.parametrize(
+    ("task", "outputs", "targets", "expected"),
+    [
+        # The last rows have a masked class, and one that training never saw.
+        (
+            Classification(2, optax.softmax_cross_entropy_with_integer_labels),
+            [[0.8, 0.2], [0.4, 0.6], [0.5, 0.5], [0.5, 0.5]],
+            [0, 1, -1, 2],
+            -(np.log(0.8) + 3 * np.log(0.6)) / 4,
+        ),
+        (
+            Multilabel(2, optax.sigmoid_binary_cross_entropy),
+            [[0.8, 0.2], [0.4, 0.6]],
+            [[1, np.nan], [0, 1]],
+            -(np.log(0.8) + 3 * np.log(0.6)) / 4 - np.log(0.6),
+        ),
+        (Regression(1, pinball), [[0.0], [1.0], [5.0]], [[2], [0], [np.nan]], (1.8 + 0.3) / 4),
+    ],
+)
+def test_the_users_loss_is_scored_with_weights_and_masks(task, outputs, targets, expected):
+    rows = Rows(None, np.array(targets), np.array([1, 3, 1, 1][: len(targets)]))
+    scores = Problem(task, None, rows).score(np.array(outputs), rows)
+    assert scores["custom_loss"] == pytest.approx(expected, rel=1e-5)
 
 
 def test_a_plateau_cuts_the_rate_down_to_its_floor():

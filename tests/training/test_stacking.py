@@ -21,7 +21,7 @@ from tabtree.training.stacking import stack_size, threads
 from tabtree.training.stacking.scheduler import largest_stack, training_clock
 from tabtree.training.tracking import Tracker
 from tests.helpers import assert_trees_close, tiny_config, tiny_data
-from tests.training.test_loop import ROWS, TASK, Linear, Y, fit
+from tests.training.test_loop import ROWS, START, TASK, Linear, Y, fit
 
 # Adam would turn the rounding of a gradient that should be zero into a whole step.
 SHORT = {"epochs": 3, "optimiser": "sgd", "learning_rate": 0.02, "restore_best": True}
@@ -182,11 +182,11 @@ class Watching(Linear):
 @pytest.mark.parametrize("size", [3, None], ids=["in a stack", "in threads"])
 def test_each_fit_trains_under_its_own_jax_settings_and_leaves_none(size, monkeypatch):
     monkeypatch.setattr(threads, "n_cores", lambda: 3)
-    start, problem = {"params": Y[:3], "visits": Y[:, 0], "calls": 0}, Problem(TASK, None, ROWS)
+    problem = Problem(TASK, None, ROWS)
 
     def work(x64):
         with jax.enable_x64(x64):
-            variables = train(Watching(), start, problem, TrainConfig(epochs=1), 0, Tracker())
+            variables = train(Watching(), START, problem, TrainConfig(epochs=1), 0, Tracker())
             after = jax.config.jax_enable_x64, jax.config.jax_default_matmul_precision
             return variables["visits"][0], *after
 

@@ -10,6 +10,7 @@ from tabtree.errors import InputError
 
 BUILTIN_METRICS = ("loss", "accuracy", "auc", "r2", "rmse")
 LOWER_IS_BETTER = frozenset({"loss", "rmse"})
+CUSTOM_LOSS = "custom_loss"  # the score by the setting `loss`; "loss" stays the task's usual one
 _SMALLEST_PROBABILITY = 1e-15
 
 
@@ -67,9 +68,12 @@ def as_cost(scores: dict[str, float], monitor: str) -> float:
     if monitor not in scores:
         raise InputError(
             f"The setting 'monitor' is {monitor!r}, which is not defined on these validation "
-            f"rows. Choose one of: {', '.join(scores)}."
+            f"rows. Choose one of: {', '.join(name for name in scores if name != CUSTOM_LOSS)}."
         )
+    loss = scores.get(CUSTOM_LOSS, scores["loss"])
+    if monitor == "loss":
+        return loss
     if monitor in LOWER_IS_BETTER:
         return scores[monitor]
     # Accuracy often ties, and the first of many tied epochs is seldom the best.
-    return -scores[monitor] + 1e-10 * scores["loss"]
+    return -scores[monitor] + 1e-10 * loss
