@@ -105,8 +105,10 @@ class TrainConfig(ModelConfig):
             None leaves it as it is.
         learning_rate: The learning rate, before `schedule` and `warmup_epochs` change it.
         weight_decay: The strength of the weight decay, which is decoupled as in AdamW.
-        momentum: The optimiser's momentum, which for Adam and its relatives is β₁.
-        beta2: The decay β₂ of the second moment in Adam and its relatives.
+        momentum: The optimiser's momentum, which for Adam and its relatives is β₁. None leaves
+            the optimiser's default, which is 0.9 for "adamw" and "sgd".
+        beta2: The decay β₂ of the second moment in Adam and its relatives. None leaves the
+            optimiser's default, which is 0.999 for "adamw".
         average_epochs: Above 0, the model that is scored and kept is a moving average of the
             parameters over about this many epochs. That smooths every epoch as a falling learning
             rate smooths the last.
@@ -141,8 +143,8 @@ class TrainConfig(ModelConfig):
     clip_norm: Positive | None = None
     learning_rate: Positive = 1e-3
     weight_decay: NonNegative = 0.0
-    momentum: Rate = 0.9
-    beta2: Rate = 0.999
+    momentum: Rate | None = None
+    beta2: Rate | None = None
     average_epochs: NonNegative = 0.0
     overshoot: NonNegative = 0.0
     tolerance: Annotated[Rate, _OR_AUTO] = 0.0

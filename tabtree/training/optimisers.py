@@ -12,10 +12,11 @@ import optax.contrib
 
 from tabtree._utils.names import Name, find
 from tabtree._utils.settings import FrozenDict
-from tabtree.errors import InputError
+from tabtree.errors import InputError, listing
 from tabtree.training.config import TrainConfig
 
 Factory = Callable[..., optax.GradientTransformation]
+_PARAMETER_NAMES = {"momentum": ("momentum", "b1"), "beta2": ("b2",)}  # optax's, by setting
 
 
 def amsgrad(
@@ -79,6 +80,35 @@ def _short_names() -> dict[str, Factory]:
     return stock | {"adam_l2": adam_l2, "amsgrad": amsgrad, "sgd": sgd}
 
 
+def ignores_setting(optimiser: str, setting: str) -> bool:
+    """Returns whether a built-in optimiser has no parameter for "momentum" or "beta2"."""
+    factory = _short_names().get(optimiser.rpartition("optax.")[2].removeprefix("contrib."))
+    return factory is not None and not _parameters_for(factory, setting)
+
+
+def _parameters_for(factory: Factory, setting: str) -> list[str]:
+    parameters = inspect.signature(factory).parameters
+    return [name for name in _PARAMETER_NAMES[setting] if name in parameters]
+
+
+def _momentum_options(config: TrainConfig, factory: Factory) -> dict[str, Any]:
+    """Returns the settings `momentum` and `beta2` under the optimiser's names for them."""
+    options = {}
+    for setting in _PARAMETER_NAMES:
+        value, names = getattr(config, setting), _parameters_for(factory, setting)
+        if value is None:
+            continue
+        # A model's default was chosen for its default optimiser, and need not suit another.
+        if not names and value != getattr(type(config), setting):
+            others = list(inspect.signature(factory).parameters)[1:]
+            raise InputError(
+                f"The optimiser {config.optimiser!r} takes no {setting!r}. Leave that setting out, "
+                f"or give 'optimiser_options' one of its own parameters: {listing(others, 12) or 'it has none'}."
+            )
+        options |= dict.fromkeys(names, value)
+    return options
+
+
 def _is_elementwise(factory: Factory) -> bool:
     return any(factory is _short_names()[name] for name in _ELEMENTWISE)
 
@@ -98,14 +128,10 @@ class Optimiser:
         factory = find("optimiser", config.optimiser, _short_names())
         if not callable(factory):
             raise InputError(f"The optimiser {config.optimiser!r} must be a function of the rate.")
-        # Left at their defaults, `momentum` and `beta2` give way to the optimiser's own.
-        shared = {"weight_decay": config.weight_decay}
-        if config.momentum != TrainConfig.momentum:
-            shared |= {"b1": config.momentum, "momentum": config.momentum}
-        if config.beta2 != TrainConfig.beta2:
-            shared["b2"] = config.beta2
         taken = inspect.signature(factory).parameters
-        options = {name: value for name, value in shared.items() if name in taken}
+        options = _momentum_options(config, factory)
+        if "weight_decay" in taken:
+            options["weight_decay"] = config.weight_decay
         for name, value in config.optimiser_options.items():
             options[name] = value.target if isinstance(value, Name) else value
         try:

@@ -6,6 +6,7 @@ import pytest
 
 from tabtree._utils.settings import build
 from tabtree.errors import InputError
+from tabtree.models import sbn
 from tabtree.training.config import TrainConfig
 from tabtree.training.members import Members
 from tabtree.training.optimisers import Optimiser, _short_names
@@ -32,6 +33,9 @@ def by_optax(transformation):
         ({"optimiser": "lion", "weight_decay": 0.1}, optax.lion(0.1, weight_decay=0.1)),
         ({"optimiser": "optax.adam", "momentum": 0.5, "beta2": 0.8}, optax.adam(0.1, 0.5, 0.8)),
         ({"optimiser": "rmsprop", "optimiser_options": {"decay": 0.5}}, optax.rmsprop(0.1, 0.5)),
+        ({"optimiser": "rmsprop", "momentum": 0.9}, optax.rmsprop(0.1, momentum=0.9)),
+        ({"optimiser": "rmsprop"}, optax.rmsprop(0.1)),
+        ({"optimiser": "novograd", "beta2": 0.999}, optax.novograd(0.1, b2=0.999)),
         ({"optimiser": "fromage"}, optax.fromage(0.1)),  # which is not linear in the rate
         ({"optimiser": lab.signs, "optimiser_options": {"size": 2}}, lab.signs(0.2)),
         (
@@ -39,12 +43,19 @@ def by_optax(transformation):
             optax.chain(optax.clip_by_global_norm(0.5), optax.sgd(0.1, 0.9, nesterov=True)),
         ),
     ],
-    ids=["lion", "dotted", "options", "fromage", "own", "clipped"],
+    ids=["lion", "dotted", "options", "given", "not given", "beta2", "fromage", "own", "clipped"],
 )
 def test_the_loop_steps_as_optax_does(settings, expected):
     np.testing.assert_allclose(
         fit(**FULL_BATCH, **settings)["params"], by_optax(expected), rtol=1e-4
     )
+
+
+def test_a_models_default_beta2_is_passed_only_where_it_is_taken():
+    assert Optimiser.of(TrainConfig(optimiser="lion", beta2=0.999)).options["b2"] == 0.999
+    assert "b2" not in Optimiser.of(TrainConfig(optimiser="lion")).options
+    assert Optimiser.of(sbn.Config(optimiser="lion")).options["b2"] == sbn.Config.beta2
+    assert not Optimiser.of(sbn.Config(optimiser="sgd")).options
 
 
 def test_adam_l2_is_adam_on_the_penalised_loss():
@@ -72,6 +83,8 @@ def test_every_optimiser_of_optax_lowers_the_loss(name):
         ({"optimiser": "lino"}, "Did you mean 'lion'"),
         ({"optimiser_options": {"epsilon": 1}}, "epsilon"),
         ({"optimiser": "math.sqrt"}, "gives no optax transformation"),
+        ({"optimiser": "adagrad", "momentum": 0.9}, "takes no 'momentum'"),
+        ({"optimiser": "rmsprop", "beta2": 0.9}, "takes no 'beta2'.*parameters: decay"),
         ({"optimiser": 3}, "should be a name"),
     ],
 )
