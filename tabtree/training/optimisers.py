@@ -1,10 +1,12 @@
 """Optimisers by name: any function from a learning rate to an optax transformation."""
 
+import contextlib
 import functools
 import inspect
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import jax
 import optax
@@ -100,10 +102,10 @@ def _momentum_options(config: TrainConfig, factory: Factory) -> dict[str, Any]:
             continue
         # A model's default was chosen for its default optimiser, and need not suit another.
         if not names and value != getattr(type(config), setting):
-            others = list(inspect.signature(factory).parameters)[1:]
+            others = listing(list(inspect.signature(factory).parameters)[1:], 12) or "it has none"
             raise InputError(
                 f"The optimiser {config.optimiser!r} takes no {setting!r}. Leave that setting out, "
-                f"or give 'optimiser_options' one of its own parameters: {listing(others, 12) or 'it has none'}."
+                f"or give 'optimiser_options' one of its own parameters: {others}."
             )
         options |= dict.fromkeys(names, value)
     return options
@@ -111,6 +113,31 @@ def _momentum_options(config: TrainConfig, factory: Factory) -> dict[str, Any]:
 
 def _is_elementwise(factory: Factory) -> bool:
     return any(factory is _short_names()[name] for name in _ELEMENTWISE)
+
+
+class _WithSlowWeights(NamedTuple):
+    """The state of `optax.lookahead`, with its slow weights. The network holds the fast ones."""
+
+    inner: Any
+    slow: Any
+
+
+def _is_lookahead(state: Any) -> bool:
+    return isinstance(state, optax.LookaheadState)
+
+
+@contextlib.contextmanager
+def _without_lookahead_notice() -> Iterator[None]:
+    """Hides optax's notice that lookahead was given the fast weights alone, as is meant here."""
+
+    def is_other(record: logging.LogRecord) -> bool:
+        return "passed to lookahead init" not in record.getMessage()
+
+    logging.getLogger("absl").addFilter(is_other)
+    try:
+        yield
+    finally:
+        logging.getLogger("absl").removeFilter(is_other)
 
 
 @dataclass(frozen=True)
@@ -155,7 +182,10 @@ class Optimiser:
         return _is_elementwise(self.factory)
 
     def init(self, params: Any) -> Any:
-        return self.factory(1.0, **self.options).init(params)
+        with _without_lookahead_notice():
+            state = self.factory(1.0, **self.options).init(params)
+        has_lookahead = any(map(_is_lookahead, jax.tree.leaves(state, is_leaf=_is_lookahead)))
+        return _WithSlowWeights(state, params) if has_lookahead else state
 
     def step(
         self,
@@ -174,9 +204,16 @@ class Optimiser:
         options = self.options | ({"weight_decay": decay} if self.decay == "given" else {})
         transformation = optax.with_extra_args_support(self.factory(rate, **options))
         named = {"obj_fn" if self.factory is optax.contrib.sophia else "value_fn": loss}
-        updates, state = transformation.update(
-            gradients, state, params, value=value, grad=gradients, **named
-        )
+        update = functools.partial(transformation.update, value=value, grad=gradients, **named)
+        try:
+            if isinstance(state, _WithSlowWeights):
+                both = optax.LookaheadParams(fast=params, slow=state.slow)
+                (updates, slow_updates), inner = update(gradients, state.inner, both)
+                state = _WithSlowWeights(inner, optax.apply_updates(state.slow, slow_updates))
+            else:
+                updates, state = update(gradients, state, params)
+        except (AttributeError, TypeError, ValueError) as error:
+            raise InputError(f"The setting 'optimiser' fails in a step: {error}") from error
         if self.decay == "after":
             updates = optax.tree.add_scale(updates, -rate * decay, params)
         return state, optax.apply_updates(params, updates)

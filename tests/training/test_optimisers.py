@@ -58,6 +58,29 @@ def test_a_models_default_beta2_is_passed_only_where_it_is_taken():
     assert not Optimiser.of(sbn.Config(optimiser="sgd")).options
 
 
+def lookahead(learning_rate):
+    inner = optax.lookahead(optax.sgd(learning_rate), sync_period=2, slow_step_size=0.25)
+    return optax.chain(optax.clip(100), inner)
+
+
+def test_lookahead_pulls_the_weights_back_at_each_period(caplog):
+    fast = slow = np.zeros((3, 1))
+    for step in range(1, 6):
+        fast = fast - 0.1 * 2 * X.T @ (X @ fast - Y) / len(X)
+        if step % 2 == 0:
+            fast = slow = slow + 0.25 * (fast - slow)
+    np.testing.assert_allclose(fit(optimiser=lookahead, batch_size=64)["params"], fast, rtol=1e-4)
+    assert not caplog.text
+
+
+def test_an_optimiser_that_fails_in_a_step_is_named():
+    def needs_more(learning_rate):
+        return optax.GradientTransformation(lambda _: (), lambda _, state, params: params.other)
+
+    with pytest.raises(InputError, match="'optimiser' fails in a step"):
+        fit(optimiser=needs_more)
+
+
 def test_adam_l2_is_adam_on_the_penalised_loss():
     expected, first, second = np.zeros((3, 1)), 0, 0
     for step in range(1, 31):
@@ -93,7 +116,7 @@ def test_a_wrong_optimiser_is_named(settings, message):
         Optimiser.of(build(TrainConfig, settings))
 
 
-@pytest.mark.parametrize("name", ["adamw", "amsgrad", "adafactor"])
+@pytest.mark.parametrize("name", ["adamw", "amsgrad", "adafactor", lookahead])
 def test_each_member_steps_as_if_it_had_an_optimiser_to_itself(name):
     optimiser, members = Optimiser.of(TrainConfig(optimiser=name)), Members("each", 3)
     generator = np.random.default_rng(0)
