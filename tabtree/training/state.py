@@ -131,11 +131,14 @@ class RunState:
             )
         scores = self.problem.score(outputs, validation)
         if not math.isfinite(scores.get(CUSTOM_LOSS, 0)):
-            raise DivergenceError(
-                f"The setting 'loss' is not finite on the validation rows in epoch {epoch}."
-            )
+            if self.config.needs_validation:
+                raise DivergenceError(
+                    f"The setting 'loss' is not finite on the validation rows in epoch {epoch}."
+                )
+            del scores[CUSTOM_LOSS]
         # A run that version 0.1 began goes on choosing its epoch by the task's usual loss.
-        if self.tracker.history and f"validation_{CUSTOM_LOSS}" not in self.tracker.history[0]:
+        first = self.tracker.history[0] if self.tracker.history else {}
+        if "validation_loss" in first and f"validation_{CUSTOM_LOSS}" not in first:
             scores.pop(CUSTOM_LOSS, None)
         self.state = _after_validation(self.state, scores, self.config)
         return record | validation_record(scores) | sown
