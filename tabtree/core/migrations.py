@@ -6,6 +6,8 @@ The values here describe released files. They never follow a change of today's d
 from collections.abc import Mapping
 from typing import Any
 
+from tabtree.training.optimisers import ignores_setting
+
 # By model: the settings that older files lack, with the values that mean what those files did.
 # A setting whose default already means that needs no entry.
 _MISSING_SETTINGS: dict[str, dict[str, Any]] = {
@@ -70,7 +72,8 @@ def migrate(model_name: str, settings: Mapping[str, Any]) -> tuple[str, dict[str
             migrated = {key: migrated[key] for key in migrated if key not in _GROVE_PARTS_OFF}
     if model_name == "lightgbm" and migrated.get("max_depth") is not None:
         migrated.setdefault("max_leaves", 31)  # a depth did not lift the library's limit
-    return model_name, _MISSING_SETTINGS.get(model_name, {}) | migrated
+    migrated = _MISSING_SETTINGS.get(model_name, {}) | migrated
+    return model_name, _with_optimiser_defaults(model_name, migrated)
 
 
 def migrate_notes(model_name: str, notes: Mapping[str, Any]) -> dict[str, Any]:
@@ -90,6 +93,21 @@ def migrate_notes(model_name: str, notes: Mapping[str, Any]) -> dict[str, Any]:
     if model_name == "grove":
         record["class"] = record["class"].replace("DOFEN", "Grove")
     return {**notes, "estimator": record}
+
+
+def _with_optimiser_defaults(model_name: str, settings: dict[str, Any]) -> dict[str, Any]:
+    """In 0.1, Adam's β₁ and β₂ stood for the optimiser's own, and a β that it lacked was unused."""
+    if not {"momentum", "beta2"} <= settings.keys():
+        return settings
+    migrated = dict(settings)
+    for name, adams_value in (("momentum", 0.9), ("beta2", 0.999)):
+        if ignores_setting(settings.get("optimiser", "adamw"), name):
+            del migrated[name]
+        elif settings[name] == adams_value and "." in model_name:
+            del migrated[name]  # a user's `Config` may declare it as a plain float
+        elif settings[name] == adams_value:
+            migrated[name] = None
+    return migrated
 
 
 def _uses_grove(settings: Mapping[str, Any]) -> bool:

@@ -3,7 +3,6 @@
 import dataclasses
 import hashlib
 import json
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +11,20 @@ import safetensors
 import safetensors.numpy
 from flax import traverse_util
 
+from tabtree import __version__
 from tabtree._utils.files import replacing
 from tabtree._utils.names import require_importable
 from tabtree._utils.settings import build, texts_in
 from tabtree.core import sklearn_adapter
 from tabtree.core.calibration import Calibration
 from tabtree.core.contract import find_model
+from tabtree.core.migrations import migrate, migrate_notes
 from tabtree.data.encoding.layout import Arrays, Encoder
 from tabtree.data.encoding.preprocessing import ENCODERS
 from tabtree.data.encoding.targets import TargetEncoder
 from tabtree.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _METADATA_KEY, _CHECKSUM_KEY = "tabtree", "sha256"
 _FOR_TRAINING = ("loss", "monitor", "optimiser", "optimiser_options")  # loading needs none of these
 
@@ -57,7 +58,7 @@ def write(
     }
     description = {
         "format_version": FORMAT_VERSION,
-        "written_by": metadata.version("tabtree"),
+        "written_by": __version__,
         "model": name,
         "config": dataclasses.asdict(config),
         "inputs": {"kind": encoder.kind, **inputs},
@@ -75,22 +76,27 @@ def read(path: Path) -> tuple[Any, ...]:
     """What `write` was given, after its path. It runs no code that the file names."""
     description, arrays = _read(path)
     try:
-        model = find_model(description["model"], may_import=False)
+        name, settings = description["model"], description["config"]
+        notes = dict(description.get("notes", {}))
+        if description["format_version"] < 3:
+            name, settings = migrate(name, settings)
+            notes = migrate_notes(name, notes)
+        model = find_model(name, may_import=False)
         tree = traverse_util.unflatten_dict(arrays, sep="/")
         inputs = description["inputs"]
         return (
-            description["model"],
-            build(model.Config, description["config"]),
+            name,
+            build(model.Config, settings),
             ENCODERS[inputs["kind"]].from_state(inputs, tree.get("inputs", {})),
             TargetEncoder.from_state(description["targets"]),
             tree["variables"],
-            dict(description.get("notes", {})),
+            notes,
             Calibration(**tree.get("calibration", {})),
             tree.get("background", {}),
         )
     except InputError as error:
         raise InputError(f"Cannot load {path}. {error}") from error
-    except (KeyError, TypeError, ValueError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is a damaged model file: {error!r}.") from error
 
 

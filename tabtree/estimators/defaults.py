@@ -10,31 +10,12 @@ _GRADIENTS: dict[str, Any] = {
     "patience": 40,
 }
 
-DOFEN_TREES = 192  # what n_trees="auto" is, rounded up to fill disjoint forests
 DOFEN = _GRADIENTS | {
-    "own_thresholds": True,
-    "oblique": "auto",
-    "expand_columns": "auto",
-    "gentle": True,
-    "column_choice": "importance",
-    "weight_layers": 0,
-    "disjoint_forests": True,
-    "n_trees": "auto",
-    "n_forests": 4,
-    "depth": 6,
-    "hidden_size": 32,
-    "n_bags": 8,
-    "scaling": "ranks",
-    "epochs": 80,
-    "patience": 6,
-    "overshoot": "auto",
-    "tolerance": "auto",
+    "n_train_forests": 8,
     "schedule": "constant",
-    "average_epochs": 1.0,
-    "warmup_epochs": 1,
-    "learning_rate": 0.04,
-    "beta2": 0.99,
-    "weight_decay": 0.005,
+    "learning_rate": 0.005,
+    "patience": 25,
+    "calibrate": True,
 }
 LCN = _GRADIENTS | {
     "dropconnect": "auto",

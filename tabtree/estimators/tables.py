@@ -1,13 +1,12 @@
 """The table models as estimators, with defaults for a newcomer. The papers' are in `configs/`."""
 
 import copy
-import numbers
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-import scipy.sparse
 
+from tabtree.data.encoding.preprocessing import gives_sparse_rows
 from tabtree.data.examples import Examples
 from tabtree.estimators import defaults
 from tabtree.estimators.table_base import TableClassifier, TableEstimator, TableRegressor
@@ -17,20 +16,7 @@ from tabtree.models.sbn.explain import all_branches
 from tabtree.models.sbn.fit import check_teacher_inputs
 
 
-class _DOFEN(TableEstimator):
-    _defaults: ClassVar = defaults.DOFEN
-    n_bags: Any
-    n_forests: Any
-    own_thresholds: Any
-    disjoint_forests: Any
-
-    def _automatic(self, train: Examples) -> dict[str, Any]:
-        n_forests = self.n_forests if isinstance(self.n_forests, numbers.Integral) else 1
-        n_trees = defaults.DOFEN_TREES + -defaults.DOFEN_TREES % max(int(n_forests), 1)
-        beyond = dict.fromkeys(("oblique", "expand_columns"), self.own_thresholds)
-        beyond["overshoot"] = 0.0 if self.n_bags == 1 else 0.5
-        return beyond | {"n_trees": n_trees if self.disjoint_forests else defaults.DOFEN_TREES}
-
+class _Forests(TableEstimator):
     def tree_statistics(self, X: Any, groups: Any = None) -> pd.DataFrame:
         """Per tree: its columns, and the mean and deviation of its weight over these rows."""
         return dofen.tree_statistics(self._model, self._rows(X), groups)
@@ -42,23 +28,37 @@ class _DOFEN(TableEstimator):
         return copy.copy(self)._adopt(model, overall_importance(model, rows))
 
 
-class DOFENClassifier(_DOFEN, TableClassifier):
-    """Forests of relaxed oblivious trees. `docs/dofen.md` lists the parameters."""
+class GroveClassifier(_Forests, TableClassifier):
+    """Forests of relaxed oblivious trees."""
+
+    _model_name = "grove"
+
+
+class GroveRegressor(_Forests, TableRegressor):
+    """Forests of relaxed oblivious trees."""
+
+    _model_name = "grove"
+
+
+class DOFENClassifier(_Forests, TableClassifier):
+    """Forests of relaxed oblivious trees."""
 
     _model_name = "dofen"
+    _defaults: ClassVar = defaults.DOFEN
 
 
-class DOFENRegressor(_DOFEN, TableRegressor):
-    """Forests of relaxed oblivious trees. `docs/dofen.md` lists the parameters."""
+class DOFENRegressor(_Forests, TableRegressor):
+    """Forests of relaxed oblivious trees."""
 
     _model_name = "dofen"
+    _defaults: ClassVar = defaults.DOFEN
 
 
 class _LCN(TableEstimator):
     _defaults: ClassVar = defaults.LCN
 
     def _automatic(self, train: Examples) -> dict[str, Any]:
-        rate = 0.75 if scipy.sparse.issparse(train.inputs) else 0.1
+        rate = 0.75 if gives_sparse_rows(train.inputs) else 0.1
         return {"dropconnect": rate}
 
     def to_tree(self, X: Any = None, member: int | None = None) -> lcn.ObliqueTree:
@@ -82,7 +82,7 @@ class _ELCN(_LCN):
     _defaults: ClassVar = defaults.ELCN
 
     def _automatic(self, train: Examples) -> dict[str, Any]:
-        return defaults.ELCN_SPARSE if scipy.sparse.issparse(train.inputs) else defaults.ELCN_DENSE
+        return defaults.ELCN_SPARSE if gives_sparse_rows(train.inputs) else defaults.ELCN_DENSE
 
 
 class ELCNClassifier(_ELCN, TableClassifier):

@@ -42,8 +42,8 @@ def test_a_row_does_not_depend_on_its_batch(name):
     together = model.predict_proba(test.inputs)
     np.testing.assert_allclose(together.sum(axis=1), 1, rtol=1e-5)
     for rows in ([3], np.random.default_rng(0).integers(len(together), size=700)):
-        found = model.predict_proba(take_rows(test.inputs, np.array(rows)))
-        np.testing.assert_allclose(found, together[rows], atol=1e-6)
+        probabilities = model.predict_proba(take_rows(test.inputs, np.array(rows)))
+        np.testing.assert_allclose(probabilities, together[rows], atol=1e-6)
 
 
 @every_model
@@ -56,15 +56,23 @@ def test_save_and_load_agree(name, tmp_path):
     assert_trees_equal(loaded.predict_proba(test.inputs), model.predict_proba(test.inputs))
 
 
+def model_of(fixture):
+    """Before format 3, Grove was stored as a DOFEN with further settings."""
+    name, _, variant = fixture.stem.partition("-")
+    return "grove" if name == "dofen" and variant else name
+
+
 @every_model
 def test_files_of_every_format_version_still_predict_the_same(name):
     *_, test = tiny_data(name)
-    files = [f for f in FIXTURES.glob("format_*/*.safetensors") if f.stem.split("-")[0] == name]
+    files = [file for file in FIXTURES.glob("format_*/*.safetensors") if model_of(file) == name]
     assert files, f"run `python -m tests.fixtures.write {name}`"
     for file in files:
         expected = np.loadtxt(file.with_suffix(".txt"))
-        found = tabtree.load(file).predict_proba(take_rows(test.inputs, np.arange(len(expected))))
-        np.testing.assert_allclose(found, expected, atol=1e-4)
+        model = tabtree.load(file)
+        assert model.name == name
+        probabilities = model.predict_proba(take_rows(test.inputs, np.arange(len(expected))))
+        np.testing.assert_allclose(probabilities, expected, atol=1e-4)
 
 
 @every_model

@@ -34,7 +34,7 @@ def reloaded(model, tmp_path):
     ("name", "network", "settings"),
     [
         ("dofen", "BumpDOFEN", {}),
-        ("dofen", "BumpDOFEN", {"own_thresholds": True, "n_trees": 24}),
+        ("grove", "BumpDOFEN", {"weight_layers": 2}),
         ("lcn", "HeadLCN", {}),
         ("lcn", "TanhLCN", {}),
         ("sbn", "TanhSBN", {}),
@@ -49,7 +49,7 @@ def test_a_variant_learns_loads_and_is_explained(name, network, settings, tmp_pa
     assert explanation.explain(model, TEST.inputs, 0).importance.sum() == pytest.approx(1)
     assert explanation.structure(model, TEST.inputs)
 
-    if name == "dofen":
+    if name in ("dofen", "grove"):
         assert "centres" in str(jax.tree.structure(model.variables["params"]))
         pruned, deviations = (
             dofen.prune(model, TRAIN.inputs, 0.5),
@@ -116,7 +116,7 @@ def test_a_subclass_as_a_model_name_is_that_model():
     assert (config.model_name, config.model.network) == ("dndf", "tests.lab.WarmForest")
 
 
-@pytest.mark.parametrize("name", ["dofen", "lcn", "sbn", "dndf", "mlp"])
+@pytest.mark.parametrize("name", ["dofen", "grove", "lcn", "sbn", "dndf", "mlp"])
 def test_each_model_trains_on_the_given_loss(name):
     settings = {"patience": None, "restore_best": False} if name == "sbn" else {}
     if name == "dndf":  # the paper's update of the leaves is for the likelihood alone

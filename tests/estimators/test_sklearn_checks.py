@@ -6,7 +6,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import tabtree
 
 QUICK = {"epochs": 10, "learning_rate": 0.05}
-DOFEN = {"n_trees": 32, "depth": 2, "hidden_size": 16, "n_forests": 2}
+DOFEN = {**QUICK, "m": 4, "depth": 2, "hidden_size": 16, "n_forests": 8, "epochs": 20}
+GROVE = {"n_trees": 32, "depth": 2, "hidden_size": 16, "n_forests": 2}
 LCN = {**QUICK, "depth": 4, "epochs": 30}
 ELCN = {**QUICK, "depth": 2, "n_members": 2}
 REPEATS = "A weight of 2 and a repeated row fall into different minibatches."
@@ -33,7 +34,9 @@ def test_the_shared_base(estimator, check):
 @pytest.mark.slow
 @checks(
     tabtree.LCNRegressor(**LCN),
-    tabtree.DOFENClassifier(**DOFEN, epochs=20, learning_rate=0.05),
+    tabtree.GroveClassifier(**GROVE, epochs=20, learning_rate=0.05),
+    tabtree.GroveRegressor(**GROVE),
+    tabtree.DOFENClassifier(**DOFEN),
     tabtree.DOFENRegressor(**DOFEN),
     tabtree.ELCNClassifier(**ELCN),
     tabtree.ELCNRegressor(**ELCN),

@@ -1,10 +1,7 @@
 """Each `fast.py` equals its `network.py`, and stands in only for exactly that network."""
 
 import ast
-import dataclasses
 import importlib
-import inspect
-import sys
 
 import flax.linen as nn
 import jax
@@ -15,13 +12,13 @@ import pytest
 from tabtree._utils.digests import code_digest
 from tabtree.layers import blocks
 from tabtree.layers.initialisers import initialise
-from tabtree.models import dndf, dofen, lcn, sbn
-from tabtree.models.dofen.fast_thresholds import Cuts, weighted_sum
+from tabtree.models import dndf, dofen, grove, lcn, sbn
+from tabtree.models.grove.fast_thresholds import Cuts, weighted_sum
 from tests.helpers import assert_trees_close, jittered
 
 TWINS = {
     name: importlib.import_module(f"tabtree.models.{name}.fast").TWINS
-    for name in ("dofen", "lcn", "sbn", "dndf")
+    for name in ("dofen", "grove", "lcn", "sbn", "dndf")
 }
 GENERATOR = np.random.default_rng(0)
 X = GENERATOR.normal(size=(6, 3)).astype(np.float32)
@@ -36,8 +33,13 @@ def small_dofen(**options):
     return dofen.DOFEN(3, 2, **sizes | options), (X, CODES)
 
 
+def small_grove(**options):
+    sizes = {"n_trees": 8, "depth": 3, "hidden_size": 12, "cardinalities": (3, 4)}
+    return grove.Grove(3, 2, **sizes | options), (X, CODES)
+
+
 def of_dofen(network, *columns):
-    return network(*columns), network.training_loss(*columns, lambda own: jnp.sin(own).mean())
+    return network(*columns), network.training_loss(*columns, lambda logits: jnp.sin(logits).mean())
 
 
 def of_lcn(network, inputs):
@@ -53,19 +55,17 @@ def of_forest(forest, rows):
     return forest(rows), forest.loss(rows, CLASSES, np.abs(X[:, 0])), forest.hard(rows)[1]
 
 
-RECIPE = {"own_thresholds": True, "disjoint_forests": True, "weight_layers": 0, "n_trees": 8}
+PAPERS_CONDITIONS = {"own_thresholds": False, "oblique": False, "n_trees": None}
 CASES = {
     "dofen folded": (*small_dofen(), of_dofen),
     "dofen numbers alone": (small_dofen(cardinalities=())[0], (X, None), of_dofen),
     "dofen heads": (*small_dofen(n_heads=2, condition_layers=2, output_layers=3), of_dofen),
     "dofen dropout": (*small_dofen(dropout=0.3, hidden_size=6), of_dofen),
-    "dofen recipe": (*small_dofen(**RECIPE), of_dofen),
-    "dofen recipe with heads": (*small_dofen(**RECIPE, n_heads=2), of_dofen),
-    "dofen oblique": (*small_dofen(**RECIPE, oblique=True, n_heads=2), of_dofen),
-    "dofen oblique, with Δ2": (
-        *small_dofen(own_thresholds=True, oblique=True, dropout=0.3),
-        of_dofen,
-    ),
+    "grove": (*small_grove(), of_dofen),
+    "grove with heads": (*small_grove(n_heads=2), of_dofen),
+    "grove on single columns": (*small_grove(oblique=False, disjoint_forests=False), of_dofen),
+    "grove with Δ2": (*small_grove(weight_layers=2, dropout=0.3), of_dofen),
+    "grove with Δ1": (*small_grove(**PAPERS_CONDITIONS, m=4, n_heads=2), of_dofen),
     "lcn": (lcn.LCN(3, 2, 4, 0.3, 0.1, head_layers=1, head_width=4), (X,), of_lcn),
     "lcn smooth": (lcn.LCN(3, 2, 4, 0.3, smooth=True), (SPARSE,), of_lcn),
     "lcn with no noise": (lcn.LCN(3, 2, 4), (SPARSE,), of_lcn),
@@ -76,7 +76,7 @@ CASES = {
     "sbn gathered, frozen": (sbn.SBN(3, 5, 2, train_w1=False), (X,), of_sbn),
     "dndf": (dndf.Forest(3, 2, 4, 3, 2, check_leaves=False), (X,), of_forest),
     "dndf joint": (dndf.Forest(3, 2, 2, 3, joint_leaves=True), (X,), of_forest),
-    "dndf lenet": (dndf.LeNet((3, 4), 5), (IMAGES,), lambda own, images: own(images, True)),
+    "dndf lenet": (dndf.LeNet((3, 4), 5), (IMAGES,), lambda net, images: net(images, True)),
 }
 
 
@@ -98,14 +98,14 @@ def test_the_twin_has_the_same_values_gradients_and_statistics(case, monkeypatch
 
     def results(module):
         def total(params):
-            found = module.apply(
+            outputs = module.apply(
                 variables | {"params": params},
                 *inputs,
                 method=method,
                 rngs=STREAMS,
                 mutable="batch_stats",
             )
-            return sum(jnp.sin(one).sum() for one in jax.tree.leaves(found[0])), found
+            return sum(jnp.sin(one).sum() for one in jax.tree.leaves(outputs[0])), outputs
 
         return jax.jit(jax.grad(total, has_aux=True))(variables["params"])
 
@@ -124,7 +124,7 @@ def test_the_thresholds_own_backward_pass_is_autodiffs_in_every_argument():
 
     def gradients(function):
         arguments = (*jnp.asarray(np.random.default_rng(0).normal(size=(4, 3, 2))), jnp.array(X.T))
-        return jax.grad(lambda own: jnp.sin(function(*own)).sum())(arguments)
+        return jax.grad(lambda arrays: jnp.sin(function(*arrays)).sum())(arguments)
 
     assert_trees_close(gradients(fast), gradients(plain), rtol=1e-4, atol=1e-5)
 
@@ -152,19 +152,6 @@ def test_a_subclass_a_swapped_part_and_an_accelerator_get_no_twin(monkeypatch):
     assert TWINS["dofen"].choose(stock) is stock
 
 
-def test_an_edited_network_runs_as_written_and_says_so(monkeypatch, caplog):
-    text = inspect.getsource(sys.modules[sbn.SBN.__module__])
-    for edited, is_same in (
-        (text.replace("# the weight", "# a weight"), True),
-        (text + "A = 1", False),
-    ):
-        assert edited != text
-        monkeypatch.setattr(inspect, "getsource", lambda module, edited=edited: edited)
-        chosen = dataclasses.replace(TWINS["sbn"]).choose(sbn.SBN(3, 5, 2))
-        assert (type(chosen) is not sbn.SBN) == is_same
-        assert ("has been edited" in caplog.text) != is_same
-
-
 @pytest.mark.parametrize(
     ("one", "other"),
     [
@@ -184,8 +171,8 @@ def smooth_loss(case):
 
     def loss(params):
         options = {"method": method, "rngs": STREAMS, "mutable": "batch_stats"}
-        found, _ = network.apply(variables | {"params": params}, *inputs, **options)
-        return jnp.sin(jax.tree.leaves(found)[:2][-1]).sum()  # the one in training mode
+        outputs, _ = network.apply(variables | {"params": params}, *inputs, **options)
+        return jnp.sin(jax.tree.leaves(outputs)[:2][-1]).sum()  # the one in training mode
 
     return loss, variables["params"]
 
@@ -222,7 +209,7 @@ def test_a_sum_over_blocks_has_its_true_second_derivative():
 
 
 @pytest.mark.parametrize(
-    "case", ["dofen heads", "dofen recipe", "lcn smooth", "lcn lln", "sbn", "dndf", "dndf lenet"]
+    "case", ["dofen heads", "grove", "lcn smooth", "lcn lln", "sbn", "dndf", "dndf lenet"]
 )
 def test_a_bare_module_computes_in_its_dtype(case):
     network, inputs, method = CASES[case]
@@ -231,6 +218,6 @@ def test_a_bare_module_computes_in_its_dtype(case):
     assert {leaf.dtype.name for leaf in jax.tree.leaves(shapes["params"])} == {"float32"}
     options = {"method": method, "rngs": STREAMS, "mutable": "batch_stats"}
     training = jax.eval_shape(lambda: short.apply(variables, *inputs, **options)[0])
-    found, expected = (jax.jit(own.apply)(variables, *inputs) for own in (short, network))
-    assert found.dtype == jax.tree.leaves(training)[0].dtype == jnp.bfloat16
-    np.testing.assert_allclose(np.float32(found), expected, atol=0.05 * np.abs(expected).max())
+    outputs, expected = (jax.jit(net.apply)(variables, *inputs) for net in (short, network))
+    assert outputs.dtype == jax.tree.leaves(training)[0].dtype == jnp.bfloat16
+    np.testing.assert_allclose(np.float32(outputs), expected, atol=0.05 * np.abs(expected).max())

@@ -1,3 +1,5 @@
+"""Our estimators, at their defaults but for the epochs."""
+
 from collections.abc import Callable
 
 import numpy as np
@@ -6,6 +8,7 @@ import tabtree.estimators.tables
 
 
 def prepare(case: str, data: dict[str, np.ndarray]) -> Callable[[], object]:
-    settings = {"column_choice": "random"} if case == "DOFEN" else {}
+    """Returns the function to time: one fit."""
+    settings = {"column_choice": "random"} if case == "Grove" else {}
     model = getattr(tabtree, f"{case}Classifier")(epochs=6, random_state=0, **settings)
     return lambda: model.fit(data["features"], data["classes"])

@@ -1,4 +1,4 @@
-"""The default DOFEN, CatBoost and LightGBM, on generated tables of 20 columns and two classes."""
+"""The default Grove, CatBoost and LightGBM, on generated tables of 20 columns and two classes."""
 
 import argparse
 import json
@@ -12,6 +12,7 @@ _TIMES = ("first fit", "batch", "one row")
 
 
 def main() -> None:
+    """Prints a table of times, memory and accuracy, and then the same as JSON."""
     parser = argparse.ArgumentParser(prog="scripts/benchmark rivals", description=__doc__)
     add = parser.add_argument
     add("--rows", type=int, nargs="+", default=[10**3, 10**4, 10**5, 10**6], metavar="N")
@@ -24,10 +25,10 @@ def main() -> None:
     for n_rows in options.rows:
         for name in options.models:
             print(f"Timing {name} on {n_rows:,} rows", file=sys.stderr)
-            found = in_fresh_process("benchmarks.rivals.measure", name, str(n_rows))
-            lines.append({"rows": n_rows, "model": name, **found})
-            rest = f"{found['memory']:,.0f} MB", f"{found['accuracy']:.3f}"
-            table.append([f"{n_rows:,}", name, *(duration(found[key]) for key in _TIMES), *rest])
+            figures = in_fresh_process("benchmarks.rivals.measure", name, str(n_rows))
+            lines.append({"rows": n_rows, "model": name, **figures})
+            rest = f"{figures['memory']:,.0f} MB", f"{figures['accuracy']:.3f}"
+            table.append([f"{n_rows:,}", name, *(duration(figures[key]) for key in _TIMES), *rest])
     print_table(table)
     print(json.dumps(lines))
 

@@ -1,19 +1,41 @@
-"""DOFEN's settings. The defaults are the paper's."""
+"""DOFEN's settings."""
 
-from typing import ClassVar, Literal
+import dataclasses
+from typing import Any, ClassVar, Literal
 
-from tabtree._utils.settings import Count, Natural, Rate, settings
-from tabtree.core.variants import NetworkConfig
-from tabtree.data.encoding.layout import Scaling
+from tabtree._utils.settings import Count, Rate, settings
+from tabtree.core.variants import NetworkConfig, make_network
+from tabtree.data.encoding.layout import Layout, Scaling
 from tabtree.models.dofen.network import DOFEN
 
 
 @settings
 class Config(NetworkConfig):
+    """Holds the settings of DOFEN. The defaults are the paper's.
+
+    Attributes:
+        m: The number of trees per column. Each column gives m × `depth` conditions.
+        depth: The number of conditions in a tree, the paper's d. It is at least 2.
+        n_forests: The number of forests whose logits are averaged to predict.
+        n_train_forests: The number of forests that are drawn at each training step, or None for
+            `n_forests`. Fewer give the same expected gradient in less time.
+        n_heads: The number of weights per tree. Each mixes its own slice of the embeddings.
+        hidden_size: The width of the trees' embeddings and of the head Δ3.
+        dropout: The dropout rate in the trees' networks Δ2 and in the head Δ3.
+        condition_layers: The number of linear layers in Δ1, which turns a column into conditions.
+        weight_layers: The number of linear layers in Δ2, which turns a tree's conditions into its
+            weight.
+        output_layers: The number of linear layers in the head Δ3.
+        single_forest: Whether to use one forest of all the trees, which is the paper's first
+            ablation.
+        column_choice: How the trees get their columns. "random" is the paper's shuffle. With
+            "catboost", its second ablation, each tree tests the columns of one tree of a fitted
+            CatBoost model.
+    """
+
     networks: ClassVar = {DOFEN: {}}
     largest_automatic_batch: ClassVar[int] = 128
 
-    # `DOFEN` describes each of these.
     m: Count = DOFEN.m
     depth: Count = DOFEN.depth
     n_forests: Count = DOFEN.n_forests
@@ -22,23 +44,10 @@ class Config(NetworkConfig):
     hidden_size: Count = DOFEN.hidden_size
     dropout: Rate = DOFEN.dropout
     condition_layers: Count = DOFEN.condition_layers
-    weight_layers: Natural = DOFEN.weight_layers
+    weight_layers: Count = DOFEN.weight_layers
     output_layers: Count = DOFEN.output_layers
     single_forest: bool = DOFEN.single_forest
-    own_thresholds: bool = DOFEN.own_thresholds
-    n_trees: Count | None = DOFEN.n_trees
-    disjoint_forests: bool = DOFEN.disjoint_forests
-    oblique: bool = DOFEN.oblique
-
-    # Beyond the paper too.
-    expand_columns: bool = False  # categories and gaps become numeric columns: see `expansion`
-    gentle: bool = (
-        False  # it starts near the constant model, and what all trees share learns slowly
-    )
-
-    # The paper's second ablation: each tree tests the columns of one tree of a fitted CatBoost.
-    # "importance", beyond the paper, has `own_thresholds` test the useful columns more often.
-    column_choice: Literal["random", "catboost", "importance"] = "random"
+    column_choice: Literal["random", "catboost"] = "random"
 
     scaling: Scaling = "quantile"
     epochs: Count = 500
@@ -50,25 +59,26 @@ class Config(NetworkConfig):
             )
         if self.depth < 2:
             raise ValueError("'depth' must be at least 2: Δ2 normalises over a tree's conditions.")
-        if not self.own_thresholds and (self.n_trees or self.column_choice == "importance"):
-            raise ValueError("'n_trees' and column_choice='importance' need 'own_thresholds'.")
-        if self.oblique and not self.own_thresholds:
-            raise ValueError("'oblique' needs 'own_thresholds'.")
-        if self.own_thresholds and (self.column_choice == "catboost" or self.condition_layers > 1):
-            raise ValueError(
-                "column_choice='catboost' and 'condition_layers' need own_thresholds=False."
-            )
-        if self.disjoint_forests and (self.single_forest or self.n_train_forests):
-            raise ValueError("'single_forest' and 'n_train_forests' need disjoint_forests=False.")
-        if self.disjoint_forests and self.n_trees and self.m != DOFEN.m:
-            raise ValueError("'m' has no effect on disjoint forests while 'n_trees' is set.")
-        name, size = ("n_trees", self.n_trees) if self.n_trees else ("m", self.m)
-        if self.disjoint_forests and size % self.n_forests:
-            raise ValueError(
-                f"'n_forests' ({self.n_forests}) must divide {name!r} ({size}) to be disjoint."
-            )
+
+    def build_network(self, layout: Layout, n_outputs: int, may_import: bool = False) -> DOFEN:
+        """Returns the Flax module that these settings describe.
+
+        Args:
+            layout: The numeric and categorical columns that it reads.
+            n_outputs: The number of its logits.
+            may_import: Whether a module that `network` or its options name may be imported. A
+                name that comes from a model file must not be.
+        """
+        return make_network(self, DOFEN, may_import, **self.field_values(DOFEN, layout, n_outputs))
+
+    def field_values(self, module: type[DOFEN], layout: Layout, n_outputs: int) -> dict[str, Any]:
+        """Returns those of a Flax module's fields that the settings and the data decide."""
+        names = {field.name for field in dataclasses.fields(module)}
+        values = {name: value for name, value in vars(self).items() if name in names}
+        sizes = {"n_numeric": layout.n_numeric, "cardinalities": layout.cardinalities}
+        return {**values, **sizes, "n_outputs": n_outputs}
 
     def search_space(self) -> dict[str, str]:
-        """The paper's grid, and the optimiser's settings."""
-        sizes = {} if self.n_trees or self.disjoint_forests else {"m": "16,32,64"}
-        return sizes | {"depth": "3,4,6,8", "dropout": "0.0,0.1,0.2"} | super().search_space()
+        """Returns the paper's grid, with the optimiser's settings, for `tabtree tune`."""
+        grid = {"m": "16,32,64", "depth": "3,4,6,8", "dropout": "0.0,0.1,0.2"}
+        return grid | super().search_space()

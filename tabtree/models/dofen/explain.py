@@ -1,127 +1,129 @@
 """What a trained DOFEN attends to: its trees' weights, and the columns behind them."""
 
-from __future__ import annotations
+from collections.abc import Callable, Iterator
 
-from collections.abc import Iterator
-from functools import partial
-from typing import TYPE_CHECKING, Any
-
-import jax
-import jax.numpy as jnp
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
+from tabtree.core.contract import find_model
+from tabtree.core.trained_model import TrainedModel
+from tabtree.data.dataset import count_rows
+from tabtree.data.encoding.layout import Arrays
 from tabtree.errors import InputError
-from tabtree.models.dofen.fit import Forest, ForestLoss
-from tabtree.models.dofen.network import REMOVED
-from tabtree.training.prediction import chunks
-from tabtree.training.problem import Variables
+from tabtree.models.dofen.predictor import Predictor
+from tabtree.training.batches import gather, length_of
 
-if TYPE_CHECKING:  # the Flax module beside this file should load without pandas
-    import pandas as pd
-
-    from tabtree.core.trained_model import TrainedModel
+_CHUNK_ROWS = 1024  # whose weights, one for every tree, are held at a time
 
 
-def tree_weights(model: TrainedModel, inputs: Any) -> np.ndarray:
-    """w, before any softmax: [rows, trees, heads]. A bag's trees follow one another."""
-    return np.hstack(_of_each(_weights, model, inputs))
+def predictors_of(model: TrainedModel) -> list[Predictor]:
+    """Returns a `Predictor` for each model of a bag, or for the only model."""
+    cls = getattr(find_model(model.name), "Predictor", None)
+    if not (isinstance(cls, type) and issubclass(cls, Predictor)):
+        raise InputError(
+            f"This needs a 'dofen' model, or one built on it, but got a {model.name!r} one."
+        )
+    return [cls.of(member.fitted) for member in model.bags]
 
 
-def tree_shares(model: TrainedModel, inputs: Any) -> np.ndarray:
-    """[rows, trees]: softmax(w) over the pool, or over each forest if they are disjoint."""
-    return np.hstack(each := _of_each(_shares, model, inputs)) / len(each)
+def tree_weights(model: TrainedModel, inputs: ArrayLike) -> np.ndarray:
+    """Computes the weight w that each tree gives itself for each row, before any softmax.
 
+    Args:
+        model: A trained DOFEN or Grove.
+        inputs: Rows, as the model's `predict` takes them.
 
-def feature_importance(model: TrainedModel, inputs: Any) -> pd.DataFrame:
-    """Per row, each column's share of the trees' conditions, weighted by `tree_shares`.
-
-    Each row sums to one. `.mean()` of the frame is the overall importance.
+    Returns:
+        An array [rows, trees, heads]. In a bag, the models' trees follow one another.
     """
-    import pandas as pd
-
-    forests, names = forests_of(model), model.feature_names
-    each = _of_each(_importance, model, inputs)
-    totals = np.zeros((len(names), len(each[0])))
-    for forest, shares in zip(forests, each, strict=True):
-        np.add.at(totals, forest.origins, shares.T)
-    return pd.DataFrame(totals.T / len(forests), columns=names)
+    predictors = predictors_of(model)
+    return _by_chunk(model, inputs, lambda rows: _weights(predictors, rows))
 
 
-def tree_statistics(model: TrainedModel, inputs: Any, groups: Any = None) -> pd.DataFrame:
-    """Per tree: its `columns`, and the `mean` and `deviation` of its weight over the rows.
+def tree_shares(model: TrainedModel, inputs: ArrayLike) -> np.ndarray:
+    """Returns the softmax of the trees' weights, as [rows, trees]. Each row sums to one."""
+    predictors = predictors_of(model)
+    shares = _by_chunk(
+        model, inputs, lambda rows: np.hstack([p.tree_shares(rows) for p in predictors])
+    )
+    return shares / len(predictors)
 
-    With one group per row, such as the class, it adds `mean[group]`. Heads are averaged.
+
+def feature_importance(model: TrainedModel, inputs: ArrayLike) -> pd.DataFrame:
+    """Computes the paper's importance: each column's share of the conditions, by tree weight.
+
+    A tree counts by the softmax of its weight for the row, and each of its conditions has an
+    equal part. Grove's oblique condition divides its part among the columns that it mixes.
+
+    Args:
+        model: A trained DOFEN or Grove.
+        inputs: Rows, as the model's `predict` takes them.
+
+    Returns:
+        A frame [rows, columns] whose rows sum to one. Its `mean()` is the overall importance.
     """
-    import pandas as pd
+    predictors, names = predictors_of(model), model.feature_names
+    usages = [predictor.column_usage(len(names)) for predictor in predictors]
 
-    forests, encoded = forests_of(model), model.encoder.encode(model.as_rows(inputs))
-    n_rows = len(jax.tree.leaves(encoded)[0])
+    def importance(rows: Arrays) -> np.ndarray:
+        pairs = zip(predictors, usages, strict=True)
+        return np.mean([predictor.tree_shares(rows) @ usage for predictor, usage in pairs], axis=0)
+
+    return pd.DataFrame(_by_chunk(model, inputs, importance), columns=names)
+
+
+def tree_statistics(
+    model: TrainedModel, inputs: ArrayLike, groups: ArrayLike | None = None
+) -> pd.DataFrame:
+    """Summarises each tree's weight over some rows. The heads are averaged.
+
+    Args:
+        model: A trained DOFEN or Grove.
+        inputs: Rows, as the model's `predict` takes them.
+        groups: A value for each row, such as its class.
+
+    Returns:
+        A frame with a row for each tree. `columns` names the column of each of its conditions;
+        Grove's oblique condition comes last, under the column that weighs most in its mix. `mean`
+        and `deviation` describe the tree's weight, and `mean[GROUP]` is its mean in one group.
+    """
+    predictors, rows = predictors_of(model), model.as_rows(inputs)
+    n_rows = count_rows(rows)
     codes, names = pd.factorize(np.zeros(n_rows) if groups is None else np.asarray(groups), True)
     if len(codes) != n_rows or not n_rows or codes.min() < 0:
         raise InputError(f"Expected rows, and a group for each of the {n_rows}.")
 
-    sums, squares = np.zeros(1), np.zeros(1)  # [groups, trees, heads] and [trees, heads]
-    for weights, chunk_codes in _weight_chunks(forests, encoded, codes):
+    sums, squares = np.zeros(1), np.zeros(1)  # become [groups, trees, heads] and [trees, heads]
+    for chunk, chunk_codes in _chunks((model.encoder.encode(rows), codes)):
+        weights = _weights(predictors, chunk).astype(np.float64)
         sums = sums + np.tensordot(np.eye(len(names))[chunk_codes].T, weights, axes=1)
         squares = squares + np.square(weights).sum(axis=0)
     mean = sums.sum(axis=0) / n_rows
     deviation = np.sqrt(np.maximum(squares / n_rows - np.square(mean), 0))
 
-    places = [own.origins[tree_columns(own.objective, own.variables)] for own in forests]
-    columns = np.array(model.feature_names)[np.concatenate(places)]
-    table = {"columns": [tuple(tree) for tree in columns.tolist()], "mean": mean.mean(axis=1)}
-    table["deviation"] = deviation.mean(axis=1)
+    columns = np.concatenate([predictor.tree_columns() for predictor in predictors])
+    table = {
+        "columns": [tuple(tree) for tree in np.array(model.feature_names)[columns].tolist()],
+        "mean": mean.mean(axis=1),
+        "deviation": deviation.mean(axis=1),
+    }
     if groups is not None:
         for name, total, count in zip(names, sums, np.bincount(codes), strict=True):
             table[f"mean[{name}]"] = total.mean(axis=1) / count
     return pd.DataFrame(table).rename_axis("tree")
 
 
-def forests_of(model: TrainedModel) -> list[Forest]:
-    model.require("dofen", takes_bags=True)
-    return [Forest.of(bag.fitted) for bag in model.bags]
+def _weights(predictors: list[Predictor], rows: Arrays) -> np.ndarray:
+    return np.hstack([predictor.tree_weights(rows) for predictor in predictors])
 
 
-def _weight_chunks(
-    forests: list[Forest], encoded: Any, codes: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    for (inputs, chunk_codes), n_real in chunks((encoded, codes), forests[0].objective.chunk_rows):
-        each = [_weights(own.objective, own.variables, own.inputs(inputs)) for own in forests]
-        yield np.hstack(each, dtype=np.float64)[:n_real], chunk_codes[:n_real]
+def _by_chunk(
+    model: TrainedModel, inputs: ArrayLike, function: Callable[[Arrays], np.ndarray]
+) -> np.ndarray:
+    return model.map_encoded(lambda rows: np.concatenate([*map(function, _chunks(rows))]), inputs)
 
 
-def _of_each(function: Any, model: TrainedModel, inputs: Any) -> list[np.ndarray]:
-    return [
-        model.map_encoded(partial(own.over_rows, function), inputs) for own in forests_of(model)
-    ]
-
-
-def tree_columns(objective: ForestLoss, variables: Variables) -> Any:
-    """int [trees, depth]."""
-    network, trees = objective.network, variables["structure"]["trees"]
-    return trees if network.own_thresholds else trees // (network.m * network.depth)
-
-
-@partial(jax.jit, static_argnums=0)
-def _weights(objective: ForestLoss, variables: Variables, inputs: Any) -> jax.Array:
-    weights: Any = objective.network.apply(
-        variables, *objective.columns(inputs), method="tree_weights"
-    )
-    return weights.transpose(2, 1, 0)
-
-
-def _shares(objective: ForestLoss, variables: Variables, inputs: Any) -> jax.Array:
-    weights = _weights(objective, variables, inputs)
-    if not objective.network.disjoint_forests:
-        return jax.nn.softmax(weights, axis=1).mean(axis=2)
-    # Trees of different forests never compete, so their weights have no common scale.
-    forests = variables["structure"]["forests"]
-    within = jax.nn.softmax(weights[:, forests], axis=2, where=(forests != REMOVED)[..., None])
-    return jnp.zeros(weights.shape[:2]).at[:, forests].add(within.mean(axis=3)) / len(forests)
-
-
-def _importance(objective: ForestLoss, variables: Variables, inputs: Any) -> jax.Array:
-    shares = _shares(objective, variables, inputs)
-    columns = tree_columns(objective, variables)
-    usage = jax.nn.one_hot(columns, objective.layout.n_columns).mean(axis=1)  # [trees, columns]
-    return jnp.matmul(shares, usage, precision="highest")
+def _chunks(arrays: Arrays | tuple) -> Iterator:
+    for start in range(0, length_of(arrays), _CHUNK_ROWS):
+        yield gather(arrays, slice(start, start + _CHUNK_ROWS))

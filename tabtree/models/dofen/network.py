@@ -1,42 +1,41 @@
-"""DOFEN, as the paper has it:
+"""DOFEN's network, as the paper has it.
 
-M = Δ1(x)                    each column gives m·d soft conditions
-O = reshape(π(M))            a fixed shuffle deals them into relaxed oblivious trees of depth d
-w_i = Δ2_i(o_i)              each tree weighs itself, for this row
-f = Σ_{i∈S} softmax(w_S)_i·e_i     a forest S mixes its trees' embeddings
-ŷ = mean over S of Δ3(f)     one head serves all forests
+M = Δ1(x)                         each column gives m·d soft conditions
+O = reshape(π(M))                 a fixed shuffle deals them into relaxed oblivious trees
+w_i = Δ2_i(o_i)                   each tree gives itself a weight for this row
+f = Σ_{i∈S} softmax(w_S)_i·e_i    a forest S mixes its trees' embeddings
+ŷ = mean over S of Δ3(f)          one head serves all forests
 """
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import DTypeLike
 
-from tabtree.layers.initialisers import fan_in_uniform
+from tabtree.layers.initialisers import fan_in_uniform, initialise
 from tabtree.layers.modules import cast, make_part
 from tabtree.layers.noise import dropout
 from tabtree.layers.precision import EXACT
-from tabtree.models.dofen.thresholds import Thresholds, spread_columns
+from tabtree.training.problem import Variables
 
-EPSILON = 1e-5
+EPSILON = 1e-5  # of the layer norms
 REMOVED = -1  # in a forest's list of trees, the place of one that was pruned
-SUM_GAIN = 4.0  # so that from the first step a row attends to a few trees, not to all alike
 
 Part = Callable[..., nn.Module]  # a module's class
 
 
-class _Layers(nn.Module):
-    """Flax's `Dense` and `LayerNorm`, with separate weights for each column or tree in `groups`."""
+class _GroupedLayers(nn.Module):
+    """Offers Flax's `Dense` and `LayerNorm`, with separate weights for each column or tree."""
 
     n_layers: int = 1
-    dtype: Any = None
+    dtype: DTypeLike | None = None
 
     def linear(self, suffix: str, values: jax.Array, width: int, *groups: int) -> jax.Array:
-        """[..., *groups, inputs] → [..., *groups, width]."""
+        """Maps [..., *groups, inputs] to [..., *groups, width], with a kernel for each group."""
         uniform, shape = fan_in_uniform(values.shape[-1]), (*groups, values.shape[-1], width)
         kernel = self.param(f"kernel{suffix}", uniform, shape)
         bias = self.param(f"bias{suffix}", uniform, (*groups, width))
@@ -44,6 +43,7 @@ class _Layers(nn.Module):
         return jnp.einsum("...i,...io->...o", values, kernel, precision=EXACT) + bias
 
     def norm(self, suffix: str, values: jax.Array, *groups: int) -> jax.Array:
+        """Normalises the last axis of [..., *groups, inputs], then scales and shifts by group."""
         scale = self.param(f"scale{suffix}", nn.initializers.ones, (*groups, values.shape[-1]))
         shift = self.param(f"shift{suffix}", nn.initializers.zeros, (*groups, values.shape[-1]))
         layer = nn.LayerNorm(EPSILON, use_scale=False, use_bias=False, use_fast_variance=False)
@@ -51,17 +51,24 @@ class _Layers(nn.Module):
         return values * scale + shift
 
 
-class Conditions(_Layers):
-    """Δ1 for numbers: sigmoid(w·x + b), soft thresholds on one column."""
+class Conditions(_GroupedLayers):
+    """Computes Δ1 for numeric columns: sigmoid(w·x + b), soft thresholds on one column each.
+
+    Attributes:
+        n_conditions: The number of conditions that each column gives.
+        n_layers: The number of linear layers, with a ReLU between them.
+        dtype: The type of the computation. Parameters stay float32.
+    """
 
     n_conditions: int = 64
 
     @nn.compact
     def __call__(self, numeric: jax.Array, train: bool = False) -> jax.Array:
-        """[rows, columns] → [rows, columns, conditions]."""
+        """Maps values [rows, columns] to conditions [rows, columns, n_conditions]."""
         return self.per_column(numeric[..., None])
 
     def per_column(self, hidden: jax.Array) -> jax.Array:
+        """Applies each column's layers and the sigmoid to [rows, columns, inputs]."""
         for i in range(self.n_layers):
             hidden = nn.relu(hidden) if i else hidden
             hidden = self.linear(f"_{i}", hidden, self.n_conditions, hidden.shape[1])
@@ -69,28 +76,35 @@ class Conditions(_Layers):
 
 
 class CategoryConditions(Conditions):
-    """Δ1 for categories: an embedding and a layer norm, then as for numbers."""
+    """Computes Δ1 for categorical columns: an embedding and a layer norm, then as for numbers.
 
-    cardinalities: tuple[int, ...] = ()  # code 0 of each column is the unknown category
+    Attributes:
+        cardinalities: The number of codes in each column. Code 0 is the unknown category.
+    """
+
+    cardinalities: tuple[int, ...] = ()
 
     @nn.compact
     def __call__(self, codes: jax.Array, train: bool = False) -> jax.Array:
-        """int [rows, columns] → [rows, columns, conditions]."""
+        """Maps integer codes [rows, columns] to conditions [rows, columns, n_conditions]."""
         starts = np.cumsum([0, *self.cardinalities[:-1]])
 
-        def initialise(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
-            # The unknown slot may never train, so it starts neutral and not at random.
+        def draw(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+            # The unknown category may never train, so it starts neutral and not at random.
             return jax.random.normal(key, shape, jnp.float32).at[starts].set(0)
 
-        table = self.param("embedding", initialise, (sum(self.cardinalities), self.n_conditions))
+        table = self.param("embedding", draw, (sum(self.cardinalities), self.n_conditions))
         return self.per_column(self.norm("", jnp.asarray(table)[codes + starts], len(starts)))
 
 
-class TreeWeights(_Layers):
-    """Δ2, for each tree its own: norm, dropout, linear; with a ReLU between such blocks.
+class TreeWeights(_GroupedLayers):
+    """Computes Δ2, a separate small network for each tree, from its conditions to its weight.
 
-    With no layers, which is beyond the paper, w is a weighted sum of the conditions. exp(w) is
-    then a product of one factor per condition: a soft "and", as in a leaf of a hard tree.
+    Attributes:
+        n_heads: The number of weights that each tree gives.
+        dropout: The dropout rate.
+        n_layers: The number of blocks of norm, dropout and linear layer, with a ReLU between them.
+        dtype: The type of the computation. Parameters stay float32.
     """
 
     n_heads: int = 1
@@ -98,14 +112,8 @@ class TreeWeights(_Layers):
 
     @nn.compact
     def __call__(self, conditions: jax.Array, train: bool = False) -> jax.Array:
-        """O [rows, trees, depth] → w [rows, trees, heads]."""
+        """Maps O [rows, trees, depth] to w [rows, trees, heads]."""
         hidden, (_, n_trees, depth) = conditions, conditions.shape
-        if not self.n_layers:
-            uniform, shape = fan_in_uniform(depth), (n_trees, depth, self.n_heads)
-            kernel = self.param("kernel", lambda key: SUM_GAIN * uniform(key, shape))
-            bias = self.param("bias", nn.initializers.zeros, (n_trees, self.n_heads))
-            hidden, kernel, bias = cast(self.dtype, hidden, kernel, bias)
-            return jnp.einsum("rtd,tdh->rth", hidden, kernel, precision=EXACT) + bias
         for i, width in enumerate([depth] * (self.n_layers - 1) + [self.n_heads]):
             hidden = self.norm(f"_{i}", nn.relu(hidden) if i else hidden, n_trees)
             hidden = dropout(self, hidden, self.dropout, train)
@@ -113,15 +121,22 @@ class TreeWeights(_Layers):
         return hidden
 
 
-class Head(_Layers):
-    """Δ3: norm, dropout, linear; with a ReLU between such blocks."""
+class Head(_GroupedLayers):
+    """Computes Δ3, the network that turns each forest's embedding into logits.
+
+    Attributes:
+        n_outputs: The number of logits.
+        dropout: The dropout rate.
+        n_layers: The number of blocks of norm, dropout and linear layer, with a ReLU between them.
+        dtype: The type of the computation. Parameters stay float32.
+    """
 
     n_outputs: int = 1
     dropout: float = 0.0
 
     @nn.compact
     def __call__(self, hidden: jax.Array, train: bool = False) -> jax.Array:
-        """f [forests, rows, hidden] → logits [forests, rows, outputs]."""
+        """Maps f [forests, rows, hidden] to logits [forests, rows, outputs]."""
         for i, width in enumerate([hidden.shape[-1]] * (self.n_layers - 1) + [self.n_outputs]):
             hidden = self.norm(f"_{i}", nn.relu(hidden) if i else hidden)
             hidden = dropout(self, hidden, self.dropout, train)
@@ -130,24 +145,34 @@ class Head(_Layers):
 
 
 class Forests(nn.Module):
-    """The trees' embeddings E, and the head that all forests share."""
+    """Holds the trees' embeddings E, and the head that all forests share."""
 
     n_trees: int
     hidden_size: int
     make_head: Callable[[], nn.Module]
-    dtype: Any = None
+    dtype: DTypeLike | None = None
 
     def setup(self) -> None:
+        """Creates the embeddings and the head, whose parameters lie beside them."""
         shape = (self.n_trees, self.hidden_size)
         self.embeddings = self.param("embeddings", nn.initializers.normal(1.0, jnp.float32), shape)
         self.head = self.make_head()
         nn.share_scope(self, self.head)
 
     def __call__(self, weights: jax.Array, forests: jax.Array, train: bool) -> jax.Array:
+        """Returns Δ3(f), the logits [forests, rows, outputs], from the arguments of `mix`."""
         return self.head(self.mix(weights, forests), train)
 
     def mix(self, weights: jax.Array, forests: jax.Array) -> jax.Array:
-        """w [heads, trees, rows] and int [forests, size] → f [forests, rows, hidden]."""
+        """Returns f, each forest's weighted mean of its trees' embeddings.
+
+        Args:
+            weights: w, as [heads, trees, rows].
+            forests: The numbers of each forest's trees, as [forests, size].
+
+        Returns:
+            An array [forests, rows, hidden].
+        """
         weights, embeddings = cast(self.dtype, weights, self.embeddings)
         # softmax(w_S): [heads, forests, size, rows]
         shares = nn.softmax(weights[:, forests], axis=2, where=(forests != REMOVED)[..., None])
@@ -158,114 +183,127 @@ class Forests(nn.Module):
 
 
 class DOFEN(nn.Module):
-    """Columns → conditions (Δ1) → trees → their weights (Δ2) → forests → logits (Δ3).
+    """Maps columns to conditions (Δ1), trees, their weights (Δ2), forests, and logits (Δ3).
 
-    >>> network = DOFEN(n_numeric=10, n_outputs=2)
-    >>> variables = network.init(jax.random.key(0), jnp.zeros((1, 10)))
-    >>> network.apply(variables, jnp.ones((5, 10))).shape
-    (5, 2)
+    The collection "structure" holds what was drawn when the model was built: `trees`, the
+    conditions of each tree, and `forests`, the trees of each forest that is used for prediction.
+    Training needs the random stream "forests" and, with dropout, "dropout".
 
-    The "structure" collection holds what was drawn when the model was built: `trees`, the
-    conditions of each tree, and `forests`, the trees of each forest used for prediction.
-    Training needs the random streams "forests" and, with dropout, "dropout".
+    The fields from `m` to `single_forest` are the settings that `dofen.Config` describes. A part
+    is a module's class, which is built with those of the stock part's fields that it declares.
+
+    Attributes:
+        n_numeric: The number of numeric columns.
+        n_outputs: The number of logits.
+        cardinalities: The number of codes in each categorical column. Code 0 means unknown.
+        conditions: The part that computes Δ1 for numeric columns.
+        category_conditions: The part that computes Δ1 for categorical columns.
+        tree_network: The part that computes Δ2.
+        head: The part that computes Δ3.
+        dtype: The type of the computation. Parameters stay float32.
+
+    Example:
+        >>> network = DOFEN(n_numeric=10, n_outputs=2, m=2, n_forests=4)
+        >>> variables = jax.jit(network.init)(jax.random.key(0), jnp.zeros((1, 10)))
+        >>> jax.jit(network.apply)(variables, jnp.ones((5, 10))).shape
+        (5, 2)
     """
 
     n_numeric: int
     n_outputs: int
-    cardinalities: tuple[int, ...] = ()  # of the categorical columns; code 0 means unknown
-    m: int = 16  # trees per column; each column gives m × depth conditions
-    depth: int = 4  # the paper's d
-    n_forests: int = 100  # for prediction
-    n_train_forests: int | None = None  # drawn at each training step; by default `n_forests`
-    n_heads: int = 1  # weights per tree, each mixing its own slice of the embedding
+    cardinalities: tuple[int, ...] = ()
+
+    m: int = 16
+    depth: int = 4
+    n_forests: int = 100
+    n_train_forests: int | None = None
+    n_heads: int = 1
     hidden_size: int = 128
     dropout: float = 0.0
-    condition_layers: int = 1  # in Δ1
-    weight_layers: int = 2  # in Δ2; 0, beyond the paper, is a weighted sum of the conditions
-    output_layers: int = 2  # in Δ3
-    single_forest: bool = False  # the paper's first ablation: one forest of the whole pool
+    condition_layers: int = 1
+    weight_layers: int = 2
+    output_layers: int = 2
+    single_forest: bool = False
 
-    # Beyond the paper.
-    own_thresholds: bool = False  # in place of the shuffle; `trees` then holds columns
-    n_trees: int | None = None  # with `own_thresholds`; by default m × columns
-    disjoint_forests: bool = False  # the pool is cut into `n_forests` parts, never redrawn
-    oblique: bool = False  # with `own_thresholds`: one more condition a tree, on a mix of columns
-
-    # The parts. Each is given those of the keywords in `setup` that it has fields for.
     conditions: Part = Conditions
     category_conditions: Part = CategoryConditions
     tree_network: Part = TreeWeights
     head: Part = Head
-    dtype: Any = None  # of the computation; parameters stay float32
+    dtype: DTypeLike | None = None
 
     @property
     def n_columns(self) -> int:
+        """Returns the number of numeric and categorical columns, the paper's N_col."""
         return self.n_numeric + len(self.cardinalities)
 
     @property
-    def forest_size(self) -> int:
-        """The paper's N_estimator."""
-        return max(2, math.isqrt(self.n_columns)) * self.m
+    def pool_size(self) -> int:
+        """Returns the number of trees before any pruning, the paper's N_rODT."""
+        return self.m * self.n_columns
 
     @property
-    def pool_size(self) -> int:
-        return self.n_trees or self.m * self.n_columns
+    def forest_size(self) -> int:
+        """Returns the number of trees in a forest, the paper's N_estimator."""
+        return max(2, math.isqrt(self.n_columns)) * self.m
 
     def setup(self) -> None:
-        # Condition k of column c has the number c × m × depth + k. Parameters take their sizes
-        # from `trees`, so pruned variables run on the same module.
-        self.trees = self.variable("structure", "trees", self._draw_trees)
-        self.forests = self.variable("structure", "forests", self._draw, "params", self.n_forests)
-
-        def part(cls: Part, n_layers: int, **sizes: Any) -> nn.Module:
-            return make_part(
-                cls, n_layers=n_layers, dropout=self.dropout, dtype=self.dtype, **sizes
-            )
-
+        """Draws the trees and the forests, and builds the parts."""
+        # Parameters take their sizes from `trees`, so pruned variables run on the same module.
+        self.trees = self.variable("structure", "trees", self.draw_trees)
+        self.forests = self.variable(
+            "structure", "forests", self.draw_forests, "params", self.n_forests
+        )
         sizes = {"n_conditions": self.m * self.depth, "cardinalities": self.cardinalities}
-        self.numeric = part(self.conditions, self.condition_layers, **sizes)
-        self.categorical = part(self.category_conditions, self.condition_layers, **sizes)
-        swapped = None if self.conditions is Conditions else self.conditions
-        self.thresholds = Thresholds(self.cardinalities, swapped, self.dtype, self.oblique)
-        self.weights = part(self.tree_network, self.weight_layers, n_heads=self.n_heads)
+        self.numeric = self.build_part(self.conditions, self.condition_layers, **sizes)
+        self.categorical = self.build_part(self.category_conditions, self.condition_layers, **sizes)
+        self.weights = self.build_part(self.tree_network, self.weight_layers, n_heads=self.n_heads)
         self.ensemble = Forests(
             len(self.trees.value),
             self.hidden_size,
-            lambda: part(self.head, self.output_layers, n_outputs=self.n_outputs),
+            lambda: self.build_part(self.head, self.output_layers, n_outputs=self.n_outputs),
             self.dtype,
         )
 
     def __call__(
         self, numeric: jax.Array, categorical: jax.Array | None = None, train: bool = False
     ) -> jax.Array:
-        """ŷ, the mean of the forests' logits: [rows, outputs]."""
+        """Returns ŷ, the mean of the forests' logits.
+
+        Args:
+            numeric: The scaled numeric columns, as [rows, n_numeric].
+            categorical: The integer codes of any categorical columns, as [rows, columns].
+            train: Whether to draw new forests and to apply dropout.
+
+        Returns:
+            Logits [rows, n_outputs].
+        """
         return self.forest_logits(numeric, categorical, train).mean(axis=0)
 
     def forest_logits(
         self, numeric: jax.Array, categorical: jax.Array | None = None, train: bool = False
     ) -> jax.Array:
-        """Δ3(f): [forests, rows, outputs]. Training draws new forests at each step."""
+        """Returns Δ3(f), each forest's logits, as [forests, rows, outputs]."""
         weights = self.tree_weights(numeric, categorical, train)
         return self.ensemble(weights, self.chosen_forests(train), train)
 
     def tree_weights(
         self, numeric: jax.Array, categorical: jax.Array | None = None, train: bool = False
     ) -> jax.Array:
-        """w = Δ2(O): [heads, trees, rows]."""
+        """Returns w = Δ2(O), the trees' weights before any softmax, as [heads, trees, rows]."""
         return self.weights(self.tree_conditions(numeric, categorical, train), train).T
 
     def tree_conditions(
         self, numeric: jax.Array, categorical: jax.Array | None = None, train: bool = False
     ) -> jax.Array:
-        """O: [rows, trees, depth], and one more if `oblique`."""
+        """Returns O, the conditions of each tree, as [rows, trees, depth]."""
         self.check_columns(numeric, categorical)
-        if self.own_thresholds:
-            return self.thresholds(numeric, categorical, self.trees.value, train)
         # M = Δ1(x): [rows, columns, m × depth]
         parts = [self.numeric(numeric, train)] if self.n_numeric else []
-        parts += [self.categorical(categorical, train)] if self.cardinalities else []
-        if wrong := [own.shape for own in parts if own.shape[2:] != (self.m * self.depth,)]:
-            raise ValueError(f"Conditions must be [rows, columns, n_conditions], not {wrong[0]}.")
+        if self.cardinalities:
+            parts.append(self.categorical(categorical, train))
+        for shape in (part.shape for part in parts):
+            if shape[2:] != (self.m * self.depth,):
+                raise ValueError(f"Conditions must be [rows, columns, n_conditions], not {shape}.")
         # O = reshape(π(M))
         return jnp.concatenate(parts, axis=1).reshape(numeric.shape[0], -1)[:, self.trees.value]
 
@@ -275,41 +313,67 @@ class DOFEN(nn.Module):
         categorical: jax.Array | None,
         loss: Callable[[jax.Array], jax.Array],
     ) -> jax.Array:
-        """Each forest has its own `loss(logits [rows, outputs])`. This is their mean."""
+        """Returns the mean over newly drawn forests of `loss(logits [rows, outputs])`."""
         return jax.vmap(loss)(self.forest_logits(numeric, categorical, True)).mean()
 
     def embed(self, numeric: jax.Array, categorical: jax.Array | None = None) -> jax.Array:
-        """The mean over forests of f: [rows, hidden]."""
+        """Returns the mean over forests of their embeddings f, as [rows, hidden]."""
         weights = self.tree_weights(numeric, categorical)
         return self.ensemble.mix(weights, self.forests.value).mean(axis=0)
 
     def chosen_forests(self, train: bool) -> jax.Array:
-        """int [forests, size]: the trees of each."""
-        n_drawn = self.n_train_forests or self.n_forests
-        return self._draw("forests", n_drawn) if train else self.forests.value
+        """Returns the trees of each forest, as [forests, size]. Training draws them anew."""
+        if train:
+            return self.draw_forests("forests", self.n_train_forests or self.n_forests)
+        return self.forests.value
 
-    def check_columns(self, numeric: jax.Array, categorical: jax.Array | None) -> None:
-        given = numeric.shape[1], 0 if categorical is None else categorical.shape[1]
-        if given != (self.n_numeric, len(self.cardinalities)):
-            raise ValueError(
-                f"Expected {self.n_numeric} numeric and {len(self.cardinalities)} categorical "
-                f"columns, but got {given[0]} and {given[1]}."
-            )
+    def draw_trees(self) -> jax.Array:
+        """Returns the shuffle π, which uses every condition once, as [trees, depth].
 
-    def _draw_trees(self) -> jax.Array:
-        """π: int [trees, depth], using every condition once."""
-        key = self.make_rng("params")
-        if self.own_thresholds:
-            return spread_columns(key, self.pool_size, self.depth, self.n_columns)
-        return jax.random.permutation(key, self.pool_size * self.depth).reshape(-1, self.depth)
+        Condition k of column c has the number c × m × depth + k.
+        """
+        order = jax.random.permutation(self.make_rng("params"), self.pool_size * self.depth)
+        return order.reshape(-1, self.depth)
 
-    def _draw(self, stream: str, n_forests: int) -> jax.Array:
+    def draw_forests(self, stream: str, n_forests: int) -> jax.Array:
+        """Returns [forests, size] trees, drawn without replacement from a random stream."""
         n_trees = len(self.trees.value)
         if self.single_forest:
             return jnp.arange(n_trees)[None]
-        if self.disjoint_forests:
-            return jnp.arange(n_trees).reshape(self.n_forests, -1)
         size = min(self.forest_size, n_trees)  # one column gives fewer trees than a forest holds
-        # The highest of some random scores: a draw without replacement.
+        # The highest of some random scores are a draw without replacement.
         scores = jax.random.uniform(self.make_rng(stream), (n_forests, n_trees))
         return jax.lax.top_k(scores, size)[1]
+
+    @nn.nowrap
+    def build_part(self, part: Part, n_layers: int, **sizes: object) -> nn.Module:
+        """Returns a part, built with those of the keywords that it has fields for."""
+        return make_part(part, n_layers=n_layers, dropout=self.dropout, dtype=self.dtype, **sizes)
+
+    def check_columns(self, numeric: jax.Array, categorical: jax.Array | None) -> None:
+        """Raises a `ValueError` unless the rows have as many columns as the network."""
+        widths = numeric.shape[1], 0 if categorical is None else categorical.shape[1]
+        if widths != (self.n_numeric, len(self.cardinalities)):
+            raise ValueError(
+                f"Expected {self.n_numeric} numeric and {len(self.cardinalities)} categorical "
+                f"columns, but got {widths[0]} and {widths[1]}."
+            )
+
+
+def example_row(network: DOFEN) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the numeric and the categorical columns of one row of zeros."""
+    numeric = np.zeros((1, network.n_numeric), np.float32)
+    return numeric, np.zeros((1, len(network.cardinalities)), np.int32)
+
+
+def initial_variables(network: DOFEN, seed: int) -> Variables:
+    """Draws a network's variables.
+
+    Args:
+        network: A `DOFEN`, or a subclass.
+        seed: The seed of the parameters, the trees and the forests.
+
+    Returns:
+        The collections "params" and "structure", and any that a part adds.
+    """
+    return initialise(network, seed, *example_row(network))

@@ -1,45 +1,47 @@
-"""Removing the trees whose weight varies least from row to row."""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+"""Pruning: removing the trees whose weight varies least from row to row."""
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tabtree.core.bags import joined
+from tabtree.core.trained_model import TrainedModel
 from tabtree.errors import InputError
-from tabtree.models.dofen.explain import tree_statistics
-from tabtree.models.dofen.fit import Forest, build_network, example_row
-from tabtree.models.dofen.network import DOFEN, REMOVED
+from tabtree.models.dofen.explain import predictors_of, tree_statistics
+from tabtree.models.dofen.network import DOFEN, REMOVED, example_row
 from tabtree.training.problem import Variables
 
-if TYPE_CHECKING:
-    from tabtree.core.trained_model import TrainedModel
 
+def prune(
+    model: TrainedModel, inputs: ArrayLike, ratio: float, liveliest: bool = False
+) -> TrainedModel:
+    """Removes the trees whose weight has the lowest standard deviation over some rows.
 
-def prune(model: TrainedModel, inputs: Any, ratio: float, liveliest: bool = False) -> TrainedModel:
-    """A smaller model, without the `ratio` of trees whose weight deviates least over `inputs`.
+    Args:
+        model: A trained DOFEN or Grove. Each model of a bag loses the same number of trees.
+        inputs: Rows, as the model's `predict` takes them.
+        ratio: The share of the trees to remove, from 0 to below 1.
+        liveliest: Whether to remove the trees of the highest deviation instead, which is the
+            paper's control.
 
-    `liveliest` removes those that deviate most instead, which is the paper's control.
+    Returns:
+        A smaller model. Each forest keeps its surviving trees and gains none.
     """
     if not 0 <= ratio < 1:
         raise InputError(f"The pruning ratio must be at least 0 and below 1, not {ratio}.")
-    model.require("dofen", takes_bags=True)
-    if len(model.bags) > 1:  # each loses that ratio, so that they keep one shape
-        return model.with_variables(
-            joined([prune(bag, inputs, ratio, liveliest).variables for bag in model.bags])
-        )
+    predictor, *others = predictors_of(model)
+    if others:
+        members = [prune(member, inputs, ratio, liveliest) for member in model.bags]
+        return model.with_variables(joined([member.variables for member in members]))
     order = np.argsort(tree_statistics(model, inputs)["deviation"].to_numpy(), kind="stable")
     n_removed = min(int(ratio * len(order) + 1e-9), len(order) - 1)
     kept = np.sort((order[::-1] if liveliest else order)[n_removed:])
-    objective, variables, *_ = Forest.of(model.fitted)
-    network = build_network(model.config, objective.task, objective.layout)
-    return model.with_variables(model.variables | _keep_trees(network, variables, kept))
+    smaller = _keep_trees(predictor.network, predictor.variables, kept)
+    return model.with_variables(model.variables | smaller)
 
 
 def _keep_trees(network: DOFEN, variables: Variables, kept: np.ndarray) -> Variables:
-    """Variables with only these trees. Each forest keeps its surviving trees and gains none."""
+    """Returns the network's variables with only the trees whose numbers are in `kept`."""
     structure = variables["structure"]
     n_trees = len(structure["trees"])
     # One place longer than the pool, so that REMOVED (-1) maps to REMOVED.
@@ -55,16 +57,16 @@ def _keep_trees(network: DOFEN, variables: Variables, kept: np.ndarray) -> Varia
     }
 
     # Whichever parts the network has, an axis that shrinks with the pool is an axis of trees.
-    def for_the_smaller_pool(key: jax.Array) -> Any:
-        empty = network.apply({"structure": drawn}, *example_row(network), rngs=key, mutable=True)
-        return {name: empty[1][name] for name in variables}
+    def initialise_smaller(key: jax.Array) -> Variables:
+        row = example_row(network)
+        _, collections = network.apply({"structure": drawn}, *row, rngs=key, mutable=True)
+        return {name: collections[name] for name in variables}
 
     def cut(array: np.ndarray, smaller: jax.ShapeDtypeStruct) -> np.ndarray:
         for axis in np.flatnonzero(np.not_equal(array.shape, smaller.shape)):
-            array = array.take(
-                np.arange(array.shape[axis]).reshape(n_trees, -1)[kept].ravel(), axis
-            )
+            places_by_tree = np.arange(array.shape[axis]).reshape(n_trees, -1)
+            array = array.take(places_by_tree[kept].ravel(), axis)
         return array
 
-    shapes = jax.eval_shape(for_the_smaller_pool, jax.random.key(0))
+    shapes = jax.eval_shape(initialise_smaller, jax.random.key(0))
     return jax.tree.map(cut, {**variables, "structure": {**structure, **drawn}}, shapes)

@@ -50,21 +50,3 @@ def forest_logits(params, weights, forests):
         mixed = np.concatenate([shares[:, head] @ part for head, part in enumerate(slices)])
         logits.append(normed_mlp(params["ensemble"], mixed))
     return np.array(logits)
-
-
-def summed_thresholds(variables, cardinalities, numeric, categorical):
-    """[trees, heads], for trees that own their thresholds and add them up."""
-    params, fixed = variables["params"], variables["structure"]["thresholds"]
-    places = [sum(cardinalities[:column]) + code for column, code in enumerate(categorical)]
-    row = np.array([*numeric, *fixed["positions"][places]], float)
-    weights = []
-    for t, columns in enumerate(variables["structure"]["trees"]):
-        slopes = fixed["slopes"][t] * (1 + params["thresholds"]["stretch"][t])
-        z = slopes * (row[columns] - fixed["centres"][t]) + params["thresholds"]["shift"][t]
-        if mixed := fixed.get("mixed"):
-            u = np.clip((row[mixed["columns"]] - mixed["means"]) * mixed["scales"], -3, 3)
-            own = params["thresholds"]
-            z = [*z, own["mix"][t] @ (u * mixed["weights"]) + own["offset"][t]]
-        conditions = np.sin(np.arctan(z))
-        weights.append(conditions @ params["weights"]["kernel"][t] + params["weights"]["bias"][t])
-    return np.array(weights)

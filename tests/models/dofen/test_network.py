@@ -3,8 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from tabtree.models.dofen import DOFEN
-from tabtree.models.dofen.fit import initial_variables
+from tabtree.models.dofen import DOFEN, initial_variables
 from tests.helpers import assert_gradient_matches, assert_trees_close, jittered
 from tests.models.dofen import plain
 

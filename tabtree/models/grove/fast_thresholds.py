@@ -7,37 +7,39 @@ import jax
 import jax.numpy as jnp
 
 from tabtree.layers.blocks import block_size, map_blocks
+from tabtree.models.grove.thresholds import soft_sign
 
 
 class Cuts(NamedTuple):
-    """z = slope · (x − centre) + shift, with the stretch in the slope. Each is [trees, depth]."""
+    """Holds the terms of z = slope · (x − centre) + shift, each as [trees, depth]."""
 
-    columns: Any
+    columns: Any  # integers; None in a gradient
     centres: jax.Array
     slopes: jax.Array
     shift: jax.Array
 
     @classmethod
-    def of(cls, own: dict[str, jax.Array], columns: jax.Array) -> Self:
-        slopes = own["slopes"] * (1 + own["stretch"])
-        return cls(jnp.asarray(columns), own["centres"], slopes, own["shift"])
+    def of(cls, variables: dict[str, jax.Array], columns: jax.Array) -> Self:
+        """Returns the cuts of the variables of `Thresholds`, with the stretch in the slopes."""
+        slopes = variables["slopes"] * (1 + variables["stretch"])
+        return cls(jnp.asarray(columns), variables["centres"], slopes, variables["shift"])
 
     def at(self, values: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """x − centre, and z: [..., rows], from values [columns, rows]."""
-        own = values.at[self.columns].get(mode="promise_in_bounds", wrap_negative_indices=False)
-        distances = own - self.centres[..., None]
+        """Returns x − centre and z, each as [..., rows], from values [columns, rows]."""
+        tested = values.at[self.columns].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        distances = tested - self.centres[..., None]
         return distances, self.slopes[..., None] * distances + self.shift[..., None]
 
 
 def conditions(cuts: Cuts, values: jax.Array) -> list[jax.Array]:
-    """For each level, z / √(1 + z²): [trees, rows]."""
-    levels = (Cuts(*level).at(values)[1] for level in zip(*(own.T for own in cuts), strict=True))
-    return [z * jax.lax.rsqrt(1 + z * z) for z in levels]
+    """Returns z / √(1 + z²), as one array [trees, rows] for each level."""
+    levels = (Cuts(*level) for level in zip(*(array.T for array in cuts), strict=True))
+    return [soft_sign(level.at(values)[1]) for level in levels]
 
 
 @jax.custom_vjp
 def weighted_sum(kernel: jax.Array, cuts: Cuts, values: jax.Array) -> jax.Array:
-    """Σ_level kernel · condition: [trees, rows], for a kernel [trees, depth].
+    """Returns Σ_level kernel · condition, as [trees, rows], for a kernel [trees, depth].
 
     This is one loop that stores no condition. Autodiff would keep three arrays for each level, and
     reading them takes longer than computing them again.
@@ -47,20 +49,20 @@ def weighted_sum(kernel: jax.Array, cuts: Cuts, values: jax.Array) -> jax.Array:
 
 def _forward(kernel: jax.Array, cuts: Cuts, values: jax.Array) -> tuple[jax.Array, tuple]:
     def of_block(kernel: jax.Array, cuts: Cuts) -> Any:
-        return sum(kernel[:, i, None] * own for i, own in enumerate(conditions(cuts, values)))
+        return sum(kernel[:, i, None] * level for i, level in enumerate(conditions(cuts, values)))
 
     return _over_blocks(of_block, kernel, cuts, values.shape[1]), (kernel, cuts, values)
 
 
 def _backward(saved: tuple, cotangent: jax.Array) -> tuple[jax.Array, Cuts, jax.Array]:
-    """With q = 1 / √(1 + z²), a condition is z·q, and its slope in z is q³."""
+    """Returns the gradients. With q = 1 / √(1 + z²), a condition is z·q, of slope q³ in z."""
     kernel, cuts, values = saved
 
     def of_block(cotangent: jax.Array, cuts: Cuts) -> list[jax.Array]:
         distances, z = cuts.at(values)
         q = jax.lax.rsqrt(1 + z * z)
         terms = z * q, q**3, q**3 * distances
-        return [jnp.einsum("tdr,tr->td", own, cotangent) for own in terms]
+        return [jnp.einsum("tdr,tr->td", term, cotangent) for term in terms]
 
     in_kernel, in_z, in_slopes = _over_blocks(of_block, cotangent, cuts, values.shape[1])
     in_cuts = Cuts(None, -cuts.slopes * kernel * in_z, kernel * in_slopes, kernel * in_z)
@@ -73,10 +75,11 @@ def _backward(saved: tuple, cotangent: jax.Array) -> tuple[jax.Array, Cuts, jax.
 weighted_sum.defvjp(_forward, _backward)
 
 
-def _over_blocks(function: Callable, own: jax.Array, cuts: Cuts, n_rows: int) -> Any:
-    """A loop also stops XLA from fusing the conditions into the softmax, where they are slow.
+def _over_blocks(function: Callable, per_tree: jax.Array, cuts: Cuts, n_rows: int) -> Any:
+    """Maps a function over blocks of trees.
 
-    A loop of one block would be compiled away, so there are several.
+    The loop also stops XLA from fusing the conditions into the softmax, where they are slow. A loop
+    of one block would be compiled away, so there are several.
     """
-    size = block_size(len(own), cuts.columns.shape[1] * n_rows, fewest=4)
-    return map_blocks(lambda block: function(*block), (own, cuts), size)
+    size = block_size(len(per_tree), cuts.columns.shape[1] * n_rows, fewest=4)
+    return map_blocks(lambda block: function(*block), (per_tree, cuts), size)

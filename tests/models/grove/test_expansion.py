@@ -4,8 +4,8 @@ import pytest
 
 import tabtree
 from tabtree.data.encoding.layout import Layout
-from tabtree.models.dofen.expansion import Expansion
-from tabtree.models.dofen.words import trees_in_words
+from tabtree.models.dofen.report import describe_trees
+from tabtree.models.grove.expansion import Expansion
 
 GENERATOR = np.random.default_rng(0)
 SMALL = {"n_trees": 16, "n_forests": 2, "depth": 2, "n_bags": 2, "epochs": 25, "random_state": 0}
@@ -44,25 +44,25 @@ def test_a_training_rows_mean_target_does_not_hold_its_own():
         ("x > 310", r"x [>≤] (2[89]|3[0-3])\d"),
     ],
 )
-def test_it_learns_a_gap_a_category_or_a_cut_and_says_so_in_the_users_terms(rule, words):
+def test_it_learns_a_missing_value_a_category_or_a_cut_and_says_so_in_the_users_terms(rule, words):
     x = np.where(GENERATOR.random(500) < 0.2, np.nan, GENERATOR.uniform(0, 1000, 500))
     frame = pd.DataFrame({"x": x, "town": GENERATOR.choice(list("abcde"), 500)})
-    model = tabtree.DOFENClassifier(**SMALL).fit(frame[:400], (labels := frame.eval(rule))[:400])
+    model = tabtree.GroveClassifier(**SMALL).fit(frame[:400], (labels := frame.eval(rule))[:400])
     assert model.score(frame[400:], labels[400:]) > 0.96
-    assert pd.Series(trees_in_words(model.model_, range(32))).str.count(words).any()
+    assert pd.Series(describe_trees(model.model_, range(32))).str.count(words).any()
 
 
 @pytest.mark.parametrize(
     "settings",
     [
-        {"n_forests": 256},
+        {"n_forests": 5},
         {"n_trees": None, "n_heads": 2},
-        {"own_thresholds": False, "column_choice": "random", "n_trees": None, "m": 16},
+        {"own_thresholds": False, "oblique": False, "column_choice": "random", "n_trees": None},
         {"disjoint_forests": False, "n_forests": 5, "weight_layers": 2, "dropout": 0.1},
     ],
     ids=str,
 )
-def test_arguments_that_the_release_took_still_fit(settings):
+def test_it_fits_and_prunes_with_parts_switched_off(settings):
     frame = pd.DataFrame({"x": np.arange(40.0), "town": list("ab") * 20})
-    model = tabtree.DOFENRegressor(epochs=1, depth=2, **settings).fit(frame, frame["x"])
+    model = tabtree.GroveRegressor(epochs=1, depth=2, n_bags=2, **settings).fit(frame, frame["x"])
     assert np.isfinite(model.prune(frame, 0.5).predict(frame)).all()

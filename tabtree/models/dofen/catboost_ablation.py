@@ -13,9 +13,18 @@ from tabtree.training.problem import Problem
 
 
 def catboost_trees(problem: Problem, m: int, depth: int, seed: int) -> np.ndarray:
-    """int [trees, depth]: tree i tests the columns of CatBoost's i-th oblivious tree.
+    """Fits CatBoost, and gives tree i the columns of CatBoost's i-th oblivious tree.
 
     Each use of a column takes its next condition, starting over once all m × depth are taken.
+
+    Args:
+        problem: The task and the encoded training rows.
+        m: The number of trees per column.
+        depth: The number of conditions in a tree.
+        seed: CatBoost's seed.
+
+    Returns:
+        The numbers of each tree's conditions, as [trees, depth], in the place of the shuffle π.
     """
     n_trees, per_column = m * problem.layout.n_columns, m * depth
     splits = [columns for columns in _split_columns(problem, n_trees, depth, seed) if columns]
