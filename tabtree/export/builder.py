@@ -2,72 +2,95 @@
 
 import re
 from collections.abc import Sequence
-from importlib import metadata
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
 import numpy as np
+from numpy.typing import DTypeLike
 
+import tabtree
 from tabtree.errors import InputError, import_optional
 
-Value = str | np.ndarray  # the name of what the graph computes, or a constant
+Value = str | np.ndarray  # the name of something that the graph computes, or a constant
+Shape = tuple[Any, ...]  # each size is a number, or a symbolic multiple of the number of rows
+OnnxModel: TypeAlias = Any  # an `onnx.ModelProto`; onnx is optional
+
 _OPSETS, _IR_VERSION = {"": 21, "ai.onnx.ml": 4}, 10
 _ROWS = "rows"
 
 
-def for_one_row(shape: tuple) -> tuple[int, ...]:
-    """A size is a number, or a multiple of the number of rows."""
+def for_one_row(shape: Shape) -> tuple[int, ...]:
+    """Returns the shape as it is when there is a single row."""
     sizes = [re.fullmatch(rf"(?:(\d+)\*)?{_ROWS}|(\d+)", str(size)) for size in shape]
     if not all(sizes):
         raise InputError(f"This network cannot be exported: it mixes rows, in the shape {shape}.")
-    return tuple(int(own[1] or own[2] or 1) for own in sizes if own)
+    return tuple(int(match[1] or match[2] or 1) for match in sizes if match)
 
 
 class Builder:
-    """Every input and output has a first axis of rows."""
+    """Collects the nodes of a graph, each of whose inputs and outputs has a first axis of rows.
+
+    Attributes:
+        rows: The number of rows, as a symbolic size of JAX's.
+    """
 
     def __init__(self) -> None:
         self._onnx = import_optional("onnx", "onnx", "Exporting")
         (self.rows,) = jax.export.symbolic_shape(_ROWS)
-        self._shapes: dict[tuple, str] = {}
+        self._shapes: dict[Shape, str] = {}
         self._graph = self._onnx.GraphProto(name="tabtree")
 
-    def add_input(self, name: str, dtype: Any) -> None:
+    def add_input(self, name: str, dtype: DTypeLike) -> None:
+        """Adds an input [rows]."""
         self._graph.input.append(self._described(name, dtype))
 
-    def add_output(self, name: str, value: str, dtype: Any, *shape: int) -> None:
-        while any(name == own.name for own in self._graph.input):  # a column may have that name
+    def add_output(self, name: str, value: str, dtype: DTypeLike, *shape: int) -> None:
+        """Makes a value an output [rows, *shape]. If a column has the name, it gains a "_"."""
+        while any(name == column.name for column in self._graph.input):
             name += "_"
         self._graph.node.append(self._onnx.helper.make_node("Identity", [value], [name]))
         self._graph.output.append(self._described(name, dtype, *shape))
 
     def node(self, operator: str, *inputs: Value, **attributes: Any) -> str:
-        as_tensor, names = self._onnx.numpy_helper.from_array, []
-        for own in inputs:
-            if isinstance(own, np.ndarray):
-                self._graph.initializer.append(as_tensor(own, own := self._new_name()))
-            names.append(own)
-        attributes = {
-            k: as_tensor(v) if isinstance(v, np.ndarray) else v for k, v in attributes.items()
-        }
-        made = self._onnx.helper.make_node(operator, names, [self._new_name()], **attributes)
-        self._graph.node.append(made)
-        return made.output[0]
+        """Adds a node with one output, and returns that output's name."""
+        return self.node_with_outputs(1, operator, *inputs, **attributes)[0]
 
-    def cast(self, value: Value, dtype: Any) -> str:
+    def node_with_outputs(
+        self, n_outputs: int, operator: str, *inputs: Value, **attributes: Any
+    ) -> list[str]:
+        """Adds a node, and returns the names of its outputs."""
+        as_tensor, names = self._onnx.numpy_helper.from_array, []
+        for value in inputs:
+            if isinstance(value, str):
+                names.append(value)
+            else:
+                names.append(f"tabtree/constant/{len(self._graph.initializer)}")
+                self._graph.initializer.append(as_tensor(np.asarray(value), names[-1]))
+        attributes = {
+            name: as_tensor(value) if isinstance(value, np.ndarray) else value
+            for name, value in attributes.items()
+        }
+        outputs = [f"tabtree/{len(self._graph.node)}/{place}" for place in range(n_outputs)]
+        self._graph.node.append(self._onnx.helper.make_node(operator, names, outputs, **attributes))
+        return outputs
+
+    def cast(self, value: Value, dtype: DTypeLike) -> str:
+        """Converts a value to another type."""
         return self.node("Cast", value, to=self._type(dtype))
 
     def side_by_side(self, values: Sequence[str]) -> str:
-        """Each [rows] → [rows, values]."""
+        """Joins values [rows] as the columns of [rows, values]."""
         joined = self.node("Concat", *values, axis=0)
         return self.node("Transpose", self.node("Reshape", joined, np.array([len(values), -1])))
 
     def transpose(self, value: Value, order: Sequence[int]) -> Value:
+        """Puts a value's axes in this order. A constant is transposed at once."""
         if isinstance(value, np.ndarray):
             return value.transpose(order)
         return value if list(order) == sorted(order) else self.node("Transpose", value, perm=order)
 
-    def reshape(self, value: Value, shape: tuple, wanted: tuple) -> Value:
+    def reshape(self, value: Value, shape: Shape, wanted: Shape) -> Value:
+        """Gives a value of `shape` the shape `wanted`. A constant is reshaped at once."""
         if shape == wanted:
             return value
         sizes = [-1 if jax.export.is_symbolic_dim(size) else size for size in wanted]
@@ -75,40 +98,43 @@ class Builder:
             return value.reshape(sizes)
         return self.node("Reshape", value, np.array(sizes, np.int64))
 
-    def shape(self, shape: tuple) -> Value:
-        """As the graph will find it, from its first input."""
+    def shape(self, shape: Shape) -> Value:
+        """Returns a shape as a value, for which the graph counts the rows of its first input."""
         sizes = np.array(for_one_row(shape), np.int64)
-        if not (has_rows := np.array(list(map(jax.export.is_symbolic_dim, shape)))).any():
+        has_rows = np.array([jax.export.is_symbolic_dim(size) for size in shape])
+        if not has_rows.any():
             return sizes
         if shape not in self._shapes:
             by_rows = self.node("Mul", self.node("Shape", self._graph.input[0].name), sizes)
             self._shapes[shape] = self.node("Where", has_rows, by_rows, sizes)
         return self._shapes[shape]
 
-    def finished(self) -> Any:
-        """Without the nodes that no output needs."""
-        needed, kept = {own.name for own in self._graph.output}, []
-        for node in reversed(self._graph.node):
-            if node.output[0] in needed:
+    def finished(self) -> OnnxModel:
+        """Returns the checked model, without the nodes that no output needs."""
+        helper, graph = self._onnx.helper, self._graph
+        needed, kept = {output.name for output in graph.output}, []
+        for node in reversed(graph.node):
+            if needed.intersection(node.output):
                 needed.update(node.input)
                 kept.append(node)
-        helper, whole = self._onnx.helper, self._graph
-        constants = [own for own in whole.initializer if own.name in needed]
+        constants = [constant for constant in graph.initializer if constant.name in needed]
         model = helper.make_model(
-            helper.make_graph(kept[::-1], "tabtree", whole.input, whole.output, constants),
-            opset_imports=[helper.make_opsetid(*own) for own in _OPSETS.items()],
+            helper.make_graph(kept[::-1], "tabtree", graph.input, graph.output, constants),
+            opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
             ir_version=_IR_VERSION,
             producer_name="tabtree",
-            producer_version=metadata.version("tabtree"),
+            producer_version=tabtree.__version__,
         )
-        self._onnx.checker.check_model(model)
+        try:
+            self._onnx.checker.check_model(model, full_check=True)
+        except self._onnx.shape_inference.InferenceError as error:
+            raise InputError(
+                f"This network cannot be exported. ONNX says: {error!s:.300}"
+            ) from None
         return model
 
-    def _new_name(self) -> str:
-        return f"tabtree/{len(self._graph.node)}/{len(self._graph.initializer)}"
-
-    def _type(self, dtype: Any) -> int:
+    def _type(self, dtype: DTypeLike) -> int:
         return self._onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
 
-    def _described(self, name: str, dtype: Any, *shape: int) -> Any:
+    def _described(self, name: str, dtype: DTypeLike, *shape: int) -> Any:
         return self._onnx.helper.make_tensor_value_info(name, self._type(dtype), [_ROWS, *shape])
