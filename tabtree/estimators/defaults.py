@@ -1,8 +1,11 @@
-"""Where the estimators' settings differ from the models' own, which are the papers'."""
+"""Where the estimators' defaults differ from those of the models' `Config`, which are the papers'.
+
+Grove has no entry, since its `Config` has its estimators' defaults.
+"""
 
 from typing import Any
 
-_GRADIENTS: dict[str, Any] = {
+_SHARED: dict[str, Any] = {
     "batch_size": "auto",
     "optimiser": "adamw",
     "learning_rate": 0.01,
@@ -10,21 +13,24 @@ _GRADIENTS: dict[str, Any] = {
     "patience": 40,
 }
 
-DOFEN = _GRADIENTS | {
+DOFEN = _SHARED | {
     "n_train_forests": 8,
     "schedule": "constant",
     "learning_rate": 0.005,
     "patience": 25,
     "calibrate": True,
 }
-LCN = _GRADIENTS | {
+
+LCN = _SHARED | {
     "dropconnect": "auto",
     "epochs": 100,
     "patience": None,
     "restore_best": True,
     "calibrate": True,
 }
-ELCN = _GRADIENTS | {
+LCN_DENSE, LCN_SPARSE = {"dropconnect": 0.1}, {"dropconnect": 0.75}  # what "auto" stands for
+
+ELCN = _SHARED | {
     "variant": "alcn",
     "shrinkage": 0.3,
     "epochs": 20,
@@ -32,7 +38,7 @@ ELCN = _GRADIENTS | {
     "calibrate": True,
     **dict.fromkeys(("n_members", "n_bags", "overshoot", "dropconnect", "learning_rate"), "auto"),
 }
-# What those are. On fingerprints, boosting fits the noise, and a bag does better.
+# What "auto" stands for. On fingerprints, boosting fits the noise, and a bag does better.
 ELCN_DENSE = {
     "n_members": 16,
     "n_bags": 1,
@@ -47,8 +53,9 @@ ELCN_SPARSE = {
     "dropconnect": 0.75,
     "learning_rate": 0.008,
 }
-SBN_MOST_TREES = 32  # for n_trees="auto", if there are more classes than that
-SBN = _GRADIENTS | {
+
+SBN_MAX_TREES = 32  # for n_trees="auto", if there are more classes than that
+SBN = _SHARED | {
     "n_trees": "auto",
     "scaling": "ranks",
     "n_bags": 4,
@@ -60,7 +67,8 @@ SBN = _GRADIENTS | {
     "patience": None,
     "restore_best": False,
 }
-DNDF = _GRADIENTS | {
+
+DNDF = _SHARED | {
     "backbone": "mlp",
     "trees_per_step": "all",
     "leaf_iterations": 3,
@@ -68,7 +76,9 @@ DNDF = _GRADIENTS | {
     "epochs": 60,
     "calibrate": True,
 }
-NETWORK = _GRADIENTS | {"scaling": "quantile", "learning_rate": 0.003}
+
+NETWORK = _SHARED | {"scaling": "quantile", "learning_rate": 0.003}
+
 TREEG: dict[str, Any] = {
     "n_rounds": 100,
     "patience": 20,

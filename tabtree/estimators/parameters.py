@@ -22,17 +22,22 @@ class EstimatorParameters:
         validation_fraction: The share of the rows that is held out to stop early or to calibrate,
             unless `fit` is given validation rows or `n_bags` is above 1. If that is fewer than 20
             rows, the training rows are watched instead.
+        refit: Whether to train again on all rows once held-out rows have chosen the epoch, so that
+            the model has learned from every row. A bag needs that only for rows in time or in few
+            groups.
         random_state: The seed of the validation rows and of training. None draws a new one for
             each fit.
-        warm_start: Whether `fit` continues from the fitted model's variables, with its
-            preprocessing and classes, instead of starting afresh.
+        warm_start: Whether `fit` continues from the fitted model's variables and preprocessing,
+            for fine-tuning. The columns must be the same, and no class may be new.
         verbose: Whether to show a progress bar.
         callback: A function that is called with each new row of `history_`, as a dictionary. The
             fit ends when it returns True. It is not saved with the model.
-        smiles: The name of the column of X that holds molecules as SMILES.
+        smiles: The name of the column of X that holds molecules as SMILES. By default it is found
+            by its name or its content. The other columns are features too.
     """
 
     validation_fraction: float = 0.1
+    refit: bool = True
     random_state: int | np.random.RandomState | None = None
     warm_start: bool = False
     verbose: bool = False
