@@ -1,110 +1,126 @@
-"""Boosted TREE-G trees and forests of them, under the model contract.
+"""A round of boosting: one Newton step, on the device. A forest's starts from the base."""
 
-The variables are `base` [outputs], `splits` (the fields of `Split`, each [trees, max_leaves − 1])
-and `values` [trees, nodes, outputs], already shrunk or divided by the number of trees. A row's
-score is the base plus its leaves.
-"""
-
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
-from tabtree.core.contract import Fitted
-from tabtree.layers.precision import in_float32
 from tabtree.models.treeg.aggregates import find_aggregates
 from tabtree.models.treeg.config import Config
-from tabtree.models.treeg.growth import Tree, unused_splits
-from tabtree.models.treeg.layout.packing import Packed, pack
-from tabtree.models.treeg.newton import Rounds, first_outputs, is_logistic
-from tabtree.models.treeg.split_function import Split, route
-from tabtree.training.problem import Problem, Variables
-from tabtree.training.stopping import BestScore, require_validation, validation_record
+from tabtree.models.treeg.grower import Grower
+from tabtree.models.treeg.growth import Tree
+from tabtree.models.treeg.layout.packing import pack
+from tabtree.models.treeg.split_function import route
+from tabtree.training.batches import with_loss_weights
+from tabtree.training.problem import Problem
 from tabtree.training.tasks import Task
-from tabtree.training.tracking import Tracker
 
 
-class _State(NamedTuple):
-    trees: Tree  # stacked
-    scores: list[np.ndarray]  # on the training rows and, if any, the validation rows
-    best: BestScore = BestScore()
-    round: int = 0
-    finished: bool = False
+def is_logistic(config: Config, task: Task) -> bool:
+    return task.gives_probabilities and not config.averages
 
 
-@in_float32()
-def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
-    if config.keeps_best:
-        require_validation(problem, "Keeping the best round ('patience' or 'restore_best')")
-    task, rounds = problem.task, Rounds(config, problem)
-    parts = [rows for rows in (problem.train, problem.validation) if rows is not None]
-    base, n_rounds = rounds.base, 1 if config.single_tree else config.n_rounds
-    empty = Tree(
-        unused_splits(config.max_leaves - 1),
-        np.zeros((2 * config.max_leaves - 1, len(base)), np.float32),
-    )
-    no_trees = jax.tree.map(lambda array: array[None][:0], empty)
-    state = tracker.begin(_State(no_trees, rounds.first_scores()), n_rounds, "round")
-    rounds.start_from(state.scores)
-
-    while not (state.finished or tracker.wants_to_stop):
-        number = state.round + 1
-        grown, scores = rounds.next(np.random.default_rng([seed, number]))
-        trees = jax.tree.map(lambda old, *new: np.concatenate([old, new]), state.trees, *grown)
-        so_far = [base + (total - base) / number for total in scores] if config.averages else scores
-        found = [
-            problem.score(_outputs(config, task, total), rows)
-            for rows, total in zip(parts, so_far, strict=True)
-        ]
-        record, best = {"round": number, "train_loss": found[0]["loss"]}, state.best
-        if problem.validation is not None:
-            best = best.after(number, found[1], config)
-            record |= validation_record(found[1])
-        state = _State(
-            trees, scores, best, number, number == n_rounds or best.has_waited_out(number, config)
-        )
-        tracker.record(record, state, last=state.finished)
-
-    n_kept = state.best.step if config.keeps_best else state.round
-    n_trees = n_kept * len(first_outputs(config, task))
-    splits, values = jax.tree.map(lambda array: array[:n_trees], state.trees)
-    if config.averages:
-        values = values / np.float32(n_kept)
-    return {"base": base, "splits": splits._asdict(), "values": values}
+def has_several_targets(task: Task) -> bool:
+    return task.kind in ("multilabel", "multioutput")
 
 
-@in_float32()
-def predict(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
-    packed = pack(inputs, fitted.config)
-    scores = np.tile(fitted.variables["base"], (len(inputs), 1))
-    for tree in trees_of(fitted.variables):
-        scores += tree.values[_leaves(fitted.config, packed, tree)[: len(inputs)]]
-    return _outputs(fitted.config, fitted.task, scores)
+def first_outputs(config: Config, task: Task) -> range:
+    """For each tree of a round, the first output that it serves. Two classes need one logit."""
+    if has_several_targets(task):  # each has its own gaps, and so its own trees
+        return range(task.n_outputs)
+    if not is_logistic(config, task):
+        return range(1)  # one tree serves them all
+    return range(1 if task.n_outputs == 2 else 0, task.n_outputs)
 
 
-@in_float32()
-def embed(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
-    """A column for each leaf of each tree: 1 where the row ends there. Scores are linear in it."""
-    packed, columns = pack(inputs, fitted.config), []
-    for tree in trees_of(fitted.variables):
-        inner = tree.splits.node[tree.splits.node >= 0]
-        leaves = np.setdiff1d(np.arange(2 * len(inner) + 1), inner)
-        columns.append(_leaves(fitted.config, packed, tree)[: len(inputs), None] == leaves)
-    return np.hstack(columns, dtype=np.float32)
+class Round(NamedTuple):
+    trees: list[Tree]
+    scores: list[np.ndarray]  # after them
 
 
-def trees_of(variables: Variables) -> Iterator[Tree]:
-    fields = variables["splits"]
-    for place, values in enumerate(variables["values"]):
-        yield Tree(Split(**{name: field[place] for name, field in fields.items()}), values)
+class Rounds:
+    """Scores are [rows, outputs], for the training rows and, if there are any, validation rows."""
+
+    def __init__(self, config: Config, problem: Problem) -> None:
+        self._config, self._task = config, problem.task
+        parts = [rows for rows in (problem.train, problem.validation) if rows is not None]
+        self._lengths = [len(rows.targets) for rows in parts]
+        self._packed = [pack(rows.inputs, config) for rows in parts]
+        self._grower = Grower(config, self._packed[0], self._lengths[0])
+        _, targets, weights = with_loss_weights(problem.train)
+        self._host_weights = np.asarray(weights).reshape(len(targets), -1)  # [rows, targets]
+        targets, counted = self._task.as_columns(targets), np.float64(self._host_weights)
+        self.base = (targets * counted).sum(axis=0) / np.maximum(counted.sum(axis=0), 1e-12)
+        if is_logistic(config, self._task):
+            self.base = self._task.to_logits(np.clip(self.base, 1e-12, 1 - 1e-7))
+        self._targets, self._weights = self._sent(targets), self._sent(self._host_weights)
+
+    def first_scores(self) -> list[np.ndarray]:
+        return [np.tile(np.float32(self.base), (length, 1)) for length in self._lengths]
+
+    def start_from(self, scores: list[np.ndarray]) -> None:
+        self._scores = [self._sent(own, part) for part, own in enumerate(scores)]
+
+    def next(self, generator: np.random.Generator) -> Round:
+        """The host waits once for each tree."""
+        config, weights = self._config, self._weights
+        if config.ensemble == "bagged":
+            counted = np.flatnonzero(self._host_weights.any(axis=1))
+            drawn = np.bincount(generator.choice(counted, len(counted)), minlength=self._lengths[0])
+            weights = self._sent(self._host_weights * drawn[:, None])
+        # Least squares on one-hot classes is the Gini criterion, and its leaves are class shares.
+        rate, l2 = (1.0, 0.0) if config.averages else (config.learning_rate, config.l2)
+        before = self.base.astype(np.float32)[None] if config.averages else self._scores[0]
+        trees, firsts = [], first_outputs(config, self._task)
+        for first in firsts:
+            rows = before, self._targets, weights
+            statistics = _statistics(self._task, is_logistic(config, self._task), *rows, first)
+            tree, leaves, n_searches = self._grower.grow(statistics, l2, generator)
+            aggregates = find_aggregates(config.aggregates)
+            others = (route(aggregates, packed, tree.splits)[0] for packed in self._packed[1:])
+            tree, self._scores = _add(tree, rate, first, [leaves, *others], self._scores)
+            wanted = self._scores if first == firsts[-1] else []
+            tree, n_searches, scores = jax.device_get((tree, n_searches, wanted))
+            self._grower.advance(generator, int(n_searches))
+            trees.append(tree)
+        return Round(trees, [own[:n] for own, n in zip(scores, self._lengths, strict=True)])
+
+    def _sent(self, by_row: np.ndarray, part: int = 0) -> jax.Array:
+        padded = np.zeros((self._packed[part].n_rows, *by_row.shape[1:]), np.float32)
+        padded[: len(by_row)] = by_row
+        return jax.device_put(padded)
 
 
-def _outputs(config: Config, task: Task, scores: np.ndarray) -> np.ndarray:
-    if is_logistic(config, task):
-        return task.from_logits(scores.astype(np.float64))
-    return np.clip(scores, 0, 1) if task.gives_probabilities else scores
+@partial(jax.jit, static_argnums=(0, 1))
+def _statistics(
+    task: Task,
+    is_logistic: bool,
+    scores: jax.Array,
+    targets: jax.Array,
+    weights: jax.Array,
+    output: int,
+) -> jax.Array:
+    """g = outputs − targets, for cross-entropy and ½ squared error alike; h; and a count."""
+    outputs = task.outputs(scores) if is_logistic else scores
+    weights = weights[:, output if has_several_targets(task) else 0]
+    gradients, hessians = outputs - targets, weights
+    if is_logistic or has_several_targets(task):
+        gradients = gradients[:, output][:, None]
+    if is_logistic:
+        hessians = weights * jnp.maximum(outputs[:, output] * (1 - outputs[:, output]), 1e-6)
+    # Rows of weight zero take no part, not even in a leaf's size.
+    return jnp.column_stack([weights[:, None] * gradients, hessians, hessians > 0])
 
 
-def _leaves(config: Config, packed: Packed, tree: Tree) -> np.ndarray:
-    return np.asarray(route(find_aggregates(config.aggregates), packed, tree.splits)[0])
+@jax.jit
+def _add(
+    tree: Tree, rate: float, first: int, leaves: list[jax.Array], scores: list[jax.Array]
+) -> tuple[Tree, list[jax.Array]]:
+    """The tree, shrunk and with values for all outputs, and the scores with it."""
+    values = jnp.zeros((len(tree.values), scores[0].shape[1]), jnp.float32)
+    values = jax.lax.dynamic_update_slice_in_dim(values, rate * tree.values, first, axis=1)
+    return tree._replace(values=values), [
+        s + values[n] for s, n in zip(scores, leaves, strict=True)
+    ]
