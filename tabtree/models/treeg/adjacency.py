@@ -1,9 +1,9 @@
-"""The matrices that walks multiply by: one for all edges, and one for the edges of each label.
+"""The matrices A that walks multiply by: one for all edges, and one for the edges of each label.
 
 With `normalise`, A becomes  D_in^−½ (A + I) D_out^−½,  where the degrees are those of A + I.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import scipy.sparse
@@ -11,30 +11,39 @@ import scipy.sparse
 from tabtree.data.graphs.sets import GraphSet
 
 
-class Steps(NamedTuple):
-    """All matrices share these cells. A step goes from its source to its target."""
+class Adjacency(NamedTuple):
+    """Holds those matrices on the host, as weights on one list of steps from source to target."""
 
-    sources: np.ndarray
-    targets: np.ndarray
+    sources: np.ndarray  # int [steps]
+    targets: np.ndarray  # int [steps]
     weights: np.ndarray  # [1 + labels, steps]; 0 where an edge has another label
     n_vertices: int
 
-    def matrix(self, edge_label: int) -> scipy.sparse.csr_array:
-        cells = self.weights[edge_label], (self.sources, self.targets)
-        matrix = scipy.sparse.csr_array(cells, shape=(self.n_vertices,) * 2)
-        matrix.eliminate_zeros()
-        return matrix
+    @classmethod
+    def of(cls, graphs: GraphSet, normalise: bool) -> Self:
+        """Returns the matrices of a set of graphs, whose vertices are numbered through them all."""
+        n_vertices = len(graphs.features)
+        sources = np.repeat(np.arange(n_vertices), np.diff(graphs.adjacency.indptr))
+        targets = graphs.adjacency.indices
+        edge_weights, edge_labels = graphs.edge_values
+        has_label = [edge_labels == name for name in graphs.edge_label_names]
+        weights = np.stack([np.ones(len(sources), bool), *has_label]).astype(np.float32)
+        if edge_weights is not None:
+            weights *= edge_weights
+        if normalise:
+            loops = np.arange(n_vertices)
+            sources, targets = np.append(sources, loops), np.append(targets, loops)
+            weights = np.pad(weights, ((0, 0), (0, n_vertices)), constant_values=1)
+            for of_label in weights:
+                out_degrees = np.bincount(sources, of_label)
+                in_degrees = np.bincount(targets, of_label)
+                of_label /= np.sqrt(out_degrees[sources] * in_degrees[targets])
+        return cls(sources, targets, weights, n_vertices)
 
-
-def steps_of(graphs: GraphSet, normalise: bool) -> Steps:
-    n_vertices, (weights, labels) = len(graphs.features), graphs.edge_values
-    sources = np.repeat(np.arange(n_vertices), np.diff(graphs.adjacency.indptr))
-    targets = graphs.adjacency.indices
-    kept = [np.ones(len(sources), bool), *(labels == name for name in graphs.edge_label_names)]
-    by_label = (np.stack(kept) * (np.float32(1) if weights is None else weights)).astype(np.float32)
-    if normalise:
-        sources, targets = (np.append(ends, np.arange(n_vertices)) for ends in (sources, targets))
-        by_label = np.pad(by_label, ((0, 0), (0, n_vertices)), constant_values=1)
-        for own in by_label:
-            own /= np.sqrt(np.bincount(sources, own)[sources] * np.bincount(targets, own)[targets])
-    return Steps(sources, targets, by_label, n_vertices)
+    def matrices(self) -> list[scipy.sparse.csr_array]:
+        """Returns A for all edges, then for each label. Entry (i, j) is the step from i to j."""
+        matrices, shape = [], (self.n_vertices, self.n_vertices)
+        for weights in self.weights:
+            matrices.append(scipy.sparse.csr_array((weights, (self.sources, self.targets)), shape))
+            matrices[-1].eliminate_zeros()
+        return matrices
