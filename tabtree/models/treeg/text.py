@@ -8,6 +8,7 @@ import numpy as np
 
 from tabtree.errors import InputError
 from tabtree.models.treeg.aggregates import find_aggregates
+from tabtree.models.treeg.boosting import first_outputs
 from tabtree.models.treeg.explain import encoder_of, feature_names
 from tabtree.models.treeg.fit import trees_of
 from tabtree.models.treeg.split_function import Split
@@ -37,7 +38,7 @@ def rules(model: TrainedModel, tree: int = 0) -> str:
 
     def lines(node: int) -> list[str]:
         if node not in splits.node:
-            return [_describe_leaf(model, values, node)]
+            return [_describe_leaf(model, tree, values[node])]
         number = int(np.flatnonzero(splits.node == node)[0])
         split, no_child, yes_child = splits.at(number), 2 * number + 1, 2 * number + 2
         test = f"if {_describe_phi(model, split, names[split.feature])} > {split.threshold:.4g}:"
@@ -91,19 +92,24 @@ def _describe_subsets(model: TrainedModel, split: Split, number: int) -> str:
     return f"S{number}+ is {source} above {threshold}, S{number}- the rest"
 
 
-def _describe_leaf(model: TrainedModel, values: np.ndarray, node: int) -> str:
-    """Returns what a leaf predicts or, under boosting, what it adds."""
-    targets, gives_probabilities = model.target_encoder, model.fitted.task.gives_probabilities
-    if model.config.averages:  # the tree's own vote, before the mean over trees
-        vote = model.variables["base"] + values[node] * len(model.variables["values"])
-        if not gives_probabilities:
-            return f"predict {targets.decode(vote[None])[0]:.4g}"
-        shares = zip(targets.labels, np.clip(vote, 0, 1), strict=True)
-        return ", ".join(f"P({label}) = {share:.3f}" for label, share in shares)
-    if not gives_probabilities:
-        return f"add {values[node, 0] * targets.spread:.4g}"
-    output = np.abs(values).sum(axis=0).argmax()  # the one that this tree predicts
-    return f"add {values[node, output]:.4g} to logit({targets.labels[output]})"
+def _describe_leaf(model: TrainedModel, tree: int, values: np.ndarray) -> str:
+    """Returns what a leaf with these values, [outputs], predicts or, under boosting, adds."""
+    config, task, targets = model.config, model.fitted.task, model.target_encoder
+    outputs = first_outputs(config, task)  # a round has a tree for each
+    output = outputs[tree % len(outputs)]
+    if not config.averages:
+        if task.gives_probabilities:
+            return f"add {values[output]:.4g} to logit({targets.labels[output]})"
+        added = f"add {(values * np.asarray(targets.spread))[output]:.4g}"
+        return f"{added} to {targets.labels[output]}" if len(targets.labels) else added
+
+    n_rounds = len(model.variables["values"]) // len(outputs)
+    vote = model.variables["base"] + values * n_rounds  # the tree's own, before the mean
+    if task.gives_probabilities:
+        shown = [output] if task.has_labels else range(len(vote))
+        return ", ".join(f"P({targets.labels[i]}) = {np.clip(vote[i], 0, 1):.3f}" for i in shown)
+    predicted = f"predict {targets.decode(vote[None]).ravel()[output]:.4g}"
+    return f"{predicted} for {targets.labels[output]}" if len(targets.labels) else predicted
 
 
 def _subset_name(subset: int) -> str:

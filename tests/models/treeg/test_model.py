@@ -2,6 +2,7 @@ import itertools
 
 import networkx
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import rankdata
 
@@ -257,6 +258,22 @@ def test_rules_and_feature_importance_use_the_features_names():
     importance = treeg.feature_importance(model)
     assert list(importance.index) == ["red", "(one)"]
     assert importance.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("task", "single_tree", "leaf"),
+    [
+        ("multioutput", False, "add 5 to b"),
+        ("multioutput", True, "predict 40 for b"),
+        ("multilabel", True, "P(b) = 1.000"),
+    ],
+)
+def test_with_several_targets_a_trees_rules_are_about_its_own(task, single_tree, leaf):
+    graphs = [Graph([], n_vertices=1), Graph([], n_vertices=3)]
+    targets = pd.DataFrame({"a": [1, 0], "b": [0, 1 if task == "multilabel" else 40]})
+    settings = {"min_leaf_size": 1, "max_walk_length": 0, "max_leaves": 2, "n_rounds": 1}
+    model = fit(graphs, targets, task, single_tree=single_tree, **settings)
+    assert treeg.rules(model, tree=1).splitlines()[1] == f"  {leaf}"
 
 
 def test_bare_graphs_are_valid():
