@@ -2,6 +2,7 @@
 
 import codecs
 import collections
+import gzip
 import pickle
 from typing import IO, Any
 
@@ -29,10 +30,12 @@ _ALLOWED = {
 
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
+        """Returns an allowed class or function, and refuses any other."""
         if f"{module}.{name}" not in _ALLOWED:
             raise InputError(f"A data file asks to run {module}.{name}; only arrays are allowed.")
         return _ALLOWED[f"{module}.{name}"]
 
 
-def read_array_pickle(file: IO[bytes] | Any) -> Any:
+def read_array_pickle(file: IO[bytes] | gzip.GzipFile) -> Any:
+    """Loads a pickle that holds only arrays, sparse matrices and plain containers."""
     return _Unpickler(file, encoding="latin1").load()  # latin1 reads Python 2's arrays

@@ -21,22 +21,30 @@ _PAUSES = (1, 4)  # seconds, before the second try and the third
 
 @dataclass(frozen=True)
 class Download:
-    """One file, and where it comes from."""
+    """One file of a data set, and where it comes from.
 
-    path: str  # relative to the data folder; a plain file is compressed if this ends in .gz
+    Attributes:
+        path: Its place in the data folder. A plain file is compressed if this ends in .gz.
+        url: Its address.
+        checksum: "sha256:..." or "md5:...", where the publisher's bytes are known.
+        other_paths: Places of local copies in other formats, which the set's parser reads too.
+    """
+
+    path: str
     url: str
-    checksum: str | None = None  # "sha256:..." or "md5:...", where upstream's bytes are known
-    other_paths: tuple[str, ...] = ()  # local copies in other formats, which the parser reads too
+    checksum: str | None = None
+    other_paths: tuple[str, ...] = ()
 
     def write_to(self, destination: Path) -> None:
+        """Downloads the file, and checks it against its checksum."""
         import pooch
 
         pooch.HTTPDownloader(progressbar=True, timeout=_TIMEOUT)(self.url, str(destination), None)
         if self.checksum is not None:
             algorithm, _, expected = self.checksum.partition(":")
-            found = pooch.file_hash(str(destination), algorithm)
-            if found != expected:
-                raise ValueError(f"its {algorithm} checksum is {found}, not {expected}")
+            actual = pooch.file_hash(str(destination), algorithm)
+            if actual != expected:
+                raise ValueError(f"its {algorithm} checksum is {actual}, not {expected}")
         if self.path.endswith(".gz") and not self.url.endswith(".gz"):
             destination.write_bytes(gzip.compress(destination.read_bytes()))
 
@@ -48,6 +56,7 @@ class OpenMLDownload(Download):
     data_id: int
 
     def write_to(self, destination: Path) -> None:
+        """Downloads the set by its `data_id`, and writes it as Parquet."""
         from sklearn.datasets import fetch_openml
 
         # scikit-learn checks the file against OpenML's checksum, and drops the columns that
@@ -69,11 +78,12 @@ class OpenMLDownload(Download):
 
 
 def openml(path: str, data_id: int) -> OpenMLDownload:
+    """Returns the download of the OpenML data set with this id."""
     return OpenMLDownload(path, f"https://www.openml.org/d/{data_id}", data_id=data_id)
 
 
 def verified(path: str, url: str) -> Download:
-    """A download whose upstream bytes are known: `checksums.txt` lists their SHA-256."""
+    """Returns a download that must match its SHA-256 in `checksums.txt`."""
     return Download(path, url, f"sha256:{_checksums()[path]}")
 
 
@@ -84,11 +94,12 @@ def _checksums() -> dict[str, str]:
 
 
 def is_offline() -> bool:
+    """Returns whether TABTREE_OFFLINE forbids downloads."""
     return os.environ.get("TABTREE_OFFLINE", "").lower() not in ("", "0", "false", "no")
 
 
 def data_folders() -> list[Path]:
-    """The folders to search, in order. The last is the cache, which receives downloads."""
+    """Returns the folders to search, in order. The last is the cache, which receives downloads."""
     folders = [cache_folder() / "data"]
     if chosen := os.environ.get("TABTREE_DATA_DIR"):
         local = Path(chosen).expanduser()
@@ -99,6 +110,7 @@ def data_folders() -> list[Path]:
 
 
 def find(file: Download) -> Path | None:
+    """Returns the path of a local copy of the file, or None."""
     candidates = (
         folder / path for folder in data_folders() for path in (file.path, *file.other_paths)
     )
@@ -106,7 +118,7 @@ def find(file: Download) -> Path | None:
 
 
 def obtain(files: Sequence[Download]) -> list[Path]:
-    """The local path of each file, downloading those that are absent."""
+    """Returns the local path of each file, downloading those that are absent."""
     absent = [file for file in files if find(file) is None]
     if absent and is_offline():
         needed = "".join(f"\n  {file.path}  (from {file.url})" for file in absent)

@@ -25,10 +25,22 @@ _FOLDER = "tfds"  # inside a data folder, laid out as tensorflow-datasets lays o
 
 @settings
 class TfdsOptions:
-    side: Count | None = None  # each image is scaled and then cropped to a square of this side
+    """The `data.options` of a tensorflow-datasets set.
+
+    Attributes:
+        side: Each image is scaled, and then cropped to a square with this many pixels a side.
+    """
+
+    side: Count | None = None
 
 
 def load_tfds(name: str, side: int | None = None) -> Dataset:
+    """Loads a tensorflow-datasets set, with the publisher's splits.
+
+    Args:
+        name: NAME, NAME/CONFIG, or either with :VERSION.
+        side: For images, the side of the square that each is scaled and cropped to.
+    """
     if importlib.util.find_spec("array_record") is None:
         raise MissingLibraryError(
             f"Reading tfds:{name} needs array_record, which tensorflow-datasets installs on Linux "
@@ -77,19 +89,21 @@ def load_tfds(name: str, side: int | None = None) -> Dataset:
 
 
 def _prepared(name: str) -> Any:
-    """The newest prepared version on disk. Never a community look-up, which uses the network."""
+    """Returns the builder of the newest version on disk, or None. It never uses the network."""
     base, _, version = name.partition(":")
-    own_folder = Path(tfds.core.constants.get_default_data_dir())
-    for folder in [*(folder / _FOLDER for folder in storage.data_folders()), own_folder]:
-        found = [
+    default_folder = Path(tfds.core.constants.get_default_data_dir())
+    for folder in [*(folder / _FOLDER for folder in storage.data_folders()), default_folder]:
+        versions = [
             description.parent
             for description in _default_config(folder, base).glob(
                 f"{version or '*'}/dataset_info.json"
             )
             if tfds.core.Version.is_valid(description.parent.name)
         ]
-        if found:
-            return tfds.builder_from_directory(max(found, key=lambda p: tfds.core.Version(p.name)))
+        if versions:
+            return tfds.builder_from_directory(
+                max(versions, key=lambda p: tfds.core.Version(p.name))
+            )
     return None
 
 
@@ -137,7 +151,7 @@ def _images(name: str, source: Any, key: str, feature: Any, side: int | None) ->
 
 
 def _columns(name: str, value: Any) -> dict[str, Any]:
-    """One example's nested features as flat, named columns."""
+    """Returns one example's nested features as flat, named columns."""
     if isinstance(value, Mapping):
         nested = (_columns(f"{name}/{key}", inner) for key, inner in sorted(value.items()))
         return {column: cell for columns in nested for column, cell in columns.items()}

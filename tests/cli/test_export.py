@@ -23,7 +23,9 @@ def table(n_rows):
             "prediction": GENERATOR.integers(3, size=n_rows),
             "code": with_missing(GENERATOR.integers(7, 10, n_rows)).astype("category"),
             "flat": 1.0,
-            "day": with_missing(pd.to_datetime(GENERATOR.integers(2 * 10**9, size=n_rows), unit="s")),
+            "day": with_missing(
+                pd.to_datetime(GENERATOR.integers(2 * 10**9, size=n_rows), unit="s")
+            ),
         }
     )
 
@@ -33,11 +35,10 @@ NEW.loc[:1, "town"], NEW.loc[2:3, "größe"] = "unseen", [4999.0, 5000.00025]
 NEW["code"] = NEW["code"].cat.rename_categories({9: 99}).where(lambda codes: codes.index < 4)
 TARGET = (TRAIN["prediction"] + (TRAIN["town"] < "e")).to_numpy(float)
 SMALL = {"n_trees": 8, "n_forests": 2, "depth": 2, "n_bags": 2}
-PAPER = {"own_thresholds": False, "column_choice": "random", "n_trees": None, "m": 2}
-PAPER |= {"disjoint_forests": False, "weight_layers": 2, "n_heads": 2, "n_bags": 2}
+PAPER = {"m": 2, "n_heads": 2, "n_bags": 2, "depth": 2, "n_forests": 2, "hidden_size": 8}
 CASES = {
-    "dofen": (tabtree.DOFENClassifier(**SMALL), np.array(list("wxyz"))[TARGET.astype(int)]),
-    "paper": (tabtree.DOFENRegressor(**PAPER), 100 * TARGET),
+    "grove": (tabtree.GroveClassifier(**SMALL), np.array(list("wxyz"))[TARGET.astype(int)]),
+    "dofen": (tabtree.DOFENRegressor(**PAPER), 100 * TARGET),
     "lcn": (tabtree.LCNClassifier(depth=3, calibrate=True), TARGET > 1),
     "lln": (tabtree.LCNRegressor(depth=2, variant="lln"), np.c_[TARGET, -TARGET]),
     "elcn": (
@@ -60,11 +61,13 @@ def served(path, frame):
             column.fillna("").to_numpy(object) if column.dtype == "str" else column.to_numpy(float)
         )
 
-    return runtime.InferenceSession(path).run(None, {name: fed(column) for name, column in frame.items()})
+    return runtime.InferenceSession(path).run(
+        None, {name: fed(column) for name, column in frame.items()}
+    )
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_the_graph_predicts_as_the_model_does_with_missing_values_and_new_categories(command, case):
+def test_the_graph_predicts_as_the_model_does_on_missing_and_new_values(command, case):
     model, targets = CASES[case]
     model.set_params(epochs=3, random_state=0).fit(TRAIN, targets).save("m")
     assert "seconds since 1970" in command("export m --out m.onnx").out
@@ -79,7 +82,7 @@ def test_the_graph_predicts_as_the_model_does_with_missing_values_and_new_catego
 
 @pytest.mark.parametrize("columns", [["town"], ["größe"]])
 def test_a_table_of_one_kind_of_column(command, columns):
-    model = tabtree.DOFENRegressor(**SMALL, epochs=2).fit(TRAIN[columns], TARGET)
+    model = tabtree.GroveRegressor(**SMALL, epochs=2).fit(TRAIN[columns], TARGET)
     model.save("m")
     command("export m --out m.onnx")
     np.testing.assert_allclose(served("m.onnx", NEW[columns])[0], model.predict(NEW[columns]), 1e-4)

@@ -36,7 +36,7 @@ def test_digits_that_no_origin_can_save_are_warned_of():
         encoded([Graph([], [0, *(1_700_000_000 + np.arange(10))])])
 
 
-def test_a_gap_can_be_the_signal():
+def test_a_missing_value_can_be_the_signal():
     assert encoded([Graph([], [1, np.nan, 1, np.nan])]).ravel().tolist() == [1, 0, 1, 0]
 
 

@@ -33,7 +33,7 @@ def test_every_way_to_give_a_graph_agrees(graph):
     np.testing.assert_array_equal(GraphSet.of([graph]).adjacency.toarray(), PATH)
 
 
-def test_networkx_keeps_directions_attributes_and_gaps():
+def test_networkx_keeps_directions_attributes_and_missing_values():
     source = networkx.DiGraph([("b", "a")])
     source.nodes["b"].update(size=2, place=[3, 4])
     source.nodes["a"].update(size=True)
@@ -75,7 +75,7 @@ def test_bad_edges_are_refused(edges):
         Graph(edges)
 
 
-def test_gaps_take_the_training_vertices_median_and_names_align():
+def test_missing_values_take_the_training_vertices_median_and_names_align():
     frame = pd.DataFrame({"a": [1, 3, 50, None], "b": [0, 0, 0, 7]})
     encoder = GraphEncoder.fit(Vertices.of(Graph([], frame), [0, 1]))
     assert encoder.encode(Graph([], frame[["b", "a"]])).graph.features[3].tolist() == [2, 7]

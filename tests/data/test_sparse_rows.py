@@ -13,12 +13,12 @@ TRAIN = scipy.sparse.csr_array(np.diag(np.arange(20.0)) * -1)
 def test_fuller_rows_than_in_training_lose_nothing():
     encoder = SparseEncoder.fit(TRAIN, "standard")
     later = np.random.default_rng(0).normal(size=(3, 20)) * [[1], [0], [1]]
-    found = numeric_features(encoder.encode(later), encoder.layout)
-    np.testing.assert_allclose(found, later / np.maximum(np.arange(20), 1), rtol=1e-6)
+    features = numeric_features(encoder.encode(later), encoder.layout)
+    np.testing.assert_allclose(features, later / np.maximum(np.arange(20), 1), rtol=1e-6)
     np.testing.assert_allclose(DesignMatrix.of(encoder).in_units(later).toarray(), later, rtol=1e-6)
 
 
-def test_repeated_cells_add_up_and_gaps_are_zero():
+def test_repeated_cells_add_up_and_missing_values_are_zero():
     matrix = scipy.sparse.coo_array(([1, 2, np.nan], ([0, 0, 0], [1, 1, 0])), shape=(1, 2))
     encoder = SparseEncoder.fit(matrix, "raw")
     assert numeric_features(encoder.encode(matrix), encoder.layout).tolist() == [[0, 3]]

@@ -31,16 +31,16 @@ def test_close_values_stay_apart(column, scaling):
     assert (np.diff(encode({"t": column}, scaling=scaling)["numeric"][:, 0]) > 0).all()
 
 
-@pytest.mark.parametrize("gap", [np.nan, None, pd.NA, "", " ", "?"])
-def test_every_kind_of_gap_gets_the_training_median(gap):
-    column = pd.Series([1, "2", gap, 9.0], dtype=object)
+@pytest.mark.parametrize("missing", [np.nan, None, pd.NA, "", " ", "?"])
+def test_every_kind_of_missing_value_gets_the_training_median(missing):
+    column = pd.Series([1, "2", missing, 9.0], dtype=object)
     assert encode({"a": column}, scaling="raw")["numeric"][:, 0].tolist() == [1, 2, 2, 9]
 
 
 @pytest.mark.parametrize("scaling", ["standard", "quantile"])
 def test_columns_with_no_information_stay_zero(scaling):
-    train = {"constant": [0.1] * 3, "empty": [np.nan] * 3, "one_gap": [5, np.nan, 5]}
-    later = {"constant": [7.0], "empty": [3.0], "one_gap": [np.nan]}
+    train = {"constant": [0.1] * 3, "empty": [np.nan] * 3, "one_missing": [5, np.nan, 5]}
+    later = {"constant": [7.0], "empty": [3.0], "one_missing": [np.nan]}
     assert not encode(train, later, scaling)["numeric"].any()
 
 
@@ -124,7 +124,7 @@ def test_bad_tables_are_named(later, message):
 
 @pytest.mark.parametrize("scaling", ["raw", "standard", "quantile"])
 @pytest.mark.parametrize("values", [[1], [0], [0, 1], [1, 2, 3]])
-def test_gaps_never_hide_behind_a_repeated_value(values, scaling):
+def test_missing_values_never_hide_behind_a_repeated_value(values, scaling):
     encoded = encode({"a": [*values, np.nan] * 5}, scaling=scaling)["numeric"]
     assert len(np.unique(encoded)) == len(values) + 1
 

@@ -25,9 +25,9 @@ def test_labels_come_back_as_given(labels):
     fitted = TargetEncoder.fit("classification", labels)
     encoder = TargetEncoder.from_state(json.loads(json.dumps(fitted.state())))
     decoded = encoder.decode(np.eye(encoder.n_outputs)[encoder.encode(labels)]).tolist()
-    given = np.asarray(labels).tolist()
-    assert decoded == given
-    assert type(decoded[0]) is type(given[0])
+    original = np.asarray(labels).tolist()
+    assert decoded == original
+    assert type(decoded[0]) is type(original[0])
 
 
 @pytest.mark.parametrize("targets", [[7.0] * 3, [1e200, -3e200, 2e199], 1e9 + np.arange(3)])

@@ -57,7 +57,7 @@ def test_it_lowers_for_cuda_and_tpu(name, monkeypatch):
 
     # Every product before a threshold or a variance asks for full precision. A last, linear layer
     # need not. The other models have neither.
-    if name in ("dofen", "lcn", "sbn", "treeg", "gin"):
+    if name in ("dofen", "grove", "lcn", "sbn", "treeg", "gin"):
         products = products_in(lowered["grow_tree" if name == "treeg" else "apply_to_chunk"])
         coarse = [line for line in products if "HIGHEST" not in line]
         assert len(products) > len(coarse) == (name in ("sbn", "gin"))
@@ -85,9 +85,11 @@ def export(function, arguments, options):
     places = [place for place, leaf in enumerate(leaves) if isinstance(leaf, ARRAYS)]
 
     def of_arrays(*arrays):
-        given = dict(zip(places, arrays, strict=True))
-        own, named = jax.tree.unflatten(structure, [given.get(*pair) for pair in enumerate(leaves)])
-        return function(*own, **named)
+        by_place = dict(zip(places, arrays, strict=True))
+        positional, named = jax.tree.unflatten(
+            structure, [by_place.get(*pair) for pair in enumerate(leaves)]
+        )
+        return function(*positional, **named)
 
     exporter = jax.export.export(jax.jit(of_arrays), platforms=["cuda", "tpu"])
     return exporter(*(leaves[place] for place in places))

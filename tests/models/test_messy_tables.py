@@ -28,7 +28,7 @@ def test_a_messy_table_fits_saves_and_predicts(name, tmp_path):
     frame = pd.DataFrame(
         {
             "colour": COLOURS,
-            "gaps": pd.array([None, *range(N - 1)], "Int64"),
+            "incomplete": pd.array([None, *range(N - 1)], "Int64"),
             "constant": 1.0,
             "empty": np.nan,
             "when": pd.date_range("2020", periods=N, freq="s"),

@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.sparse
+from numpy.typing import ArrayLike
 
+from tabtree.data.dataset import Table
 from tabtree.data.encoding import molecules
 from tabtree.data.graphs.edge_values import MAX_EDGE_LABELS, EdgeValues
 from tabtree.data.graphs.indicators import indicators
@@ -28,30 +30,42 @@ _STEREO_LABELS = ("R", "S", "E", "Z")
 
 
 class Graph:
-    """`edges` is [n_edges, 2], from source to target; `features` is [n_vertices, n_features].
+    """A graph whose vertices have features, and whose edges may have weights and labels.
 
-    Repeated edges count once, and an undirected edge may be listed in either or both directions.
-    With no features, give `n_vertices` if the last vertices have no edge. NaN marks a gap.
-    `edge_weights` and `edge_labels` have one value for each row of `edges`.
+    Args:
+        edges: int [n_edges, 2], from source to target, with vertices counted from 0. Repeated
+            edges count once, and an undirected edge may be listed in either or both directions.
+        features: An array or frame [n_vertices, n_features], with NaN for missing values.
+        directed: Whether an edge leads from its source only.
+        n_vertices: Needed only if there are no features and the last vertices have no edge.
+        edge_weights: A positive number for each row of `edges`.
+        edge_labels: A category for each row of `edges`.
+
+    Attributes:
+        feature_names: The features' names, if they came with any.
+        smiles: The molecule's, after `from_smiles`. Explanations are then drawn on it.
+
+    Example:
+        >>> Graph([(0, 1), (1, 2)], features=[[0.5], [1.0], [2.0]])
+        <Graph: 3 vertices, 1 features, undirected>
     """
-
-    smiles: str | None = None  # of a molecule, on which explanations are then drawn
 
     def __init__(
         self,
-        edges: Any,
-        features: Any = None,
+        edges: ArrayLike,
+        features: Table | ArrayLike | None = None,
         directed: bool = False,
         *,
         n_vertices: int | None = None,
-        edge_weights: Any = None,
-        edge_labels: Any = None,
+        edge_weights: ArrayLike | None = None,
+        edge_labels: ArrayLike | None = None,
     ) -> None:
         self.edges, self.directed = _edge_array(edges), bool(directed)
         self.edge_weights, self.edge_labels = EdgeValues.of(
             len(self.edges), edge_weights, edge_labels
         )
         self.feature_names = tuple(map(str, getattr(features, "columns", ())))
+        self.smiles: str | None = None
         if features is None:
             count = self.edges.max(initial=-1) + 1 if n_vertices is None else n_vertices
             features = np.zeros((count, 0))
@@ -63,6 +77,7 @@ class Graph:
 
     @property
     def n_vertices(self) -> int:
+        """The number of vertices."""
         return len(self.features)
 
     def __repr__(self) -> str:
@@ -71,11 +86,21 @@ class Graph:
 
     @classmethod
     def from_adjacency(
-        cls, adjacency: Any, features: Any = None, directed: bool | None = None
+        cls,
+        adjacency: Table | ArrayLike,
+        features: Table | ArrayLike | None = None,
+        directed: bool | None = None,
     ) -> Graph:
-        """From a dense or sparse matrix, whose non-zero (i, j) weighs an edge from i to j.
+        """Builds a graph from its adjacency matrix.
 
-        By default it is directed if it is not symmetric.
+        Args:
+            adjacency: Dense or sparse [n_vertices, n_vertices]. A non-zero (i, j) is the weight of
+                an edge from i to j.
+            features: An array or frame [n_vertices, n_features].
+            directed: By default, the graph is directed if the matrix is not symmetric.
+
+        Returns:
+            The graph. It has no weights if all of them are 1.
         """
         matrix = scipy.sparse.csr_array(adjacency)
         if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
@@ -94,38 +119,27 @@ class Graph:
 
     @classmethod
     def from_networkx(cls, graph: Any, attributes: Sequence[str] | None = None) -> Graph:
-        """Vertices are numbered in `graph.nodes` order. Their `attributes`, by default all of them
-        sorted by name, are the features: numbers, vectors of numbers, or text. The edges'
-        attributes "weight" and "label" are read too."""
+        """Converts a networkx graph.
+
+        Args:
+            graph: Any networkx graph. The edges' attributes "weight" and "label" are read too.
+            attributes: The vertices' attributes that become features: numbers, vectors of numbers,
+                or text. By default all are taken, sorted by name.
+
+        Returns:
+            The graph, with its vertices numbered in the order of `graph.nodes`.
+        """
         number = {vertex: place for place, vertex in enumerate(graph.nodes)}
         records = [record for _, record in graph.nodes(data=True)]
         present = {key for record in records for key in record}
         columns = [np.zeros((len(number), 0))]
         names: list[str] = []
         for key in sorted(present, key=str) if attributes is None else attributes:
-            given = [record[key] for record in records if record.get(key) is not None]
-            gap = np.full(np.size(given[0]) if given else 1, np.nan)
-            try:
-                cells = [gap if r.get(key) is None else np.ravel(r[key]) for r in records]
-                columns.append(np.array(cells, np.float64).reshape(len(number), len(gap)))
-            except (TypeError, ValueError):
-                if not all(isinstance(value, str) or pd.isna(value) is True for value in given):
-                    raise InputError(
-                        f"The vertex attribute {key!r} is neither numbers of one length nor text. "
-                        "Encode it, or choose others with Graph.from_networkx(graph, attributes=…)."
-                    ) from None
-                texts = [r[key] if isinstance(r.get(key), str) else None for r in records]
-                own, own_names = indicators(str(key), texts)
-                columns, names = [*columns, own], names + own_names
-                continue
-            names += [str(key)] if len(gap) == 1 else [f"{key}[{i}]" for i in range(len(gap))]
+            values, value_names = _attribute_columns(key, [record.get(key) for record in records])
+            columns.append(values)
+            names += value_names
         edges = [(number[source], number[target]) for source, target in graph.edges()]
-        weights, labels = (
-            [record.get(key, default) for *_, record in graph.edges(data=True)]
-            if any(key in record for *_, record in graph.edges(data=True))
-            else None
-            for key, default in (("weight", 1), ("label", None))
-        )
+        weights, labels = _edge_attribute(graph, "weight", 1), _edge_attribute(graph, "label", None)
         converted = cls(
             edges, np.hstack(columns), graph.is_directed(), edge_weights=weights, edge_labels=labels
         )
@@ -164,10 +178,14 @@ class Graph:
 
     @classmethod
     def from_edge_index(cls, data: Any) -> Graph:
-        """From an object with `edge_index` [2, n_edges] and `x`, as in PyTorch Geometric.
+        """Converts a graph in the form of PyTorch Geometric's `Data`.
 
-        It may have `edge_weight`, and `edge_type` or a one-hot `edge_attr`. It is directed unless
-        every edge is listed both ways, with the same of those.
+        Args:
+            data: An object with `edge_index` [2, n_edges] and `x` [n_vertices, n_features]. It may
+                have `edge_weight`, and `edge_type` or a one-hot `edge_attr`.
+
+        Returns:
+            The graph. It is directed unless every edge is listed both ways, with the same values.
         """
         graph = cls(
             np.asarray(data.edge_index).T,
@@ -177,16 +195,45 @@ class Graph:
             edge_weights=getattr(data, "edge_weight", None),
             edge_labels=_edge_labels(data),
         )
-        given = [own for own in (graph.edge_weights, graph.edge_labels) if own is not None]
-        codes = [np.unique(own, return_inverse=True)[1] for own in given]
+        codes = [
+            np.unique(values, return_inverse=True)[1]
+            for values in (graph.edge_weights, graph.edge_labels)
+            if values is not None
+        ]
         there, back = (np.column_stack([e, *codes]) for e in (graph.edges, graph.edges[:, ::-1]))
         graph.directed = not np.array_equal(np.unique(there, axis=0), np.unique(back, axis=0))
         return graph
 
 
+def _attribute_columns(key: object, cells: list[Any]) -> tuple[np.ndarray, list[str]]:
+    """Returns one attribute of networkx's vertices as features, and their names."""
+    present = [cell for cell in cells if cell is not None]
+    width = np.size(present[0]) if present else 1
+    try:
+        rows = [np.full(width, np.nan) if cell is None else np.ravel(cell) for cell in cells]
+        values = np.array(rows, np.float64).reshape(len(cells), width)
+    except (TypeError, ValueError):
+        if not all(isinstance(cell, str) or pd.isna(cell) is True for cell in present):
+            raise InputError(
+                f"The vertex attribute {key!r} is neither numbers of one length nor text. "
+                "Encode it, or choose others with Graph.from_networkx(graph, attributes=…)."
+            ) from None
+        return indicators(str(key), [cell if isinstance(cell, str) else None for cell in cells])
+    return values, [str(key)] if width == 1 else [f"{key}[{place}]" for place in range(width)]
+
+
+def _edge_attribute(graph: Any, key: str, default: object) -> list[Any] | None:
+    """Returns one attribute of networkx's edges, or None if no edge has it."""
+    records = [record for *_, record in graph.edges(data=True)]
+    if not any(key in record for record in records):
+        return None
+    return [record.get(key, default) for record in records]
+
+
 def _edge_labels(data: Any) -> Any:
     labels, attributes = getattr(data, "edge_type", None), getattr(data, "edge_attr", None)
-    if attributes is None or not np.size(attributes := np.asarray(attributes)):
+    attributes = np.asarray([] if attributes is None else attributes)
+    if not attributes.size:
         return labels
     is_narrow = attributes.ndim == 2 and 1 < attributes.shape[1] <= MAX_EDGE_LABELS
     is_one_hot = is_narrow and np.isin(attributes, (0, 1)).all() and (attributes.sum(1) == 1).all()
@@ -202,25 +249,30 @@ def _edge_labels(data: Any) -> Any:
 
 
 def vertex_places(graph: Any, vertices: Any) -> Any:
-    """Whole numbers are places in a networkx graph's `nodes`, and anything else is their names."""
+    """Returns the positions of some vertices of a networkx graph, in the order of its `nodes`.
+
+    Whole numbers are positions already, and anything else is the vertices' names. For any other
+    kind of graph, `vertices` is returned as it is.
+    """
     if vertices is None or not hasattr(graph, "nodes") or not hasattr(graph, "is_directed"):
         return vertices
-    places, given = {name: place for place, name in enumerate(graph.nodes)}, list(vertices)
-    if not all(isinstance(own, numbers.Number | np.bool_) for own in given):
-        if absent := [own for own in given if own not in places]:
+    places, chosen = {name: place for place, name in enumerate(graph.nodes)}, list(vertices)
+    if not all(isinstance(vertex, numbers.Number | np.bool_) for vertex in chosen):
+        if absent := [vertex for vertex in chosen if vertex not in places]:
             raise InputError(f"The graph has no vertex {absent[0]!r}.")
-        return [places[own] for own in given]
-    is_mask = np.asarray(given).dtype == bool
-    if not is_mask and any(places.get(own, own) != own for own in given):
+        return [places[vertex] for vertex in chosen]
+    is_mask = np.asarray(chosen).dtype == bool
+    if not is_mask and any(places.get(vertex, vertex) != vertex for vertex in chosen):
         warnings.warn(
             "The vertices are taken as places in graph.nodes, and not as this graph's own numbers, "
             "which differ. If you mean those, give [list(graph).index(v) for v in vertices].",
             stacklevel=2,
         )
-    return given
+    return chosen
 
 
 def as_graph(value: Any) -> Graph:
+    """Converts a networkx graph, a sparse adjacency matrix or an object with `edge_index`."""
     if isinstance(value, Graph):
         return value
     if hasattr(value, "edge_index"):

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
+from numpy.typing import ArrayLike
 
 from tabtree.data.graphs.edge_values import EdgeValues, in_matrix_order
 from tabtree.data.graphs.graph import Graph, as_graph, vertex_places
@@ -20,26 +21,44 @@ _PLAIN_EDGES = EdgeValues()
 
 @dataclass(frozen=True)
 class GraphSet:
-    """Many graphs as one block-diagonal graph. A row is a graph."""
+    """Many graphs as one block-diagonal graph. A row is a graph.
 
-    adjacency: scipy.sparse.csr_array  # bool; (i, j) is an edge from i to j
-    features: np.ndarray  # [vertices, features]
-    sizes: np.ndarray  # [graphs]: each graph's vertices are consecutive
+    Attributes:
+        adjacency: bool [vertices, vertices], where (i, j) is an edge from i to j.
+        features: [vertices, features].
+        sizes: Each graph's number of vertices, which are consecutive: int [graphs].
+        feature_names: The features' names, if they have any.
+        edge_values: The edges' weights and labels, in the order in which `adjacency` stores them.
+        edge_label_names: Once the set is encoded, the labels that training saw.
+    """
+
+    adjacency: scipy.sparse.csr_array
+    features: np.ndarray
+    sizes: np.ndarray
     feature_names: tuple[str, ...] = ()
-    edge_values: EdgeValues = _PLAIN_EDGES  # in the order in which `adjacency` stores the edges
-    edge_label_names: tuple[str, ...] = ()  # once encoded: the labels that training saw
+    edge_values: EdgeValues = _PLAIN_EDGES
+    edge_label_names: tuple[str, ...] = ()
 
     @classmethod
     def from_edges(
         cls,
         edges: np.ndarray,
         features: np.ndarray,
-        sizes: Any,
+        sizes: ArrayLike,
         directed: bool = False,
         feature_names: Iterable[str] = (),
         edge_values: EdgeValues = _PLAIN_EDGES,
     ) -> GraphSet:
-        """`edges` [n_edges, 2] number the vertices across the whole set."""
+        """Builds a set from the edges and features of all its graphs together.
+
+        Args:
+            edges: int [edges, 2], which number the vertices across the whole set.
+            features: [vertices, features].
+            sizes: Each graph's number of vertices: int [graphs].
+            directed: If not, each edge also counts in the other direction.
+            feature_names: The features' names.
+            edge_values: A weight or label for each of `edges`.
+        """
         sizes, n_vertices = np.asarray(sizes, np.int64), len(features)
         if not directed:
             edges, edge_values = _both_ways(edges, edge_values)
@@ -54,7 +73,7 @@ class GraphSet:
 
     @classmethod
     def of(cls, graphs: Any) -> GraphSet:
-        """From a sequence of anything that `as_graph` accepts."""
+        """Checks and joins a sequence of anything that `as_graph` accepts."""
         if isinstance(graphs, GraphSet):
             return graphs
         members: list[Graph] = []
@@ -66,20 +85,23 @@ class GraphSet:
         sizes = np.array([graph.n_vertices for graph in members])
         edges, values = [], []
         for graph, start in zip(members, np.cumsum(sizes) - sizes, strict=True):
-            own = graph.edges, EdgeValues(graph.edge_weights, graph.edge_labels)
-            own = own if graph.directed else _both_ways(*own)
-            edges.append(start + own[0])
-            values.append(own[1])
+            pairs, pair_values = graph.edges, EdgeValues(graph.edge_weights, graph.edge_labels)
+            if not graph.directed:
+                pairs, pair_values = _both_ways(pairs, pair_values)
+            edges.append(start + pairs)
+            values.append(pair_values)
         features, names = _joined_features(members)
         joined = EdgeValues.joined(values, list(map(len, edges)))
         return cls.from_edges(np.concatenate(edges), features, sizes, True, names, joined)
 
     @property
     def starts(self) -> np.ndarray:
+        """The number of each graph's first vertex: int [graphs]."""
         return np.cumsum(self.sizes) - self.sizes
 
     @property
     def directed(self) -> bool:
+        """Whether some edge has no reverse with the same weight and label."""
         if (self.adjacency != self.adjacency.T).nnz:
             return True
         if self.edge_values.is_empty:
@@ -91,7 +113,7 @@ class GraphSet:
         return len(self.sizes)
 
     def __getitem__(self, rows: Any) -> Any:
-        """A `Graph` for one number, and a `GraphSet` for a slice or an array."""
+        """Returns a `Graph` for one number, and a `GraphSet` for a slice or an array."""
         if isinstance(rows, int | np.integer):
             one = self[np.array([range(len(self))[rows]])]
             graph = Graph(np.column_stack(one.adjacency.nonzero()), one.features, one.directed)
@@ -115,7 +137,7 @@ class GraphSet:
 
 
 def joined_ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """`count` consecutive numbers from each start."""
+    """Returns `count` consecutive numbers from each start, one range after another."""
     return np.arange(counts.sum()) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
 
 
@@ -124,26 +146,29 @@ def _both_ways(edges: np.ndarray, values: EdgeValues) -> tuple[np.ndarray, EdgeV
 
 
 def _as_list(graphs: Any) -> list[Any]:
-    """A list, an array, a Series, or a data set or batch of PyTorch Geometric's."""
+    """Takes a list, an array, a Series, or a data set or batch of PyTorch Geometric's."""
     graphs = graphs.to_data_list() if hasattr(graphs, "to_data_list") else graphs
     is_other = isinstance(graphs, str | Mapping) or scipy.sparse.issparse(graphs)
     is_other = is_other or hasattr(type(graphs), "is_directed") or hasattr(graphs, "columns")
     is_many = isinstance(graphs, Iterable) or hasattr(graphs, "__getitem__")
-    if is_other or not is_many or not (members := list(graphs)):
+    members = list(graphs) if is_many and not is_other else []
+    if not members:
         raise InputError(f"Expected a list of one or more graphs, but got {graphs!r:.60}.")
     return members
 
 
 def _joined_features(members: list[Graph]) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Graphs may differ in which categories their vertices have."""
-    if len(kinds := {graph.feature_names for graph in members}) == 1:
-        return np.concatenate([graph.features for graph in members]), kinds.pop()
-    require_few(categories := sorted({name for own in kinds for name in own if key_of(name)}))
-    names = *_quantities(members[0]), *categories
+    """Returns all the features and their names. Graphs may differ in their categories."""
+    namings = {graph.feature_names for graph in members}
+    if len(namings) == 1:
+        return np.concatenate([graph.features for graph in members]), namings.pop()
+    categories = sorted({name for naming in namings for name in naming if key_of(name)})
+    require_few(categories)
+    names = *_numeric_names(members[0]), *categories
     return np.concatenate([in_order(g.features, g.feature_names, names) for g in members]), names
 
 
-def _quantities(graph: Graph) -> list[str]:
+def _numeric_names(graph: Graph) -> list[str]:
     return [name for name in graph.feature_names if not key_of(name)]
 
 
@@ -162,7 +187,11 @@ def _checked(graph: Graph, first: Graph | None) -> Graph:
         )
     if first is None:
         return graph
-    if graph.feature_names and first.feature_names and _quantities(graph) == _quantities(first):
+    if (
+        graph.feature_names
+        and first.feature_names
+        and _numeric_names(graph) == _numeric_names(first)
+    ):
         return graph
     if graph.features.shape[1] != first.features.shape[1]:
         raise InputError(
@@ -175,16 +204,21 @@ def _checked(graph: Graph, first: Graph | None) -> Graph:
 
 @dataclass(frozen=True)
 class Vertices:
-    """Some vertices of a graph, as the rows of a vertex task. The whole graph stays in view."""
+    """Some vertices of a graph, as the rows of a vertex task. The whole graph stays in view.
+
+    Attributes:
+        graph: The graph, as a set.
+        numbers: The vertices that are the rows: int [rows].
+    """
 
     graph: GraphSet
     numbers: np.ndarray
 
     @classmethod
     def of(cls, graph: Any, numbers: Any = None) -> Vertices:
-        """By default, every vertex. `numbers` may also be a boolean mask."""
-        whole = graph if isinstance(graph, GraphSet) else GraphSet.of([graph])
-        count = len(whole.features)
+        """Chooses vertices of a graph by their numbers or by a boolean mask, by default all."""
+        graph_set = graph if isinstance(graph, GraphSet) else GraphSet.of([graph])
+        count = len(graph_set.features)
         chosen = np.arange(count) if numbers is None else np.asarray(vertex_places(graph, numbers))
         if chosen.dtype == bool and chosen.shape == (count,):
             chosen = np.flatnonzero(chosen)
@@ -194,7 +228,7 @@ class Vertices:
             or ((chosen < 0) | (chosen >= count)).any()
         ):
             raise InputError(f"Vertices must be given as whole numbers from 0 to {count - 1}.")
-        return cls(whole, chosen)
+        return cls(graph_set, chosen)
 
     def __len__(self) -> int:
         return len(self.numbers)

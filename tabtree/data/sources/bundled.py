@@ -25,6 +25,7 @@ def _parse(name: str, task: TaskKind) -> Dataset:
 
 
 def entries() -> list[Entry]:
+    """Returns the catalogue's entries for scikit-learn's sets."""
     return [
         Entry(f"sklearn/{name}", task, credit, partial(_parse, name, task))
         for name, (task, credit) in _SETS.items()

@@ -65,11 +65,12 @@ def _parse(name: str, path: Path) -> Dataset:
 
 
 def entries() -> list[Entry]:
-    found = []
+    """Returns the catalogue's entries for the sets of CC18."""
+    listed = []
     for name, (data_id, credit) in _SETS.items():
         copies = (f"cc18/{name}.arff.gz", f"cc18/{name}.csv.gz")
         file = dataclasses.replace(openml(f"cc18/{name}.parquet", data_id), other_paths=copies)
-        found.append(
+        listed.append(
             Entry(f"cc18/{name}", "classification", credit, partial(_parse, name), (file,))
         )
-    return found
+    return listed

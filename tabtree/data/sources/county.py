@@ -48,6 +48,7 @@ def _parse(adjacency_path: Path, *table_paths: Path) -> Dataset:
 
 
 def entries() -> list[Entry]:
+    """Returns the catalogue's entries for the graph of counties."""
     files = tuple(
         verified(f"graphs/county/election/{name}", _URL + name)
         for name in ("adjacency.txt", *_COLUMNS)

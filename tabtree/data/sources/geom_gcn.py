@@ -46,7 +46,8 @@ def _parse(lists_indices: bool, edge_path: Path, vertex_path: Path, *split_paths
 
 
 def entries() -> list[Entry]:
-    found = []
+    """Returns the catalogue's entries for Cornell and Actor."""
+    listed = []
     for name, (upstream, credit) in _SETS.items():
         paths = [
             f"new_data/{upstream}/out1_{part}.txt" for part in ("graph_edges", "node_feature_label")
@@ -54,7 +55,7 @@ def entries() -> list[Entry]:
         paths += [f"splits/{upstream}_split_0.6_0.2_{number}.npz" for number in range(10)]
         files = tuple(verified(f"graphs/geom_gcn/{path}", _URL + path) for path in paths)
         parse = partial(_parse, upstream == "film")
-        found.append(
+        listed.append(
             Entry(
                 f"geom_gcn/{name}",
                 "classification",
@@ -63,4 +64,4 @@ def entries() -> list[Entry]:
                 files,
             )
         )
-    return found
+    return listed

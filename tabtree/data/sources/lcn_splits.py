@@ -32,9 +32,8 @@ def _parse_fingerprints(task: TaskKind, *paths: Path) -> Dataset:
     # Whatever its header says, the first column is a string of bits.
     parts = [pd.read_csv(path, converters={0: str}) for path in paths]
     table = pd.concat(parts, ignore_index=True)
-    bits = np.stack([np.frombuffer(text.encode(), np.uint8) for text in table.iloc[:, 0]]) - ord(
-        "0"
-    )
+    digits = np.stack([np.frombuffer(text.encode(), np.uint8) for text in table.iloc[:, 0]])
+    bits = digits - ord("0")
     if bits.max() > 1:
         raise ValueError("the first column is not a string of bits")
     targets = table.iloc[:, 1:] if task == "multilabel" else table.iloc[:, 1].to_numpy()
@@ -43,7 +42,7 @@ def _parse_fingerprints(task: TaskKind, *paths: Path) -> Dataset:
 
 
 def _parse_pdbbind(path: Path) -> Dataset:
-    """Six arrays: the features, then the targets, of each of the three parts."""
+    """Reads six arrays: the features, then the targets, of each of the three parts."""
     with gzip.open(path) as file:
         arrays = read_array_pickle(file)
     features, targets = arrays[0::2], [np.ravel(part) for part in arrays[1::2]]
@@ -52,9 +51,10 @@ def _parse_pdbbind(path: Path) -> Dataset:
 
 
 def entries() -> list[Entry]:
+    """Returns the catalogue's entries for the sets released with LCN."""
     suffix = "; prepared by Wu et al., and by Lee and Jaakkola"
     pdbbind = Download("lcn_splits/PDBbind.pkl.gz", _URL + "PDBbind.pkl.gz")
-    found = [
+    listed = [
         Entry(
             "lcn_splits/pdbbind", "regression", "Wang et al." + suffix, _parse_pdbbind, (pdbbind,)
         )
@@ -66,5 +66,5 @@ def entries() -> list[Entry]:
             for part in ("train.fgp2048", "valid.fgp2048", "test.fgp2048")
         )
         parse = partial(_parse_fingerprints, task)
-        found.append(Entry(f"lcn_splits/{name}", task, credit + suffix, parse, files))
-    return found
+        listed.append(Entry(f"lcn_splits/{name}", task, credit + suffix, parse, files))
+    return listed

@@ -78,6 +78,7 @@ def _parse(chosen: _Set, path: Path) -> Dataset:
 
 
 def entries() -> list[Entry]:
+    """Returns the catalogue's entries for MoleculeNet's sets."""
     return [
         Entry(
             f"moleculenet/{name}",

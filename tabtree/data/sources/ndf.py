@@ -75,7 +75,7 @@ def _parse_letter(path: Path) -> Dataset:
 
 
 def _read_usps(path: Path, part: str) -> tuple[np.ndarray, np.ndarray]:
-    """Pixels in [0, 1] and digits, from one .npz of both parts or from LIBSVM's two files."""
+    """Returns pixels in [0, 1] and digits, from one .npz of both parts or from LIBSVM's files."""
     if path.suffix == ".npz":
         with np.load(path) as arrays:
             return arrays[f"x_{part}"], arrays[f"y_{part}"].astype(int)
@@ -109,6 +109,7 @@ def _parse_g50c(path: Path) -> Dataset:
 
 
 def entries() -> list[Entry]:
+    """Returns the catalogue's entries for these sets."""
     return [
         Entry("ndf/letter", "classification", "D. Slate (UCI)", _parse_letter, (_LETTER,)),
         Entry("ndf/usps", "classification", "J. Hull", _parse_usps, _USPS),

@@ -49,6 +49,7 @@ def _parse_arxiv(path: Path) -> Dataset:
 
 
 def entries() -> list[Entry]:
+    """Returns the catalogue's entries for molhiv and arxiv."""
     molhiv = Download("graphs/ogb/hiv.zip", _URL + "graphproppred/csv_mol_download/hiv.zip")
     arxiv = Download("graphs/ogb/arxiv.zip", _URL + "nodeproppred/arxiv.zip")
     return [

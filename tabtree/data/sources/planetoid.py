@@ -43,6 +43,7 @@ def _parse(test_index: Path, *pickles: Path) -> Dataset:
 
 
 def entries() -> list[Entry]:
+    """Returns the catalogue's entries for Cora, Citeseer and Pubmed."""
     return [
         Entry(
             f"planetoid/{name}",

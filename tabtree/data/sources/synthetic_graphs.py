@@ -21,7 +21,7 @@ def _dataset(graphs: list[Graph], names: tuple[str, ...], labels: np.ndarray) ->
 
 
 def red_isolated_vertex() -> Dataset:
-    """Is there a red vertex with no edge? Half of the graphs have exactly one.
+    """Generates graphs labelled by whether a red vertex has no edge, as in half of them one has.
 
     Graphs of both classes have red vertices with edges, and most have blue ones without.
     """
@@ -40,7 +40,7 @@ def red_isolated_vertex() -> Dataset:
 
 
 def walk_counts(walk_type: str) -> Dataset:
-    """Is the weighted count of two-step walks of this type above the median?
+    """Generates graphs labelled by whether they have more two-step walks of a type than most.
 
     The type says which ends of a walk must be red, and a walk counts with the weight of the vertex
     where it starts. Without weights, the colour feature would count any type, with no subset.
@@ -66,16 +66,17 @@ def walk_counts(walk_type: str) -> Dataset:
 
 
 def communities() -> Dataset:
-    """Which of three communities is a vertex in? Its features say little, its neighbours' more."""
+    """Generates a graph of three communities, where a vertex's neighbours say more than it does."""
     generator, labels = np.random.default_rng(0), np.arange(600) % 3
-    chances = np.where(labels[:, None] == labels, 0.04, 0.003)
-    edges = np.argwhere(np.triu(generator.random(chances.shape) < chances, 1))
+    edge_probs = np.where(labels[:, None] == labels, 0.04, 0.003)
+    edges = np.argwhere(np.triu(generator.random(edge_probs.shape) < edge_probs, 1))
     features = np.eye(3, 6)[labels] + generator.normal(size=(len(labels), 6))
     protocols = {"random": partial(random_split, len(labels))}
     return Dataset(Vertices.of(Graph(edges, features)), labels, "classification", protocols)
 
 
 def entries() -> list[Entry]:
+    """Returns the catalogue's entries for the generated sets."""
     makers: dict[str, Callable[[], Dataset]] = {
         f"{t}_walks": partial(walk_counts, t)
         for t in ("source", "cycle", "target", "target_source")

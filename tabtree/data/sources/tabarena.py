@@ -75,9 +75,10 @@ class _Folds(Download):
     """OpenML's list of each split's rows, stored as each row's test fold in each repeat."""
 
     def write_to(self, destination: Path) -> None:
+        """Downloads the list, and writes the folds as Parquet."""
         super().write_to(destination)
-        listed = read_arff(destination)
-        tested = listed[listed["type"] == "TEST"].drop(columns="type").astype(int)
+        rows = read_arff(destination)
+        tested = rows[rows["type"] == "TEST"].drop(columns="type").astype(int)
         folds = tested.pivot(index="rowid", columns="repeat", values="fold")
         folds.add_prefix("repeat").astype(np.int8).to_parquet(destination, index=False)
 
@@ -89,21 +90,24 @@ def _parse(task: TaskKind, table: Path, folds: Path) -> Dataset:
     if repeats.shape[1] != len(features):
         raise ValueError(f"there are {len(features)} rows, but folds for {repeats.shape[1]}")
     splits = [
-        Split(np.flatnonzero(own != fold), np.zeros(0, int), np.flatnonzero(own == fold))
-        for own in repeats
+        Split(
+            np.flatnonzero(test_folds != fold), np.zeros(0, int), np.flatnonzero(test_folds == fold)
+        )
+        for test_folds in repeats
         for fold in range(_N_FOLDS)
     ]
     return Dataset(features, targets, task, {"tabarena": given_splits(splits)})
 
 
 def entries() -> list[Entry]:
+    """Returns the catalogue's entries for TabArena's tasks."""
     tasks: dict[TaskKind, dict] = {"classification": _CLASSIFICATION, "regression": _REGRESSION}
-    found = []
+    listed = []
     for task, sets in tasks.items():
         for name, (data_id, task_id) in sets.items():
             table = openml(f"tabarena/{name}.parquet", data_id)
             url = f"https://www.openml.org/api_splits/get/{task_id}/Task_{task_id}_splits.arff"
             files = table, _Folds(f"tabarena/folds/{name}.parquet", url)
             credit = f"{table.url}; prepared by N. Erickson et al."
-            found.append(Entry(f"tabarena/{name}", task, credit, partial(_parse, task), files))
-    return found
+            listed.append(Entry(f"tabarena/{name}", task, credit, partial(_parse, task), files))
+    return listed

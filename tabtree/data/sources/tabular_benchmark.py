@@ -122,12 +122,13 @@ def _parse(task: TaskKind, path: Path) -> Dataset:
 
 
 def entries() -> list[Entry]:
-    found = []
+    """Returns the catalogue's entries for the benchmark's tasks."""
+    listed = []
     for group, data_ids in DATA_IDS.items():
         task: TaskKind = "classification" if group.startswith("clf") else "regression"
         for name, data_id in data_ids.items():
             full_name = f"tabular_benchmark/{group}/{name}"
             file = openml(f"{full_name}.parquet", data_id)
             credit = f"{_PUBLISHERS.get(name, file.url)}; prepared by L. Grinsztajn et al."
-            found.append(Entry(full_name, task, credit, partial(_parse, task), (file,)))
-    return found
+            listed.append(Entry(full_name, task, credit, partial(_parse, task), (file,)))
+    return listed

@@ -42,25 +42,26 @@ def _parse(path: Path) -> Dataset:
 
 def _parse_errica(path: Path, folds: Path) -> Dataset:
     splits = [
-        Split(*map(np.array, (own["train"], own["validation"], fold["test"])))
+        Split(*map(np.array, (inner["train"], inner["validation"], fold["test"])))
         for fold in json.loads(folds.read_text("utf-8"))
-        for own in fold["model_selection"][:1]
+        for inner in fold["model_selection"][:1]
     ]
     return dataclasses.replace(_parse(path), protocols={"errica": given_splits(splits)})
 
 
 def entries() -> list[Entry]:
-    found = []
+    """Returns the catalogue's entries for the TU sets, and for those with Errica's folds."""
+    listed = []
     for name, makers in _CREDITS.items():
         url = f"https://www.chrsmrrs.com/graphkerneldatasets/{name}.zip"
         graphs = Download(f"graphs/tu/{name}.zip", url)
         credit = f"{makers}; prepared by Morris et al."
-        found.append(Entry(f"tu/{name}", "classification", credit, _parse, (graphs,)))
+        listed.append(Entry(f"tu/{name}", "classification", credit, _parse, (graphs,)))
         if name in _ERRICA:
             file = f"{_ERRICA[name]}_splits.json"
             folds = verified(f"graphs/errica_splits/{file.partition('/')[2]}", _ERRICA_URL + file)
             credit += ", with the folds of Errica et al."
-            found.append(
+            listed.append(
                 Entry(f"errica/{name}", "classification", credit, _parse_errica, (graphs, folds))
             )
-    return found
+    return listed

@@ -21,6 +21,7 @@ def _parse(path: Path) -> Dataset:
 
 
 def entries() -> list[Entry]:
+    """Returns the catalogue's entries for the red and the white wines."""
     files = {colour: f"winequality-{colour}.csv" for colour in ("red", "white")}
     return [
         Entry(
