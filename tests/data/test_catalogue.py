@@ -99,3 +99,16 @@ def test_erricas_folds_test_every_graph_once(real_data):
     splits = list(map(dataset.split, range(10)))
     assert sorted(np.concatenate([split.test for split in splits])) == list(range(1113))
     assert all(sorted(np.concatenate(split)) == list(range(1113)) for split in splits)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "n_edges"),
+    [("minesweeper", (10_000, 7), 39_402), ("tolokers", (11_758, 10), 519_000)],
+)
+def test_the_heterophilous_graphs_have_their_ten_splits(real_data, name, shape, n_edges):
+    dataset = load_dataset(f"heterophilous/{name}")
+    graph = dataset.inputs.graph
+    assert (graph.features.shape, graph.adjacency.nnz) == (shape, 2 * n_edges)
+    splits = list(map(dataset.split, range(10)))
+    assert all(sorted(np.concatenate(split)) == list(range(shape[0])) for split in splits)
+    assert len({tuple(split.test) for split in splits}) == 10
