@@ -34,7 +34,8 @@ class EdgeValues(NamedTuple):
         for name, values in (("weights", weights), ("labels", labels)):
             if values is not None and np.shape(values) != (n_edges,):
                 raise InputError(
-                    f"There are {n_edges} edges, but their {name} have the shape {np.shape(values)}."
+                    f"There are {n_edges} edges, but their {name} have the shape "
+                    f"{np.shape(values)}."
                 )
         if weights is not None:
             try:
