@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 
 import numpy as np
@@ -5,6 +6,7 @@ import pandas as pd
 import pytest
 
 import tabtree
+from tabtree.data.encoding.molecules import fingerprints
 from tabtree.errors import InputError
 
 pytest.importorskip("rdkit")
@@ -60,3 +62,47 @@ def test_a_column_a_series_and_a_list_are_the_same_molecules(name, tmp_path):
     if name[0] == "E":
         assert "Cl" in explained.importance.idxmax()
     assert explained.draw().axes[0].images
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_stereoisomers_and_the_other_columns_are_learned(name, tmp_path):
+    generator = np.random.default_rng(0)
+    is_left_handed, is_hot, is_wet = generator.random((3, 160)) < 0.5
+    forms = np.where(is_left_handed, "C[C@H](N)C(=O)O", "C[C@@H](N)C(=O)O")
+    frame = pd.DataFrame(
+        {
+            "charge": 280 + 60 * is_hot + generator.random(160),  # an atom has one too
+            "structure": [form + "C" * (row % 8) for row, form in enumerate(forms)],
+            "solvent": np.where(is_wet, "water", "oil"),
+        }
+    )
+    labels = is_left_handed & (is_hot | is_wet)
+    getattr(tabtree, name)(random_state=0, **MODELS[name]).fit(frame, labels).save(tmp_path / "m")
+    model = tabtree.load(tmp_path / "m")
+    assert model.score(frame.iloc[:, ::-1], labels) > 0.97
+    with pytest.raises(InputError, match="a frame with 'structure' and 'charge', 'solvent'"):
+        model.predict(frame["structure"])
+    assert model.explain(frame, row=1).draw().axes[0].images
+    if name[0] == "E":
+        assert model.feature_importances_[-2:].min() > 0.03
+        attributions = model.attributions(frame[:2])
+        assert list(attributions.feature_names[-2:]) == ["charge", "solvent"]
+        assert attributions.data[0, -1] == frame["solvent"][0]
+        total = attributions.values.sum(axis=1) + attributions.base_values
+        np.testing.assert_allclose(total, model.predict_proba(frame[:2])[:, 1], atol=1e-5)
+
+
+def test_the_tree_of_molecules_tests_the_other_columns_in_their_units():
+    frame = pd.DataFrame({"smiles": SMILES, "kelvin": np.linspace(270, 370, len(SMILES))})
+    model = tabtree.LCNRegressor(depth=2, epochs=2, random_state=0).fit(frame, frame["kelvin"])
+    tree = model.to_tree(frame)
+    assert tree.feature_names[-1] == "kelvin"
+    np.testing.assert_allclose(tree.predict(frame).ravel(), model.predict(frame), rtol=1e-4)
+
+
+def test_a_model_of_the_papers_fingerprints_still_gets_those():
+    smiles = ["C[C@H](N)C(=O)O" + "C" * n for n in range(12)]
+    bits, _ = fingerprints(smiles)
+    model = tabtree.LCNRegressor(depth=2, epochs=1, random_state=0).fit(bits, range(12)).model_
+    as_stored = dataclasses.replace(model, notes={"source": {"smiles": "smiles"}})
+    np.testing.assert_array_equal(as_stored.predict(smiles), model.predict(bits))
