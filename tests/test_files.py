@@ -1,11 +1,12 @@
 import errno
 import os
+import zlib
 
 import jax
 import numpy as np
+import pyarrow as pa
 import pytest
 import safetensors.numpy
-from jax._src.compilation_cache import compress_executable
 
 from tabtree._utils.files import MODEL_FILE, replacing, require_replaceable, require_writable
 from tabtree.cli.compilation_cache import cache_compilations
@@ -62,11 +63,12 @@ def test_only_the_commands_own_kind_of_output_is_replaced(tmp_path):
         require_replaceable(tmp_path / "model", MODEL_FILE, [tmp_path / "model"])
 
 
-def test_cut_entries_leave_the_compilation_cache(tmp_path, monkeypatch):
+@pytest.mark.parametrize("compress", [zlib.compress, pa.Codec("zstd").compress])
+def test_cut_entries_leave_the_compilation_cache(compress, tmp_path, monkeypatch):
     monkeypatch.setenv("TABTREE_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(jax.config, "update", lambda *setting: None)
     cache_compilations()
-    folder, whole = tmp_path / "compiled", compress_executable(bytes(range(256)))
+    folder, whole = tmp_path / "compiled", bytes(compress(bytes(range(256))))
     for name, content in {"whole": whole, "cut": whole[:-9], "empty": b""}.items():
         (folder / f"{name}-cache").write_bytes(content)
         (folder / f"{name}-atime").write_bytes(bytes(8))

@@ -51,10 +51,18 @@ def test_imports_run_one_way():
             assert place[0] in LAYERS[LAYERS.index(imported[0]) :], (place, imported)
 
 
-def test_models_never_import_each_other():
+def test_a_model_uses_only_the_public_names_of_another():
     for place, imported in imports():
-        if place[0] == imported[0] == "models" and set(imported[1:2]) & set(model_names()):
-            assert place[1] == imported[1], (place, imported)
+        is_a_model = imported[0] == "models" and set(imported[1:2]) & set(model_names())
+        if place[0] == "models" and is_a_model and place[1] != imported[1]:
+            assert (place[1], imported[1]) == ("grove", "dofen"), (place, imported)
+            public = importlib.import_module("tabtree.models.dofen").__all__
+            assert set(imported[2:]) <= set(public), (place, imported)
+
+
+def test_no_private_module_of_jax_is_used():
+    paths = [path for folder in ("tabtree", "scripts") for path in (ROOT / folder).rglob("*.py")]
+    assert not [path for path in paths if "jax._src" in path.read_text("utf-8")]
 
 
 def test_no_files_import_each_other():

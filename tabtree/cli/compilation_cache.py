@@ -1,17 +1,19 @@
 """Keeping compiled programs on disk between commands."""
 
 import contextlib
+import zlib
 from pathlib import Path
 
 import filelock
 
 from tabtree._utils.files import cache_folder
 
-_MOST_BYTES = 2**30
+_MAX_BYTES = 2**30
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
 def cache_compilations() -> None:
-    """Unless the user has set up JAX's cache already.
+    """Turns on JAX's cache of compiled programs, unless the user has set it up already.
 
     Not on several hosts: only the first would write it, and the others would fall out of step.
     """
@@ -26,24 +28,31 @@ def cache_compilations() -> None:
     except OSError:
         return  # a read-only home costs only the compile time
     jax.config.update("jax_compilation_cache_dir", str(folder))
-    jax.config.update("jax_compilation_cache_max_size", _MOST_BYTES)
+    jax.config.update("jax_compilation_cache_max_size", _MAX_BYTES)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
 def _remove_cut_entries(folder: Path) -> None:
-    """JAX never replaces one that a kill or a full disk cut short. Each is checked once."""
-    from jax._src.compilation_cache import decompress_executable
-
+    """Deletes the entries that a kill or a full disk cut short, which JAX would never replace."""
     stamp = folder / ".checked"
     with contextlib.suppress(filelock.Timeout), filelock.FileLock(folder / ".lockfile", timeout=5):
         since = stamp.stat().st_mtime if stamp.exists() else 0
         for entry in (path for path in folder.glob("*-cache") if path.stat().st_mtime >= since):
             used_at = entry.with_name(entry.name.removesuffix("cache") + "atime")
-            try:
-                is_whole = decompress_executable(entry.read_bytes()) and used_at.stat().st_size
-            except Exception:  # from zlib or zstd, whichever JAX uses
-                is_whole = False
-            if not is_whole:
+            if not (used_at.exists() and used_at.stat().st_size and _decompresses(entry)):
                 entry.unlink()
                 used_at.unlink(missing_ok=True)
-        stamp.touch()
+        stamp.touch()  # so each entry is checked once
+
+
+def _decompresses(entry: Path) -> bool:
+    """JAX compresses with zstd where that is installed, and otherwise with zlib."""
+    import pyarrow as pa
+
+    content = entry.read_bytes()
+    try:
+        if content.startswith(_ZSTD_MAGIC):
+            return bool(pa.input_stream(pa.py_buffer(content), compression="zstd").read())
+        return bool(zlib.decompress(content))
+    except (OSError, zlib.error):
+        return False

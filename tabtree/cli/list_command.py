@@ -1,27 +1,29 @@
-"""`tabtree list`."""
+"""The command `tabtree list`, which names the models, configs, experiments and data sets."""
 
 import argparse
 import importlib
 from pathlib import Path
-from typing import Any
 
 from tabtree.cli.printing import print_table
+from tabtree.cli.values import Commands
 from tabtree.runs.config_files import config_paths, experiment_paths, summary
 
 
-def register(commands: Any) -> None:
+def register(commands: Commands) -> None:
+    """Adds the command and its flags."""
     parser = commands.add_parser("list", help="list configs, data sets, experiments or models")
     parser.add_argument("what", nargs="?", choices=list(_LISTS), help="default: all of them")
     parser.set_defaults(execute=execute)
 
 
 def execute(options: argparse.Namespace) -> None:
+    """Prints one list, or all of them."""
     if options.what:
         print_table(_LISTS[options.what]())
         return
     sections = [(what, rows) for what, list_rows in _LISTS.items() if (rows := list_rows())]
     for number, (what, rows) in enumerate(sections):
-        print("\n" * bool(number) + f"{what}:")
+        print(f"\n{what}:" if number else f"{what}:")
         print_table([["", *row] for row in rows])
 
 
@@ -30,9 +32,9 @@ def _folder(package: str) -> Path:
 
 
 def _models() -> list[list[str]]:
-    found = {path.parent.name: path for path in _folder("tabtree.models").glob("*/__init__.py")}
-    baselines = sorted(found.pop("baselines").parent.glob("[!_]*.py"))
-    paths = dict(sorted(found.items())) | {path.stem: path for path in baselines}
+    folders = {path.parent.name: path for path in _folder("tabtree.models").glob("*/__init__.py")}
+    baselines = sorted(folders.pop("baselines").parent.glob("[!_]*.py"))
+    paths = dict(sorted(folders.items())) | {path.stem: path for path in baselines}
     return [[name, summary(path)] for name, path in paths.items()]
 
 

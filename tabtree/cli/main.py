@@ -4,8 +4,8 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
-from importlib import metadata
 
+import tabtree
 from tabtree.cli import (
     compare_command,
     explain_command,
@@ -36,11 +36,12 @@ _COMMANDS = (
 
 
 def make_parser() -> argparse.ArgumentParser:
+    """Returns the parser of every command."""
     parser = argparse.ArgumentParser(
         prog="tabtree",
         description="Models that join decision trees with neural networks and graphs.",
     )
-    parser.add_argument("--version", action="version", version=metadata.version("tabtree"))
+    parser.add_argument("--version", action="version", version=tabtree.__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in _COMMANDS:
         command.register(commands)
@@ -48,6 +49,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs a command line, by default the process's own, and returns its exit code."""
     parser = make_parser()
     options, extra = parser.parse_known_args(arguments)
     if extra and "overrides" not in options:

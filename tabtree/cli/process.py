@@ -7,7 +7,6 @@ import os
 import platform
 import sys
 import warnings
-from typing import Any
 
 from tabtree.cli.compilation_cache import cache_compilations
 
@@ -16,20 +15,21 @@ DETERMINISTIC_FLAGS = "--xla_gpu_deterministic_ops=true --xla_gpu_autotune_level
 
 
 def prepare_worker() -> None:
-    """For a process that a command starts to train in."""
+    """Sets up a process that a command starts to train in."""
     keep_freed_memory()
     show_warnings_plainly()
     cache_compilations()
 
 
 def add_deterministic_flag(parser: argparse.ArgumentParser) -> None:
+    """Adds `--deterministic` to a command."""
     parser.add_argument(
         "--deterministic", action="store_true", help="on a GPU: slower, but repeatable to the bit"
     )
 
 
 def make_deterministic() -> None:
-    """XLA reads this when JAX first uses a device. Workers and Slurm's tasks inherit it."""
+    """Sets XLA's flags, before JAX first uses a device. Workers and Slurm's tasks inherit them."""
     os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {DETERMINISTIC_FLAGS}".strip()
 
 
@@ -48,13 +48,15 @@ def keep_freed_memory() -> None:
 
 
 def escape_unprintable_text() -> None:
-    """A column's name must not stop a command whose terminal lacks its letters."""
+    """Keeps a column's name from stopping a command whose terminal lacks its letters."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def show_warnings_plainly() -> None:
-    def show(message: Warning | str, *details: Any, **more: Any) -> None:
+    """Prints each Python warning as one line, without its file and line number."""
+
+    def show(message: Warning | str, *details: object, **more: object) -> None:
         print(f"warning: {message}", file=sys.stderr)
 
     warnings.showwarning = show

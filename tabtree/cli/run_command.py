@@ -1,17 +1,17 @@
-"""`tabtree run`."""
+"""The command `tabtree run`, which trains one config."""
 
 import argparse
 import sys
 from pathlib import Path
-from typing import Any
 
 from tabtree.cli import process
 from tabtree.cli.printing import print_scores
-from tabtree.cli.values import parse_overrides
+from tabtree.cli.values import Commands, parse_overrides
 from tabtree.runs.config_files import default_workdir, read_config
 
 
-def register(commands: Any) -> None:
+def register(commands: Commands) -> None:
+    """Adds the command and its flags."""
     parser = commands.add_parser(
         "run",
         help="train one config and print its scores",
@@ -35,7 +35,8 @@ def register(commands: Any) -> None:
     parser.set_defaults(execute=execute, overrides=[])
 
 
-def execute(options: argparse.Namespace) -> None:
+def execute(options: argparse.Namespace) -> int:
+    """Runs the command, and returns its exit code."""
     overrides = parse_overrides(options.overrides)
     values = read_config(options.config, overrides)
 
@@ -46,10 +47,20 @@ def execute(options: argparse.Namespace) -> None:
         hosts.connect(*cluster)
 
     from tabtree.runs.config import resolve
+    from tabtree.runs.folder import RunFolder
     from tabtree.runs.run import run
 
     process.cache_compilations()
     config = resolve(values)
     workdir = options.workdir or default_workdir(options.config, overrides)
     print(f"Run folder: {workdir}", file=sys.stderr)
-    print_scores(run(config, workdir, progress=True, force=options.force)["metrics"])
+    scores = run(config, workdir, progress=True, force=options.force)["metrics"]
+    stale = hosts.from_first_host(lambda: RunFolder(workdir).staleness(config))
+    if stale is None:
+        print_scores(scores)
+        return 0
+    print_scores({f"{part} [stale]" if stale.is_edit else part: scores[part] for part in scores})
+    level = "error" if stale.is_edit else "warning"
+    message = f"This run is stale: {stale.cause}. These are its old scores. --force trains afresh."
+    print(f"{level}: {message}", file=sys.stderr)
+    return 1 if stale.is_edit else 0

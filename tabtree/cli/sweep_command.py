@@ -1,17 +1,17 @@
-"""`tabtree sweep`."""
+"""The command `tabtree sweep`, which runs a config under every combination of some values."""
 
 import argparse
 import shlex
 from pathlib import Path
-from typing import Any
 
 from tabtree.cli import many_runs
-from tabtree.cli.values import parse_overrides
+from tabtree.cli.values import Commands, parse_overrides
 from tabtree.runs.choices import by_key, listed_values
 from tabtree.runs.config_files import default_workdir
 
 
-def register(commands: Any) -> None:
+def register(commands: Commands) -> None:
+    """Adds the command and its flags."""
     parser = commands.add_parser(
         "sweep",
         help="run a config over seeds, splits and settings",
@@ -37,18 +37,19 @@ def register(commands: Any) -> None:
 
 
 def execute(options: argparse.Namespace) -> int:
-    overrides, texts = (
-        parse_overrides(options.overrides),
-        by_key(options.over, "--over", "seed=0..4"),
-    )
+    """Runs the command, and returns its exit code."""
+    overrides = parse_overrides(options.overrides)
+    texts = by_key(options.over, "--over", "seed=0..4")
     over = {key: listed_values(key, text) for key, text in texts.items()}
 
     from tabtree.runs.sweep import sweep_of
     from tabtree.runs.tables.reproduce import Reproduction
 
     folder = options.workdir or Path(f"{default_workdir(options.config, overrides)}-sweep")
-    words = [options.config, *(word for own in options.over for word in ("--over", own))]
-    words += ["--metric", options.metric] * bool(options.metric) + options.overrides
+    words = [options.config, *(word for text in options.over for word in ("--over", text))]
+    words += ["--metric", options.metric] if options.metric else []
+    words += options.overrides
     heading = f"# A sweep of {options.config}\n\n    tabtree sweep {shlex.join(words)}"
     experiment = sweep_of(options.config, overrides, over, options.metric)
-    return many_runs.carry_out(Reproduction.planned(heading, experiment, folder), options, folder)
+    sweep = Reproduction.planned("sweep", heading, experiment, folder)
+    return many_runs.carry_out(sweep, options, folder)

@@ -1,16 +1,16 @@
-"""`tabtree tune`."""
+"""The command `tabtree tune`, which searches a config's settings."""
 
 import argparse
 from pathlib import Path
-from typing import Any
 
 from tabtree.cli import many_runs
-from tabtree.cli.values import count, parse_overrides
+from tabtree.cli.values import Commands, count, parse_overrides
 from tabtree.runs.choices import by_key
 from tabtree.runs.config_files import default_workdir
 
 
-def register(commands: Any) -> None:
+def register(commands: Commands) -> None:
+    """Adds the command and its flags."""
     parser = commands.add_parser(
         "tune",
         help="search a config's settings on its validation rows",
@@ -30,20 +30,27 @@ def register(commands: Any) -> None:
         help="in place of the model's own, as in --space model.depth=2..8 "
         "--space model.learning_rate=log:1e-4..1e-1 --space model.optimiser=adamw,sgd",
     )
-    add("--metric", metavar="NAME", help="default: the config's monitor, or else accuracy or r2")
+    add(
+        "--metric",
+        metavar="NAME",
+        help="any score that `fit` prints, or a scorer; default: the config's monitor, or else "
+        "accuracy or r2",
+    )
     add("--workdir", metavar="DIR", type=Path, help="default: runs/CONFIG-tune")
     many_runs.add_run_flags(parser)
     parser.set_defaults(execute=execute)
 
 
-def execute(options: argparse.Namespace) -> None:
+def execute(options: argparse.Namespace) -> int:
+    """Runs the command, and returns its exit code."""
     overrides = parse_overrides(options.overrides)
     space = by_key(options.space, "--space", "model.depth=2..8")
 
-    from tabtree.runs.tuning.search import ROUND, Search
+    from tabtree.runs.tuning.search import TRIALS_PER_ROUND, Search
 
     folder = options.workdir or Path(f"{default_workdir(options.config, overrides)}-tune")
     search = Search(options.config, overrides, space, options.metric, folder)
-    at_once = max(ROUND, options.stack or 1, options.workers or 1)
+    per_round = max(TRIALS_PER_ROUND, options.stack or 1, options.workers or 1)
     with many_runs.executor(options, folder) as executor:
-        print(search.run(executor, options.trials, at_once, many_runs.again(options)), end="")
+        summary = search.run(executor, options.trials, per_round, many_runs.retrain(options))
+    return many_runs.print_summary(summary)

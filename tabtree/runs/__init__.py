@@ -1,1 +1,1 @@
-"""Launching a config, and the folder that a run leaves."""
+"""Runs: a config, its training and its folder; and the experiments, sweeps and searches of many."""

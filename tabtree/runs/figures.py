@@ -14,16 +14,19 @@ _SCORE_NAMES = {"accuracy": "accuracy", "auc": "AUC", "r2": "R²"}
 
 
 def save_learning_curve(history: list[Record], title: str, path: Path) -> None:
+    """Draws a fit's losses and validation scores by epoch or round, and saves them as a PNG."""
     unit = next(iter(history[0]))
     scores = (key for key in history[0] if key.startswith("validation_"))
     names = {key: key.removeprefix("validation_") for key in scores}
     panels = {
         "loss": {"train_loss": "training", "validation_loss": "validation"},
         "validation score": {
-            key: _SCORE_NAMES[own] for key, own in names.items() if own in _SCORE_NAMES
+            key: _SCORE_NAMES[name] for key, name in names.items() if name in _SCORE_NAMES
         },
         # In units of its own, so on a panel of its own.
-        "monitored score": {key: own for key, own in names.items() if own not in BUILTIN_METRICS},
+        "monitored score": {
+            key: name for key, name in names.items() if name not in BUILTIN_METRICS
+        },
     }
     panels = {label: keys for label, keys in panels.items() if keys.keys() & history[0].keys()}
     if not panels:

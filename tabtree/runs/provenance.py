@@ -1,66 +1,97 @@
-"""Which code and which of the user's files a run depends on, so that a stale score is noticed."""
+"""Which code and which of the user's files a score depends on, so that a stale one is noticed."""
 
-import ast
 import functools
 import hashlib
-import importlib.util
+import inspect
 import json
+import os
 import subprocess
-import sys
-import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import tabtree
-from tabtree._utils.digests import code_digest
 from tabtree._utils.names import is_dotted
 from tabtree._utils.settings import texts_in
 from tabtree.core.contract import baseline_names, model_names
-from tabtree.data.catalogue import user_file
+from tabtree.data import catalogue
 from tabtree.errors import listing
 from tabtree.runs.config import RunConfig
+from tabtree.runs.imports import SourceFile, modules_behind, package_of, parse
 
-Source = dict[str, Any]  # "digest", and "files": a digest for each module or data file
-_LIBRARIES = {"flax", "jax", "optax", "sklearn"}  # a report has their versions instead
-_INSTALLED = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
-_read: dict[Path, tuple[Any, str, list[str]]] = {}
+
+class Source(TypedDict):
+    """Holds what a run's `source.json` does: a digest of each module and data file, and of all."""
+
+    digest: str
+    files: dict[str, str]
+    version: NotRequired[str]  # of tabtree; 0.1.0 did not note it
+
+
+class Staleness(NamedTuple):
+    """Says why a run folder's work may not be what today's code would give.
+
+    Attributes:
+        cause: The cause, as a clause.
+        is_edit: Whether a file was edited. If not, another release of tabtree did the work.
+    """
+
+    cause: str
+    is_edit: bool
 
 
 def source_of(config: RunConfig) -> Source:
-    files = {name: _parsed(name, path)[0] for name, path in _modules(config).items()}
-    for name in filter(None, (config.data.name, config.data.edges)):
-        if (path := user_file(name)) is not None and path.exists():
-            files[name] = _data_digest(path)
-    return with_digest(files)
-
-
-def with_digest(files: Mapping[str, str]) -> Source:
+    """Returns the digests of the code and the user's files that a run would use now."""
+    files = {name: module.digest for name, module in _modules(config).items()}
+    files |= {name: _path_digest(path) for name, path in _user_files(config)}
     files = dict(sorted(files.items()))
-    return {"digest": hashlib.sha256(json.dumps(files).encode()).hexdigest()[:12], "files": files}
+    return {"digest": _digest(files), "files": files, "version": tabtree.__version__}
 
 
-def changes(then: Source | None, now: Source) -> str:
-    """In words; empty if nothing has changed."""
-    if then is None:
-        return "an earlier version of tabtree made it, and recorded no source"
-    old, new = then["files"], now["files"]
-    edited = [name for name in new if old.get(name, new[name]) != new[name]]
-    names = edited or sorted(old.keys() ^ new.keys())
-    return f"{listing(names, 4)} ha{'s' if len(names) == 1 else 've'} changed" if names else ""
+def staleness(saved: Source | None, current: Source) -> Staleness | None:
+    """Compares the source that a run started with to today's. Returns None if they are the same."""
+    if saved is None:
+        return Staleness("an earlier release of tabtree made it, and recorded no source", False)
+    old, new = saved["files"], current["files"]
+    edited = [name for name in new if name in old and old[name] != new[name]]
+    if saved.get("version") == current["version"]:
+        edited = edited or sorted(old.keys() ^ new.keys())
+    else:  # all of tabtree's own modules differ, and that is no edit of the user's
+        edited = [name for name in edited if package_of(name) != "tabtree"]
+        if not edited:
+            return Staleness(f"tabtree {saved.get('version', '0.1.0')} made it", False)
+    if not edited:
+        return None
+    return Staleness(f"{listing(edited, 4)} {'has' if len(edited) == 1 else 'have'} changed", True)
+
+
+def scorer_digest(name: str) -> str:
+    """Returns a digest of the user's code behind a scorer's name."""
+    modules = modules_behind([name] if is_dotted(name) else [])
+    return _digest({module: file.digest for module, file in modules.items()})
+
+
+def function_digest(function: Callable[..., Any]) -> str:
+    """Returns a digest of the file that defines a function, and of all that the file imports."""
+    code = getattr(inspect.unwrap(getattr(function, "func", function)), "__code__", None)
+    if code is None or not Path(code.co_filename).is_file():  # as in a notebook
+        return ""
+    file = parse(Path(code.co_filename).resolve())
+    modules = modules_behind([], file.imports)
+    return _digest({"": file.digest} | {name: module.digest for name, module in modules.items()})
 
 
 def commits(config: RunConfig) -> dict[str, str | None]:
-    """Of tabtree's checkout, and of the repository that holds the user's first module."""
+    """Returns `commit`, of tabtree, and `user_commit`, of the repository with the user's model."""
     root = Path(tabtree.__file__).parent.parent
     if (root / ".git").exists():
-        ours = _head(root)
+        commit = _head(root)
     else:  # pip notes the commit of what it installs from a git URL
         origin = json.loads(metadata.distribution("tabtree").read_text("direct_url.json") or "{}")
-        ours = origin.get("vcs_info", {}).get("commit_id")
-    own = [path for name, path in _modules(config).items() if _package(name) != "tabtree"]
-    return {"commit": ours, "user_commit": _head(own[0].parent) if own else None}
+        commit = origin.get("vcs_info", {}).get("commit_id")
+    paths = [file.path for name, file in _modules(config).items() if package_of(name) != "tabtree"]
+    return {"commit": commit, "user_commit": _head(paths[0].parent) if paths else None}
 
 
 @functools.cache
@@ -72,95 +103,50 @@ def _head(folder: Path) -> str | None:
         return None
 
 
-def _modules(config: RunConfig) -> dict[str, Path]:
-    """The model's modules, those that its settings name, and all that they import in turn.
-
-    Installed libraries are left out, unless a setting names something in them.
-    """
-    name = config.model_name
-    if name in model_names() + baseline_names():
-        name = f"tabtree.models.{'baselines.' * (name in baseline_names())}{name}.fit"
-    data = [] if user_file(config.data.name) else [config.data.name]
-    named = tuple(filter(is_dotted, texts_in([name, config.model, data])))
-    followed = {"tabtree", *map(_package, named)} - _LIBRARIES
-    found: dict[str, Path] = {}
-    waiting = [*named, "tabtree.core.trained_model"]
-    for wanted in waiting:
-        module, path = _locate(wanted)
-        if path is None or module in found:
-            continue
-        if _package(module) in followed or not _is_installed(path):
-            found[module] = path
-            waiting += _parsed(module, path)[1]
-    return found
+def _modules(config: RunConfig) -> dict[str, SourceFile]:
+    """Returns the code that loads, splits and trains, with all that a setting names."""
+    model = config.model_name
+    if model in model_names():
+        model = f"tabtree.models.{model}.fit"
+    elif model in baseline_names():
+        model = f"tabtree.models.baselines.{model}"
+    named = filter(is_dotted, texts_in([model, config.model, _loaders(config.data.name)]))
+    return modules_behind(named, ["tabtree.core.trained_model", "tabtree.runs.parts"])
 
 
-def _package(name: str) -> str:
-    return name.partition(".")[0]
+def _loaders(data_name: str) -> list[str]:
+    if entry := catalogue.entries().get(data_name):
+        return [getattr(entry.parse, "func", entry.parse).__module__]
+    if data_name.startswith(catalogue.TFDS_PREFIX):
+        return ["tabtree.data.tensorflow_datasets"]
+    function = [] if catalogue.user_file(data_name) else [data_name]
+    return ["tabtree.data.user_data", *function]
 
 
-@functools.cache
-def _is_installed(path: Path) -> bool:
-    return "site-packages" in path.parts or any(map(path.is_relative_to, _INSTALLED))
+def _user_files(config: RunConfig) -> Iterator[tuple[str, Path]]:
+    """Yields each file or folder that the settings name, with the name that they give it."""
+    data = config.data
+    names = [data.name] if catalogue.user_file(data.name) else []
+    for name in texts_in([names, data.edges, data.options, config.init_from]):
+        path = Path(os.path.expanduser(name))  # noqa: PTH111 (an option may be any text at all)
+        # The working directory holds the run's own folder, which changes as it trains.
+        if os.path.exists(path) and not Path.cwd().is_relative_to(path.resolve()):  # noqa: PTH110
+            yield name, path
 
 
-def _locate(name: str) -> tuple[str, Path | None]:
-    """The module that holds a dotted name, and its source file. Nothing is imported."""
-    try:
-        spec = importlib.util.find_spec(_package(name))
-    except ValueError:  # `__main__`
-        spec = None
-    if spec is None:
-        return name, None
-    return _within(name, spec.origin, tuple(spec.submodule_search_locations or ()))
-
-
-@functools.cache
-def _within(name: str, origin: str | None, folders: tuple[str, ...]) -> tuple[str, Path | None]:
-    module, *parts = name.split(".")
-    path, inside = Path(origin or ""), list(map(Path, folders))
-    for part in parts:
-        files = [own / end for own in inside for end in (f"{part}/__init__.py", f"{part}.py")]
-        file = next(filter(Path.is_file, files), None)
-        inside = [own / part for own in inside if (own / part).is_dir()]
-        if file is None and not inside:
-            break
-        module, path = f"{module}.{part}", file or Path()
-    return module, path if path.suffix == ".py" else None
-
-
-def _parsed(module: str, path: Path) -> tuple[str, list[str]]:
-    """Its digest and its imports. Read once, since an edit does not change a loaded module."""
-    loaded = getattr(sys.modules.get(module), "__spec__", None)
-    if path not in _read or _read[path][0] is not loaded:
-        try:
-            tree = ast.parse(path.read_bytes())
-        except SyntaxError:  # then the run does not use it
-            tree = ast.parse("")
-        package = module if path.name == "__init__.py" else module.rpartition(".")[0]
-        _read[path] = loaded, code_digest(tree), list(dict.fromkeys(_imports(tree, package)))
-    return _read[path][1:]
-
-
-def _imports(node: ast.AST, package: str) -> Iterator[str]:
-    if isinstance(node, ast.Import):
-        yield from (alias.name for alias in node.names)
-    elif isinstance(node, ast.ImportFrom):
-        start = package.rsplit(".", node.level - 1)[0] if node.level else ""
-        for alias in node.names:
-            yield ".".join(filter(None, (start, node.module, alias.name)))
-    elif not (isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING")):
-        for child in ast.iter_child_nodes(node):
-            yield from _imports(child, package)
-
-
-def _data_digest(path: Path) -> str:
-    files = sorted(path.glob("*.txt")) if path.is_dir() else [path]  # a folder is a TU set
+def _path_digest(path: Path) -> str:
+    files = [path]
+    if path.is_dir():
+        files = sorted(file for file in path.rglob("[!.]*") if file.is_file())
     digests = [_file_digest(file.resolve(), file.stat().st_mtime_ns) for file in files]
     return hashlib.sha256(b"".join(digests)).hexdigest()[:12]
 
 
 @functools.cache
-def _file_digest(path: Path, modified: int) -> bytes:
+def _file_digest(path: Path, modified_ns: int) -> bytes:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
+
+
+def _digest(digests: Mapping[str, str]) -> str:
+    return hashlib.sha256(json.dumps(digests, sort_keys=True).encode()).hexdigest()[:12]

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from functools import partial
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 import jax
 import joblib
 import pandas as pd
 
+import tabtree
 from tabtree._utils.escaping import for_csv
 from tabtree._utils.files import replacing, write_json
 from tabtree.core import sklearn_adapter
@@ -24,23 +24,26 @@ from tabtree.data.dataset import Dataset
 from tabtree.data.examples import Examples
 from tabtree.errors import InputError
 from tabtree.runs.config import DataConfig, RunConfig
+from tabtree.runs.data_digest import data_digest
 from tabtree.runs.execution.hosts import from_first_host, is_first_host
 from tabtree.runs.figures import save_learning_curve
-from tabtree.runs.folder import RunFolder
+from tabtree.runs.folder import Report, RunFolder
 from tabtree.runs.parts import Parts, cut_parts
 from tabtree.runs.provenance import commits, source_of
 from tabtree.runs.tracker import FollowingTracker, RunTracker
 from tabtree.training.scoring.metrics import UnsuitableMetricError
 from tabtree.training.stacking.scheduler import largest_stack
 
-_REPORTED_PACKAGES = ("tabtree", "jax", "jaxlib", "flax", "optax", "numpy", "scikit-learn")
+_REPORTED_PACKAGES = ("jax", "jaxlib", "flax", "optax", "numpy", "scikit-learn")
 
 
 def load_data(config: DataConfig) -> Dataset:
+    """Loads the data set that a run's `data.` settings name."""
     return load_dataset(config.name, **config.given())
 
 
 def has_model_file(config: RunConfig) -> bool:
+    """Tells whether a run saves its model. A scikit-learn estimator keeps its predictions."""
     return not isinstance(config.model, sklearn_adapter.Config)
 
 
@@ -50,37 +53,40 @@ def run(
     progress: bool = False,
     force: bool = False,
     load: Callable[[DataConfig], Dataset] = load_data,
-) -> dict[str, Any]:
-    """Trains, or resumes, and returns the report. Only `force` repeats a finished run."""
+) -> Report:
+    """Trains a config, or resumes it, and scores it. A finished run is not repeated.
+
+    Args:
+        config: The run's settings.
+        workdir: Its folder.
+        progress: Whether to report on standard error.
+        force: Whether to drop the folder's earlier work, and train afresh.
+        load: Loads the data. Runs on one data set may share it through a cache.
+
+    Returns:
+        What `report.json` holds.
+
+    Raises:
+        InputError: If the folder holds something else, or a checkpoint of code since edited.
+    """
     folder = RunFolder(workdir)
     if force:
         from_first_host(lambda: folder.check(config, force))
-    else:
-        report, cause = from_first_host(
-            lambda: (folder.finished_report(config), folder.staleness(config))
-        )
-        if cause and progress:
-            effect = "These are its old scores" if report else "It resumes from its old checkpoint"
-            print(
-                f"warning: This run may be stale: {cause}. {effect}. --force trains afresh.",
-                file=sys.stderr,
-            )
-        if report and has_model_file(config) and not from_first_host(folder.model.exists):
-            raise InputError(
-                f"The run in {workdir} has finished, but its {folder.model.name} is gone. Put it "
-                f"back, or train afresh with --force. The scores are in {folder.report.name}."
-            )
-        if report:
-            return report
+    elif report := from_first_host(lambda: _earlier_report(folder, config)):
+        return report
 
     started, source = time.monotonic(), source_of(config)
     dataset = load(config.data)
     if progress:
-        print("".join(f"{k}: {v}\n" for k, v in dataset.summary.items()), end="", file=sys.stderr)
+        for title, text in dataset.summary.items():
+            print(f"{title}: {text}", file=sys.stderr)
     parts = cut_parts(dataset, config.data)
+    digest = data_digest(dataset, dataset.split(config.data.split, config.data.protocol))
     seconds = {"data": time.monotonic() - started}
     examples = parts.task, parts.train, parts.validation
     fit = partial(fit_model, config.model_name, config.model, *examples, config.seed)
+    if config.init_from is not None:
+        fit = partial(fit, init_from=TrainedModel.load(Path(config.init_from).expanduser()))
 
     with contextlib.ExitStack() as stack:
         from_first_host(lambda: stack.enter_context(folder.claimed(config, source, force)))
@@ -94,7 +100,23 @@ def run(
         if tracker.history:
             title = f"{config.model_name} on {config.data.name}"
             save_learning_curve(tracker.history, title, folder.curve)
-        return from_first_host(lambda: _finish(folder, config, model, parts, seconds))
+        return from_first_host(lambda: _finish(folder, config, model, parts, seconds, digest))
+
+
+def _earlier_report(folder: RunFolder, config: RunConfig) -> Report | None:
+    """Returns the report of a finished run, or None for one that may start or resume."""
+    report = folder.finished_report(config)
+    if report is None and (stale := folder.staleness(config)) and stale.is_edit:
+        raise InputError(
+            f"The unfinished run in {folder.path} cannot resume, since {stale.cause}. Undo that "
+            "edit, or train afresh with --force."
+        )
+    if report and has_model_file(config) and not folder.model.exists():
+        raise InputError(
+            f"The run in {folder.path} has finished, but its {folder.model.name} is gone. Put it "
+            f"back, or train afresh with --force. The scores are in {folder.report.name}."
+        )
+    return report
 
 
 def _finish(
@@ -103,7 +125,8 @@ def _finish(
     model: TrainedModel,
     parts: Parts,
     seconds: dict[str, float],
-) -> dict[str, Any]:
+    digest: str,
+) -> Report:
     if has_model_file(config):
         model.save(folder.model)
     else:
@@ -115,10 +138,12 @@ def _finish(
         "metrics": scores,
         "rows": {name: len(part.targets) for name, part in named.items()},
         "seconds": {name: round(value, 3) for name, value in seconds.items()},
+        "data_digest": digest,
         **commits(config),
         "source": folder.saved_source(),
         "versions": {
             "python": platform.python_version(),
+            "tabtree": tabtree.__version__,
             **{package: metadata.version(package) for package in _REPORTED_PACKAGES},
         },
         "device": jax.devices()[0].device_kind,
@@ -144,7 +169,8 @@ def _save_predictions(model: TrainedModel, parts: dict[str, Examples], path: Pat
         columns = {"target": part.targets, "prediction": model.target_encoder.decode(outputs)}
         if model.fitted.task.gives_probabilities:
             columns |= {
-                f"P({label})": own for label, own in zip(model.classes_, outputs.T, strict=True)
+                f"P({label})": column
+                for label, column in zip(model.classes_, outputs.T, strict=True)
             }
         frames.append(pd.DataFrame({"part": name, **columns}))
     with replacing(path) as temporary:

@@ -1,6 +1,5 @@
 """A sweep: one config under every combination of some values, as an experiment."""
 
-import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,9 +7,8 @@ from typing import Any
 import pandas as pd
 
 from tabtree.errors import InputError
-from tabtree.runs.config_files import read_config
-from tabtree.runs.experiment import Cell, Experiment, Section, Table, dotted, grid, markdown_table
-from tabtree.runs.folder import RunFolder
+from tabtree.runs.config_files import flatten, read_config
+from tabtree.runs.experiment import Cell, Experiment, Section, Table, grid, markdown_table
 
 _REPEATS = ("seed", "data.split", "data.inner_fold")  # averaged over; any other key makes rows
 
@@ -18,28 +16,38 @@ _REPEATS = ("seed", "data.split", "data.inner_fold")  # averaged over; any other
 def sweep_of(
     name: str, overrides: Mapping[str, Any], over: Mapping[str, list[Any]], metric: str | None
 ) -> Experiment:
+    """Describes a sweep as an experiment.
+
+    Args:
+        name: A packaged config's name, or the path of a `.py` file.
+        overrides: Settings that every run gets.
+        over: The values of each setting that is swept.
+        metric: The score of its table, or None for accuracy or R².
+    """
     for key in over.keys() & overrides.keys():
         raise InputError(f"{key!r} is both swept by --over and set by --config.{key}.")
     repeats = grid({key: values for key, values in over.items() if key in _REPEATS})
     cells = []
-    for own in grid({key: values for key, values in over.items() if key not in _REPEATS}):
+    for row in grid({key: values for key, values in over.items() if key not in _REPEATS}):
         # Read anew for each run, since a config file may derive one setting from another.
-        runs = [dotted(read_config(name, {**overrides, **own, **repeat})) for repeat in repeats]
-        label = ", ".join(f"{key}={value}" for key, value in own.items()) or Path(name).stem
+        runs = [flatten(read_config(name, {**overrides, **row, **repeat})) for repeat in repeats]
+        label = ", ".join(f"{key}={value}" for key, value in row.items()) or Path(name).stem
         cells.append(Cell(label, metric or "test", {}, runs, metric=metric))
     return Experiment([Table("Score", cells, digits=4, methods="rows")], sections=_all_scores)
 
 
 def _all_scores(runs: pd.DataFrame) -> Iterator[Section]:
-    reports = [json.loads(RunFolder(folder).report.read_text("utf-8")) for folder in runs["folder"]]
+    stale_rows = set(runs["row"][runs["stale"] != ""])
     for part, title in (("validation", "Validation rows, to choose on"), ("test", "Test rows")):
-        scores = pd.DataFrame([own["metrics"].get(part, {}) for own in reports], runs["row"])
+        scores = pd.DataFrame([metrics.get(part, {}) for metrics in runs["metrics"]], runs["row"])
         if len(scores.columns):
-            groups = scores.groupby(level=0, sort=False)
-            lines = [[row, *(_summary(own[name]) for name in own)] for row, own in groups]
+            lines = [
+                [f"{row} [stale]" if row in stale_rows else row, *row_scores.apply(_mean_text)]
+                for row, row_scores in scores.groupby(level=0, sort=False)
+            ]
             yield Section(title, markdown_table([["", *scores.columns], *lines]))
 
 
-def _summary(scores: pd.Series) -> str:
+def _mean_text(scores: pd.Series) -> str:
     spread = f" ± {scores.std():.4f}" if scores.count() > 1 else ""
     return f"{scores.mean():.4f}{spread}" if scores.count() else ""

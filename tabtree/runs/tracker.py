@@ -16,6 +16,14 @@ from tabtree.training.tracking import Record, State, Tracker
 
 
 class RunTracker(ProgressTracker):
+    """Writes a fit's history and checkpoints into its run folder, and resumes from them.
+
+    Args:
+        folder: The run's folder.
+        config: The run's settings.
+        progress: Whether to show a progress bar.
+    """
+
     def __init__(self, folder: RunFolder, config: RunConfig, progress: bool) -> None:
         # Orbax takes seconds to import, and a command that only hands runs out never needs it.
         from tabtree.training.checkpoints import Checkpoints
@@ -32,10 +40,11 @@ class RunTracker(ProgressTracker):
 
     @property
     def seconds(self) -> float:
-        """Spent on the fit so far, counting the kept work of earlier attempts."""
+        """The time spent on the fit so far, counting the kept work of earlier attempts."""
         return self._clock() - self._started
 
     def begin(self, state: State, total: int, unit: str) -> State:
+        """Returns the newest checkpoint's state, or `state` if there is none."""
         restored = from_first_host(lambda: self._checkpoints.restore((state, 0.0)))
         if restored is not None:
             (state, earlier_seconds), self.history = restored
@@ -53,6 +62,7 @@ class RunTracker(ProgressTracker):
         return super().begin(state, total, unit)
 
     def record(self, record: Record, state: object, last: bool) -> None:
+        """Logs a step, and saves a checkpoint if one is due."""
         super().record(record, state, last)
         with self._folder.metrics.open("a", encoding="utf-8") as lines:
             lines.write(_line(record))
@@ -67,6 +77,7 @@ class RunTracker(ProgressTracker):
             self._saved_at = time.monotonic()
 
     def close(self) -> None:
+        """Closes the progress bar and the files."""
         super().close()
         for resource in (self._events, self._checkpoints):
             if resource is not None:
@@ -74,9 +85,10 @@ class RunTracker(ProgressTracker):
 
 
 class FollowingTracker(Tracker):
-    """On every host but the first: it writes nothing, and resumes from the first host's state."""
+    """Tracks a fit on every host but the first, and writes nothing."""
 
     def begin(self, state: State, total: int, unit: str) -> State:
+        """Returns the state that the first host resumes from, or else `state`."""
         if (restored := from_first_host(lambda: None)) is not None:
             (state, _), self.history = restored
         return state

@@ -6,6 +6,7 @@ import os
 import re
 from pathlib import Path
 
+import filelock
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,7 +39,9 @@ def command(tmp_path, monkeypatch, capsys):
         def here(options, folder):
             def execute(batches):
                 started.extend(job.folder for batch in batches for job in batch)
-                return [own for jobs in batches for own in execute_together(jobs, options.stack)]
+                return [
+                    outcome for jobs in batches for outcome in execute_together(jobs, options.stack)
+                ]
 
             return contextlib.nullcontext(execute)
 
@@ -58,9 +61,9 @@ def test_a_sweep_averages_over_seeds_and_splits_and_resumes(command):
     assert (code, len(started)) == (0, 8)
     assert out == Path("out/table.md").read_text()
     for depth in (2, 5):
-        own = [f for f in started if read(f / "config.json")["model"]["max_depth"] == depth]
+        folders = [f for f in started if read(f / "config.json")["model"]["max_depth"] == depth]
         for part in ("validation", "test"):
-            scores = [read(f / "report.json")["metrics"][part]["accuracy"] for f in own]
+            scores = [read(f / "report.json")["metrics"][part]["accuracy"] for f in folders]
             figure = f"{np.mean(scores):.4f} ± {np.std(scores, ddof=1):.4f}"
             assert f"| model.max_depth={depth} | {figure}" in out
     assert pd.read_csv("out/table.csv")["runs"].tolist() == [4, 4]
@@ -110,9 +113,40 @@ def test_a_search_chooses_on_validation_rows_and_only_its_winner_meets_the_test_
     assert accuracy == best["metrics"]["test"]["accuracy"]
     assert f"| test       | {accuracy:.4f}" in out
 
-    assert not command("tune", *CART, "--trials", "10", "--metric", "f1_macro")[3]
+    restarted = command("tune", *CART, "--trials", "10", "--metric", "f1_macro")[3]
+    assert restarted == [Path("out", best["folder"]).resolve()]  # only to score it
     command("tune", *CART, "--trials", "12", "--metric", "f1_macro")
     pd.testing.assert_frame_equal(pd.read_csv("out/trials.csv")[:10], trials)
+
+
+@pytest.mark.parametrize(
+    ("data", "metric", "pick"),
+    [("wine", "log_loss", min), ("wine", "f1", max), ("diabetes", "mae", min)],
+)
+def test_a_search_takes_the_scores_that_fit_prints(command, data, metric, pick):
+    words = ["baselines/cart", f"--config.data.name=sklearn/{data}", "--metric", metric]
+    assert command("tune", *words, "--trials", "4")[0] == 0
+    scores, best = pd.read_csv("out/trials.csv")[f"validation_{metric}"], read("out/best.json")
+    assert scores.nunique() > 1
+    assert best["metrics"]["validation"][metric] == pytest.approx(pick(scores))
+    assert metric in best["metrics"]["test"]
+
+
+def test_a_second_search_in_one_folder_is_refused(command):
+    folder = command("tune", *CART, "--trials", "2")[3][0]
+    (folder / "report.json").unlink()
+    with filelock.FileLock(folder / ".lock"):
+        code, out, errors, _ = command("tune", *CART, "--trials", "2")
+    assert (code, out, "Only one search at a time" in errors) == (2, "", True)
+
+
+@pytest.mark.parametrize("words", [["sweep", "--over", "seed=0"], ["tune", "--trials", "1"]])
+def test_a_folder_of_the_users_files_is_left_alone(command, words):
+    Path("out").mkdir()
+    for name in ("table.csv", "trials.csv"):
+        Path("out", name).write_text("precious")
+    assert command(*words, *CART)[0] == 2
+    assert [path.read_text() for path in Path("out").iterdir()] == ["precious"] * 2
 
 
 def test_a_search_stacks_its_trials_and_outlives_those_that_fail(command):
@@ -128,8 +162,8 @@ def test_every_model_ships_a_space_that_it_accepts(name):
     space = tiny_config(name).model.search_space()
     assert space
     for key, text in space.items():
-        own = dimension(key, text)
-        for value in own[:2] if isinstance(own, Range) else own:
+        values = dimension(key, text)
+        for value in values[:2] if isinstance(values, Range) else values:
             assert getattr(tiny_config(name, **{key: value}).model, key) == value
 
 
@@ -142,8 +176,12 @@ def test_values_as_they_are_typed():
         "cc18/car",
     ]
     assert dimension("k", "log:1e-4..1") == Range(1e-4, 1, True)
-    assert dimension("k", "2..4").is_whole
-    for text, message in {"3..1": "must rise", "1,,2": "a gap", "1,0..2": "1 twice"}.items():
+    assert dimension("k", "2..4").is_integer
+    for text, message in {
+        "3..1": "must rise",
+        "1,,2": "an empty item",
+        "1,0..2": "1 twice",
+    }.items():
         with pytest.raises(InputError, match=message):
             listed_values("k", text)
 
@@ -174,9 +212,9 @@ def test_mistakes_are_named_before_any_run(command, words, message):
 
 
 def test_the_deterministic_mode_adds_to_the_users_own_flags(command, monkeypatch):
-    monkeypatch.setenv("XLA_FLAGS", own := os.environ["XLA_FLAGS"])
+    monkeypatch.setenv("XLA_FLAGS", flags := os.environ["XLA_FLAGS"])
     command("sweep", *CART, "--over", "seed=0", "--deterministic", "--dry-run")
-    assert os.environ["XLA_FLAGS"] == f"{own} {process.DETERMINISTIC_FLAGS}"
+    assert os.environ["XLA_FLAGS"] == f"{flags} {process.DETERMINISTIC_FLAGS}"
 
 
 def test_a_worker_trains_a_stack(tmp_path):

@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from tabtree.data.splits import random_split
 from tabtree.errors import InputError
 from tabtree.runs.config import DataConfig
 from tabtree.runs.parts import cut_parts
+from tabtree.runs.run import load_data
 
 NUMBERS = np.arange(200)
 PROTOCOLS = {"random": lambda number: random_split(200, number)}
@@ -32,14 +35,28 @@ def test_inner_folds_partition_the_rows_outside_the_test_fold():
 
 
 def test_samples_stay_within_their_part():
-    found = rows(max_train_rows=30, max_validation_rows=5)
-    assert [len(part) for part in found.values()] == [30, 5, 40]
-    assert found["train"] < TRAIN
-    assert found["validation"] < VALIDATION
+    sampled = rows(max_train_rows=30, max_validation_rows=5)
+    assert [len(part) for part in sampled.values()] == [30, 5, 40]
+    assert sampled["train"] < TRAIN
+    assert sampled["validation"] < VALIDATION
     assert rows(max_validation_rows=0) == {"train": TRAIN, "test": TEST}
 
 
-def test_one_label_keeps_the_split_and_drops_its_gaps():
+@pytest.mark.parametrize("settings", [{}, {"hold_out": 0.2}, {"inner_fold": 1}])
+@pytest.mark.parametrize("role", ["group", "order_by"])
+def test_groups_stay_whole_and_time_runs_forward(role, settings, tmp_path):
+    days = np.random.default_rng(0).permutation(NUMBERS) // 4
+    table = pd.DataFrame({"day": days, "x": days + 0.5, "y": np.where(NUMBERS % 2, "a", "b")})
+    table.to_csv(tmp_path / "days.csv", index=False)
+    config = DataConfig(name=tmp_path / "days.csv", target="y", **{role: "day"}, **settings)
+    parts = cut_parts(load_data(config), config)
+    assert (parts.train.groups if role == "group" else parts.train.order) is not None
+    for earlier, later in combinations([part.inputs["x"] for part in parts.by_name().values()], 2):
+        assert not set(earlier) & set(later)
+        assert role == "group" or earlier.max() < later.min()
+
+
+def test_one_label_keeps_the_split_and_drops_its_missing_values():
     labels = pd.DataFrame({"a": 1.0, "b": np.where(NUMBERS % 3, NUMBERS % 2, np.nan)})
     several = Dataset(NUMBERS, labels, "multilabel", PROTOCOLS)
     assert rows(several, label=1)["test"] == {row for row in TEST if row % 3}

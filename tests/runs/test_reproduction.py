@@ -1,4 +1,6 @@
+import importlib
 import json
+import shutil
 import sys
 from functools import partial
 from pathlib import Path
@@ -14,26 +16,17 @@ from tabtree.core.trained_model import TrainedModel
 from tabtree.data.catalogue import entries, is_available, load_dataset
 from tabtree.data.examples import Examples
 from tabtree.errors import InputError
-from tabtree.estimators import tables as estimators
 from tabtree.runs.config import resolve
-from tabtree.runs.config_files import experiment_paths
-from tabtree.runs.execution.jobs import execute
-from tabtree.runs.execution.local import share_out
+from tabtree.runs.config_files import call_file, experiment_paths, merge
+from tabtree.runs.execution import local
+from tabtree.runs.execution.local import share_out, share_out_idle_cores
 from tabtree.runs.execution.workers import Resources
-from tabtree.runs.experiment import grid, nested, random_search
+from tabtree.runs.experiment import grid, random_search
 from tabtree.runs.run import run as run_config
-from tabtree.runs.tables.reproduce import Reproduction
+from tabtree.runs.tables.plan import Shard
+from tabtree.runs.tables.reproduce import Reproduction, Request
 from tests.helpers import tabtree
-
-HEAD = """
-import os
-from tabtree.runs.experiment import *
-CART = {"model_name": "cart", "data.name": "sklearn/breast_cancer"}
-SPLITS = grid({"data.split": range(3)})
-def broken(run): return 1 / 0
-def fatal(run): os._exit(7)
-def n_rows(run): return {"n_rows": len(run.train.targets)}
-"""
+from tests.runs.experiments import in_this_process, planned, write_experiment
 
 
 @pytest.fixture(autouse=True)
@@ -41,37 +34,28 @@ def in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def in_this_process(batches):
-    return (execute(job) for batch in batches for job in batch)
-
-
-def write(cells, options=""):
-    body = f"return Experiment([Table('Scores', [{cells}], {options})], ['Fewer rows.'])"
-    Path("mine.py").write_text(f"{HEAD}\ndef get_experiment(budget): {body}")
-
-
-def reproduction(cells, options=""):
-    write(cells, options)
-    return Reproduction.of("mine.py", "quick", Path("out"))
+def reproduction(cells, options="", **request):
+    write_experiment(cells, options)
+    return planned(**request)
 
 
 def reports():
     """By split, inner fold, depth and seed."""
-    found = {}
+    metrics = {}
     for folder in Path("out/runs").iterdir():
-        own = json.loads((folder / "config.json").read_text())
+        config = json.loads((folder / "config.json").read_text())
         key = (
-            own["data"]["split"],
-            own["data"]["inner_fold"],
-            own["model"]["max_depth"],
-            own["seed"],
+            config["data"]["split"],
+            config["data"]["inner_fold"],
+            config["model"]["max_depth"],
+            config["seed"],
         )
-        found[key] = json.loads((folder / "report.json").read_text())["metrics"]
-    return found
+        metrics[key] = json.loads((folder / "report.json").read_text())["metrics"]
+    return metrics
 
 
 def test_a_table_holds_the_mean_and_deviation_beside_the_published_figure():
-    table, n_failures = reproduction(
+    table, n_failures, _ = reproduction(
         "Cell('a', 'x', CART, SPLITS, published=(0.9, 0.01)), "
         "Cell('a', 'y', CART, SPLITS, metric='error'), "
         "Cell('a', 'z', CART, SPLITS, metric='n_rows', measure=n_rows)"
@@ -79,7 +63,7 @@ def test_a_table_holds_the_mean_and_deviation_beside_the_published_figure():
     scores = [metrics["test"]["accuracy"] for metrics in reports().values()]
     assert (len(scores), n_failures) == (3, 0)
     assert f"{np.mean(scores):.3f} ± {np.std(scores, ddof=1):.3f} (0.900 ± 0.010)" in table
-    assert "--budget quick" in table
+    assert "--budget cpu" in table
     assert "- Fewer rows." in table
     assert table == Path("out/table.md").read_text()
     means = pd.read_csv("out/table.csv")["mean"]
@@ -92,11 +76,11 @@ def test_each_split_chooses_on_its_own_validation_rows(inner_folds):
     search = f"grid({{'model.max_depth': [1, 2, 4]}}), {inner_folds}"
     repeats = "grid({'data.split': range(3), 'seed': [5, 6]})"
     reproduction(f"Cell('a', 'x', CART, {repeats}, {search})").run(in_this_process)
-    found, inner = reports(), list(range(inner_folds)) or [None]
+    by_run, inner = reports(), list(range(inner_folds)) or [None]
 
     def validation(split, depth):
-        own = pd.DataFrame([found[split, fold, depth, 5]["validation"] for fold in inner]).mean()
-        return round(own["accuracy"], 9), -own["loss"]
+        means = pd.DataFrame([by_run[split, fold, depth, 5]["validation"] for fold in inner]).mean()
+        return round(means["accuracy"], 9), -means["loss"]
 
     runs = pd.read_csv("out/runs.csv")
     assert len(runs) == 6
@@ -105,10 +89,10 @@ def test_each_split_chooses_on_its_own_validation_rows(inner_folds):
         best = max((1, 2, 4), key=partial(validation, run.split))
         assert json.loads(run.chosen) == {"model.max_depth": best}
         assert run.score == pytest.approx(
-            found[run.split, None, best, run.seed]["test"]["accuracy"]
+            by_run[run.split, None, best, run.seed]["test"]["accuracy"]
         )
     # Without inner folds, the best trial is itself the first seed's run.
-    assert len(found) == (3 * (3 * 2 + 2) if inner_folds else 3 * (3 + 1))
+    assert len(by_run) == (3 * (3 * 2 + 2) if inner_folds else 3 * (3 + 1))
 
 
 def test_a_cell_is_searched_and_scored_by_a_scorer():
@@ -126,7 +110,7 @@ def test_a_cell_is_searched_and_scored_by_a_scorer():
     )
     assert (run.score, model.config.max_depth) == (pytest.approx(expected), 3)
 
-    table, n_failures = reproduction(f"Cell('a', 'x', {wine}, metric='f1')").run(in_this_process)
+    table, n_failures, _ = reproduction(f"Cell('a', 'x', {wine}, metric='f1')").run(in_this_process)
     assert (n_failures, "multiclass" in table) == (1, True)
     with pytest.raises(InputError, match="Did you mean 'f1_macro'"):
         reproduction("Cell('a', 'x', CART, metric='f1_makro')")
@@ -147,7 +131,7 @@ def test_finished_runs_are_never_repeated_and_a_dry_run_changes_nothing():
 
 def test_failures_and_absences_are_listed_and_stop_nothing(monkeypatch):
     monkeypatch.setitem(sys.modules, "xgboost", None)
-    table, n_failures = reproduction(
+    table, n_failures, _ = reproduction(
         "Cell('a', 'bug', CART | {'seed': 1}, measure=broken), "
         "Cell('a', 'label', CART, [{}, {'data.label': 0}]), "
         "Cell('a', 'library', CART | {'model_name': 'xgboost'}), "
@@ -231,30 +215,32 @@ MIXED = (
     ],
 )
 def test_only_some_data_sets_or_methods(texts, expected):
-    write(MIXED)
-    (table,) = Reproduction.of("mine.py", "quick", Path("out"), texts).experiment.tables
+    write_experiment(MIXED)
+    (table,) = planned(only=texts).experiment.tables
     assert [f"{cell.row} {cell.column}" for cell in table.cells] == expected
 
 
 def test_an_override_reaches_the_models_that_have_it_and_is_stated():
-    write(MIXED)
+    write_experiment(MIXED)
     overrides = {"model.epochs": 2, "data.split": 7}
-    found = Reproduction.of("mine.py", "quick", Path("out"), overrides=overrides)
-    configs = [job.config for one in found.plans for job in one.final_jobs(one.choice())]
-    assert [getattr(own.model, "epochs", None) for own in configs] == [2, 2, None, None]
-    assert {own.data.split for own in configs} == {7}
-    assert "--config.model.epochs=2" in found.heading
-    assert "`model.epochs=2`" in found.experiment.departures[0]
+    overridden = planned(overrides=overrides)
+    configs = [
+        job.config for one in overridden.plans for job in one.final_jobs(one.first_candidate)
+    ]
+    assert [getattr(config.model, "epochs", None) for config in configs] == [2, 2, None, None]
+    assert {config.data.split for config in configs} == {7}
+    assert "--config.model.epochs=2" in overridden.heading
+    assert "`model.epochs=2`" in overridden.experiment.departures[0]
     for narrowing, message in (
         ({"overrides": {"model.epoch": 2}}, "Did you mean 'model.epochs'"),
         ({"only": ["iris"]}, "matches none of: Wine, MLP"),
         ({"only": ["cancer", "mlp"]}, "at once"),
     ):
         with pytest.raises(InputError, match=message):
-            Reproduction.of("mine.py", "quick", Path("out"), **narrowing)
+            planned(**narrowing)
 
 
-def test_a_dry_run_counts_runs_and_learns_their_cost():
+def test_a_dry_run_prices_only_runs_like_finished_ones():
     reproduction("Cell('a', 'x', CART, SPLITS[:1])").run(in_this_process)
     (path,) = Path("out/runs").glob("*/report.json")
     path.write_text(json.dumps(json.loads(path.read_text()) | {"seconds": {"fit": 600}}))
@@ -262,11 +248,71 @@ def test_a_dry_run_counts_runs_and_learns_their_cost():
     header, line = reproduction(f"Cell('a', 'x', CART, SPLITS), {absent}").counts()
     assert header[:6] == ["table", "runs", "finished", "stale", "to run", "absent"]
     assert line == ["Scores", "4", "1", "0", "2", "1", "about 20 minutes"]
+    deeper = "Cell('a', 'y', CART | {'model.max_depth': 9}, SPLITS)"
+    assert reproduction(deeper).counts()[1][-1] == "unknown"
+    both = reproduction(f"Cell('a', 'x', CART, SPLITS), {deeper}").counts()
+    assert both[1][-1] == "about 20 minutes, and unknown for 3 of the runs"
+
+
+def test_shards_share_out_every_run_once_and_merge_by_copying():
+    search = "grid({'model.max_depth': [1, 2]})"
+    write_experiment(
+        f"Cell('a', 'x', CART, grid({{'seed': range(4)}})), Cell('a', 'y', CART, SPLITS, {search})"
+    )
+    names = []
+    for number in (1, 2, 3):
+        summary = planned(f"part{number}", shard=Shard(number, 3)).run(in_this_process)
+        assert summary.n_failures == 0
+        names += [path.name for path in Path(f"part{number}/runs").iterdir()]
+        shutil.copytree(f"part{number}/runs", "out/runs", dirs_exist_ok=True)
+    assert len(names) == len(set(names)) == 4 + 3 * 2
+    planned().run(lambda batches: pytest.fail("A run was left to train."))
+    assert pd.read_csv("out/table.csv")["runs"].tolist() == [4, 3]
+
+
+def test_a_work_folder_with_other_files_is_refused():
+    Path("out").mkdir()
+    Path("out/table.csv").write_text("precious")
+    with pytest.raises(InputError, match="not from a sweep"):
+        reproduction("Cell('a', 'x', CART)").run(in_this_process)
+    assert [path.read_text() for path in Path("out").iterdir()] == ["precious"]
+
+
+def test_beside_a_gpu_the_cpu_only_baselines_get_the_idle_cores(monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 1, 2}, raising=False)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 3)
+    assert share_out_idle_cores(1) == [Resources(None, (core,), True) for core in (1, 2)]
+    assert share_out_idle_cores(3) == []
+
+    class FakeWorker:
+        def __init__(self, resources, prepare):
+            self.resources = resources
+
+        def start(self, work):
+            self.jobs = work.args[0]
+            handed_out.extend((job.config.model_name, self.resources.cpu_only) for job in self.jobs)
+            return object()
+
+        def collect(self):
+            return [job.name for job in self.jobs]
+
+    handed_out = []
+    monkeypatch.setattr(local, "find_devices", lambda: ("gpu", ["0"]))
+    monkeypatch.setattr(local, "Worker", FakeWorker)
+    monkeypatch.setattr(local, "wait", list)
+    plans = reproduction(f"Cell('a', 'x', CART, SPLITS), Cell('a', 'y', {MLP}, SPLITS)").plans
+    batches = [
+        [job for plan in part for job in plan.final_jobs({})] for part in (plans[:3], plans[3:])
+    ]
+    assert len(set(local.Pool(None, None, print)(batches))) == 6
+    assert set(handed_out) == {("cart", True), ("mlp", False)}
 
 
 @pytest.mark.slow
 def test_the_command_outlives_a_worker_that_dies():
-    write("Cell('a', 'y', CART | {'seed': 1}, measure=fatal), Cell('a', 'x', CART, SPLITS)")
+    write_experiment(
+        "Cell('a', 'y', CART | {'seed': 1}, measure=fatal), Cell('a', 'x', CART, SPLITS)"
+    )
     done = tabtree("reproduce", "mine.py", "--workers", "1")
     assert done.returncode == 1, done.stderr
     assert "Traceback" not in done.stderr
@@ -278,15 +324,27 @@ def test_the_command_outlives_a_worker_that_dies():
 @pytest.mark.parametrize("name", experiment_paths())
 @pytest.mark.parametrize("budget", ["quick", "cpu", pytest.param("paper", marks=pytest.mark.slow)])
 def test_every_experiment_has_a_valid_plan(name, budget):
-    found = Reproduction.of(name, budget, Path("out"))
-    sets = [entries()[plan.data_name] for plan in found.plans]
-    has_a_paper = not name.startswith(("defaults_", "tabarena"))
-    if (name, budget) == ("sbn_explanations", "paper"):  # it follows its paper in everything
-        assert found.experiment.departures == []
-    else:
-        assert found.experiment.departures if has_a_paper else found.experiment.notes
+    reproduction = Reproduction.of(Request(name, budget), Path("out"))
+    assert reproduction.experiment.departures or reproduction.experiment.notes
+    sets = [entries()[plan.data_name] for plan in reproduction.plans]
     if budget == "quick":
         assert not any(entry.files for entry in sets)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", experiment_paths())
+def test_a_budget_cuts_the_number_of_runs_and_never_a_run(name):
+    def possible_runs(budget):
+        """Without the seeds and splits, of which `cpu` may also have fewer."""
+        return {
+            (config.model_name, config.model, config.data.max_train_rows, config.data.protocol)
+            for table in call_file(experiment_paths()[name], "get_experiment", budget).tables
+            for cell in table.cells
+            for candidate in cell.search or [{}]
+            for config in [resolve(merge(cell.settings, candidate, cell.repeats[0]))]
+        }
+
+    assert possible_runs("cpu") <= possible_runs("paper")
 
 
 @pytest.mark.slow
@@ -309,15 +367,17 @@ def test_the_benchmarks_repeats_follow_its_test_sizes(real_data):
             assert n_repeats(*name.split("/")[1:]) == expected, name
 
 
-@pytest.mark.parametrize("name", ["DOFEN", "LCN", "SBN"])
+@pytest.mark.parametrize("name", ["Grove", "LCN", "SBN"])
 def test_a_run_of_an_estimators_defaults_is_that_estimator(name):
     from tabtree.experiments import _defaults
 
     rows = {"data.name": "sklearn/breast_cancer", "model.epochs": 2}
-    config = resolve(nested(getattr(_defaults, name), rows))
+    config = resolve(merge(getattr(_defaults, name.upper()), rows))
     run_config(config, Path("out"))
     dataset = load_dataset("sklearn/breast_cancer")
     train = Examples(dataset.inputs, dataset.targets).take(dataset.split(0).train)
-    estimator = getattr(estimators, f"{name}Classifier")(epochs=2, random_state=0).fit(*train[:2])
-    found = TrainedModel.load("out/model.safetensors").predict_proba(dataset.inputs)
-    np.testing.assert_allclose(found, estimator.predict_proba(dataset.inputs), atol=1e-6)
+    estimator = getattr(importlib.import_module("tabtree"), f"{name}Classifier")(
+        epochs=2, random_state=0
+    ).fit(*train[:2])
+    predicted = TrainedModel.load("out/model.safetensors").predict_proba(dataset.inputs)
+    np.testing.assert_allclose(predicted, estimator.predict_proba(dataset.inputs), atol=1e-6)

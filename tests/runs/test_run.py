@@ -13,6 +13,7 @@ from tabtree.data.catalogue import entries
 from tabtree.errors import DivergenceError, InputError
 from tabtree.runs.config import resolve
 from tabtree.runs.config_files import config_paths, read_config
+from tabtree.runs.folder import upgraded
 from tabtree.runs.run import run
 from tests.helpers import (
     COMMAND,
@@ -138,7 +139,7 @@ def test_a_run_killed_twice_ends_as_an_unbroken_one(tmp_path):
 def test_run_folders_of_every_format_version_open_and_resume(saved, tmp_path):
     folder = shutil.copytree(saved, tmp_path / "run")
     settings = json.loads((folder / "config.json").read_text())
-    del settings["format_version"]
+    settings = upgraded(settings, settings.pop("format_version"))
     report = run(resolve(settings), folder)
     assert report == json.loads((saved / "report.json").read_text())
 
@@ -154,7 +155,7 @@ def test_a_released_dndf_checkpoint_resumes_with_a_step_count_for_each_tree(tmp_
         json.loads((folder / "config.json").read_text()),
         (folder / "metrics.jsonl").read_text(),
     )
-    del settings["format_version"]
+    settings = upgraded(settings, settings.pop("format_version"))
     report = run(resolve(settings), folder)
     assert (report["metrics"]["test"]["accuracy"] > 0.9, report["source"]) == (True, None)
     lines = (folder / "metrics.jsonl").read_text()

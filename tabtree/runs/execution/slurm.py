@@ -1,5 +1,7 @@
 """Spreading jobs over a Slurm cluster, through submitit. Each batch makes tasks of a job array."""
 
+from __future__ import annotations
+
 import contextlib
 import shlex
 import shutil
@@ -8,15 +10,19 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 from tabtree.errors import InputError, import_optional
-from tabtree.runs.execution.jobs import Job, Outcome, cut_off, execute_together
+from tabtree.runs.execution.jobs import Job, Outcome, execute_together, outcomes_of_lost
+
+if TYPE_CHECKING:
+    import submitit
 
 _DEFAULTS = {"job_name": "tabtree", "time": 240, "array_parallelism": 64}
-_MOST_TASKS = 1000  # in one array, by Slurm's default
+_MAX_TASKS = 1000  # in one array, by Slurm's default
 _TASK_RUNS = 64  # in one task, unless a stack is larger
-_MOST_REQUEUES = 20  # of a task that runs out of time
+_MAX_REQUEUES = 20  # of a task that runs out of time
 _POLL_SECONDS = 2  # for result files
 _QUEUE_SECONDS = 30  # between calls of squeue, which load the controller
 
@@ -30,24 +36,29 @@ class _Task:
         prepare()
         return execute_together(batch, stack)
 
-    def checkpoint(self, *arguments: Any) -> Any:
+    def checkpoint(self, *arguments: Any) -> submitit.helpers.DelayedSubmission:
         # The same work again: finished runs are skipped, and the current ones resume.
         return _submitit().helpers.DelayedSubmission(self, *arguments)
 
 
-def connect(logs: Path, options: Mapping[str, Any]) -> Any:
-    """`options` are submitit's names for the flags of sbatch, such as `partition` and `gres`."""
-    submitit = _submitit()
+def connect(logs: Path, options: Mapping[str, Any]) -> submitit.SlurmExecutor:
+    """Returns an executor for the cluster of this login node.
+
+    Args:
+        logs: The folder for Slurm's scripts and logs.
+        options: submitit's names for the flags of sbatch, such as `partition` and `gres`.
+    """
+    library = _submitit()
     if shutil.which("sbatch") is None:
         raise InputError("There is no `sbatch` here. Run this on a cluster's login node.")
-    executor = submitit.SlurmExecutor(logs, max_num_timeout=_MOST_REQUEUES)
+    executor = library.SlurmExecutor(logs, max_num_timeout=_MAX_REQUEUES)
     # The tasks must find the user's modules where this process finds them.
-    own = [
+    paths = [
         str(Path(p).resolve()) for p in sys.path if not p.startswith((sys.prefix, sys.base_prefix))
     ]
     setup = options.get("setup") or []
     setup = [setup] if isinstance(setup, str) else list(setup)
-    setup.append(f"export PYTHONPATH={shlex.quote(':'.join(own))}${{PYTHONPATH:+:$PYTHONPATH}}")
+    setup.append(f"export PYTHONPATH={shlex.quote(':'.join(paths))}${{PYTHONPATH:+:$PYTHONPATH}}")
     try:
         executor.update_parameters(**{**_DEFAULTS, **options, "setup": setup})
     except ValueError as error:
@@ -56,17 +67,23 @@ def connect(logs: Path, options: Mapping[str, Any]) -> Any:
 
 
 def on_slurm(
-    batches: list[list[Job]], executor: Any, prepare: Callable[[], None], stack: int | None = None
+    batches: list[list[Job]],
+    executor: submitit.SlurmExecutor,
+    prepare: Callable[[], None],
+    stack: int | None = None,
 ) -> Iterator[Outcome]:
+    """Submits batches of jobs as a job array, and yields their outcomes as the tasks end."""
     size = max(stack or 0, _TASK_RUNS)
-    batches = [own[start : start + size] for own in batches for start in range(0, len(own), size)]
-    waiting: dict[Any, list[Job]] = {}
+    batches = [
+        jobs[start : start + size] for jobs in batches for start in range(0, len(jobs), size)
+    ]
+    waiting: dict[submitit.Job, list[Job]] = {}
     try:
-        for start in range(0, len(batches), _MOST_TASKS):
-            group = batches[start : start + _MOST_TASKS]
+        for start in range(0, len(batches), _MAX_TASKS):
+            group = batches[start : start + _MAX_TASKS]
             try:
                 tasks = executor.map_array(
-                    _Task(), group, *([own] * len(group) for own in (stack, prepare))
+                    _Task(), group, [stack] * len(group), [prepare] * len(group)
                 )
             except _submitit().core.utils.FailedJobError as error:
                 raise InputError(f"Slurm refused the jobs: {error}") from error
@@ -79,7 +96,7 @@ def on_slurm(
             task.cancel(check=False)
 
 
-def _as_they_end(tasks: list[Any]) -> Iterator[Any]:
+def _as_they_end(tasks: list[submitit.Job]) -> Iterator[submitit.Job]:
     """A task has ended when it has a result, or when two looks at the queue have missed it.
 
     The second look gives a shared disk time to show the result. submitit's own `done` would wait
@@ -105,13 +122,13 @@ def _not_queued(ids: set[str]) -> set[str]:
     return ids - set(queue.stdout.split()) if queue.returncode == 0 else set()
 
 
-def _outcomes(task: Any, batch: list[Job]) -> list[Outcome]:
+def _outcomes(task: submitit.Job, batch: list[Job]) -> list[Outcome]:
     if task.paths.result_pickle.exists():
         with contextlib.suppress(_submitit().core.utils.UncompletedJobError):
             return task.result()
     error = f"The Slurm task {task.job_id} ended early; see slurm/{task.paths.stderr.name}."
-    return cut_off(batch, error)
+    return outcomes_of_lost(batch, error)
 
 
-def _submitit() -> Any:
+def _submitit() -> ModuleType:
     return import_optional("submitit", "slurm", "Running on Slurm")

@@ -11,51 +11,70 @@ import signal
 import threading
 from collections.abc import Callable
 from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from typing import Any, NamedTuple
 
 import cloudpickle
 
 
 class Resources(NamedTuple):
-    """What one worker may use. None is all."""
+    """Says what one worker may use.
+
+    Attributes:
+        gpu: Its value of CUDA_VISIBLE_DEVICES, or None for every GPU.
+        cores: The numbers of its cores, or None for all.
+        cpu_only: Whether it keeps off the accelerators, and so takes none of their memory.
+    """
 
     gpu: str | None = None
     cores: tuple[int, ...] | None = None
+    cpu_only: bool = False
 
 
 class WorkerDiedError(Exception):
-    pass
+    """A worker's process ended before it gave a result."""
 
 
 class Worker:
+    """Does work in a process of its own.
+
+    Args:
+        resources: What the process may use.
+        prepare: Called once in the process, before its first piece of work.
+    """
+
     def __init__(self, resources: Resources, prepare: Callable[[], None]) -> None:
         self._arguments = resources, prepare
-        self._process: Any = None
+        self._process: BaseProcess | None = None
 
     @property
     def is_alive(self) -> bool:
+        """Whether its process is running."""
         return self._process is not None and self._process.is_alive()
 
     def start(self, work: Callable[[], Any]) -> Connection:
-        """`work` must not raise. The pipe becomes readable when there is something to collect."""
+        """Starts `work`, which must not raise. Returns a pipe that is readable once it ends."""
         if not self.is_alive:
             self.stop()
             context = multiprocessing.get_context("spawn")
-            self._pipe, theirs = context.Pipe()
-            self._process = context.Process(target=_serve, args=(theirs, *self._arguments))
+            self._pipe, child_pipe = context.Pipe()
+            self._process = context.Process(target=_serve, args=(child_pipe, *self._arguments))
             self._process.start()
-            theirs.close()
+            child_pipe.close()
         self._pipe.send_bytes(cloudpickle.dumps(work))  # it may hold a function of a user's file
         return self._pipe
 
     def collect(self) -> Any:
+        """Waits for the work's result, or raises `WorkerDiedError`."""
+        assert self._process is not None
         try:
             result = self._pipe.recv()
         except (EOFError, ConnectionError):
             self._process.join()
-            code = self._process.exitcode
+            code = self._process.exitcode or 0
             cause = f" ({signal.strsignal(-code)})" if code < 0 else ""
-            cause += ", which often means too little memory" * (code == -9)
+            if code == -9:
+                cause += ", which often means too little memory"
             raise WorkerDiedError(f"Its process ended with the code {code}{cause}.") from None
         if isinstance(result, WorkerDiedError):
             self.stop()
@@ -63,7 +82,7 @@ class Worker:
         return result
 
     def stop(self) -> None:
-        """A later `start` makes a new process."""
+        """Kills the process. A later `start` makes a new one."""
         if self._process is not None:
             self._process.kill()  # every file is written atomically
             self._process.join()
@@ -78,6 +97,8 @@ def _serve(pipe: Connection, resources: Resources, prepare: Callable[[], None]) 
     try:
         if resources.gpu is not None:
             os.environ["CUDA_VISIBLE_DEVICES"] = resources.gpu
+        if resources.cpu_only:
+            os.environ["JAX_PLATFORMS"] = "cpu"
         if resources.cores is not None:
             os.sched_setaffinity(0, resources.cores)
         prepare()

@@ -1,1 +1,1 @@
-"""`tabtree reproduce`: planning an experiment's runs, spreading them, and tabulating them."""
+"""An experiment's tables: planning their runs, keeping records, and writing ranks and figures."""

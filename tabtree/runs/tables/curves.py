@@ -1,7 +1,7 @@
 """A table's learning curves: a panel for each set, and in it each method's mean over its runs."""
 
 import math
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -9,21 +9,20 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from tabtree.runs.experiment import Table
-from tabtree.runs.folder import RunFolder
-from tabtree.runs.tables.methods import by_method
+from tabtree.runs.tables.scores import by_method
 
 _PANELS_ACROSS = 3
 
 
 def draw_curves(table: Table, runs: pd.DataFrame) -> Figure | None:
-    """Of the validation loss, or of the training loss where some method has none."""
+    """Draws the validation loss, or the training loss where some method has none."""
     if not table.methods:
         return None
-    runs = by_method(table, runs).drop_duplicates(["set", "folder"], keep="last")
+    runs = by_method(table, runs)
     histories = [
-        _history(run.folder).assign(set=run.set, method=run.method) for run in runs.itertuples()
+        _losses(run.history).assign(set=run.set, method=run.method) for run in runs.itertuples()
     ]
-    if not (histories := [own for own in histories if len(own)]):
+    if not (histories := [history for history in histories if len(history)]):
         return None
     panels = pd.concat(histories).groupby("set", sort=False)
     across = min(len(panels), _PANELS_ACROSS)
@@ -34,9 +33,9 @@ def draw_curves(table: Table, runs: pd.DataFrame) -> Figure | None:
         is_validated = "validation_loss" in records and records["validation_loss"].notna().all()
         loss = "validation_loss" if is_validated else "train_loss"
         axes, ends = figure.add_subplot(down, across, place), {}
-        for method, own in records.dropna(subset=loss).groupby("method", sort=False):
+        for method, steps in records.dropna(subset=loss).groupby("method", sort=False):
             # Only as far as all its runs go, or the mean would jump when one stops.
-            by_step = own.groupby("step")[loss].agg(["mean", "min", "max", "size"])
+            by_step = steps.groupby("step")[loss].agg(["mean", "min", "max", "size"])
             by_step = by_step[by_step["size"] == by_step["size"].max()]
             axes.plot(by_step["mean"], color=colours[method], marker="." * (len(by_step) < 3))
             band = by_step.index, by_step["min"], by_step["max"]
@@ -45,7 +44,12 @@ def draw_curves(table: Table, runs: pd.DataFrame) -> Figure | None:
         # The names stand beside the panel, in the order in which their lines end.
         for line, method in enumerate(sorted(ends, key=ends.__getitem__, reverse=True)):
             height = 1 - (line + 0.5) * min(0.1, 1 / len(ends))
-            style: Any = {"color": colours[method], "size": 8, "va": "center", "parse_math": False}
+            style: dict[str, Any] = {
+                "color": colours[method],
+                "size": 8,
+                "va": "center",
+                "parse_math": False,
+            }
             axes.text(1.02, height, method, transform=axes.transAxes, **style)
         axes.set_title(name, size=10, parse_math=False)
         units = " or ".join(records["unit"].unique())
@@ -55,10 +59,9 @@ def draw_curves(table: Table, runs: pd.DataFrame) -> Figure | None:
     return figure
 
 
-def _history(folder: Path) -> pd.DataFrame:
-    """A record's first key is its epoch, round or member."""
-    path = RunFolder(folder).metrics
-    records = pd.read_json(path, lines=True) if path.exists() else pd.DataFrame()
-    if "train_loss" not in records:
+def _losses(history: Mapping[str, list[float]]) -> pd.DataFrame:
+    if "train_loss" not in history:
         return pd.DataFrame()
-    return records.filter(like="_loss").assign(step=records.iloc[:, 0], unit=records.columns[0])
+    unit = next(iter(history))  # the epoch, round or member
+    losses = pd.DataFrame(history).filter(["train_loss", "validation_loss"]).astype(float)
+    return losses.assign(step=history[unit], unit=unit)

@@ -1,26 +1,27 @@
 """A table as a figure: a dot for each cell, with its deviation and the published figure."""
 
 import math
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
 
 from tabtree._utils.escaping import add_legend
 from tabtree.runs.experiment import Table
-from tabtree.runs.tables.methods import by_method
+from tabtree.runs.tables.scores import by_method
 
-_MOST_IN_A_LEGEND, _PANELS_ACROSS = 5, 4
+_MAX_IN_A_LEGEND, _PANELS_ACROSS = 5, 4
 
 
 def draw_table(table: Table, cells: pd.DataFrame) -> Figure:
-    """A few methods share one axis. Many, or sets with different scores, get a panel a set."""
+    """Draws a table's cells: a few methods on one axis, and otherwise a panel for each set."""
     cells = by_method(table, cells[cells["runs"] > 0])
-    is_few = cells["method"].nunique() <= _MOST_IN_A_LEGEND and table.methods != "rows"
-    figure = (_on_one_axis if is_few and cells["metric"].nunique() == 1 else _in_panels)(
-        table, cells
-    )
+    is_few = cells["method"].nunique() <= _MAX_IN_A_LEGEND and table.methods != "rows"
+    draw = _on_one_axis if is_few and cells["metric"].nunique() == 1 else _in_panels
+    figure = draw(table, cells)
     figure.suptitle(table.title, parse_math=False, size=11)
     return figure
 
@@ -33,15 +34,17 @@ def _on_one_axis(table: Table, cells: pd.DataFrame) -> Figure:
     axes = figure.subplots()
     centres = cells.groupby("set")["mean"].transform("mean") * table.mean
     offsets = np.linspace(-0.4, 0.4, len(methods) + 2)[1:-1]
-    handles: list[Any] = []
+    handles: list[Artist | ErrorbarContainer] = []
     for method, offset in zip(methods, offsets, strict=True):
-        own = cells[cells["method"] == method]
-        handles.append(_dots(axes, own, own["set"].map(sets.index) + offset, centres[own.index]))
+        subset = cells[cells["method"] == method]
+        handles.append(
+            _dots(axes, subset, subset["set"].map(sets.index) + offset, centres[subset.index])
+        )
     if cells["published"].notna().any():
         handles += axes.plot([], [], "x", color="grey")
         methods.append("published")
     _label_lines(axes, sets)
-    axes.set_xlabel(cells["metric"].iloc[0] + ", less the row's mean" * table.mean)
+    axes.set_xlabel(cells["metric"].iloc[0] + (", less the row's mean" if table.mean else ""))
     add_legend(figure, handles, methods, loc="outside right center", frameon=False)
     return figure
 
@@ -52,25 +55,29 @@ def _in_panels(table: Table, cells: pd.DataFrame) -> Figure:
     across = math.ceil(len(panels) / down)
     size = 3 + 2.2 * across, 0.5 + down * (0.9 + 0.2 * len(methods))
     figure = Figure(figsize=size, layout="constrained")
-    for place, ((name, metric), own) in enumerate(panels):
+    for place, ((name, metric), subset) in enumerate(panels):
         axes = figure.add_subplot(down, across, place + 1)
-        _dots(axes, own, own["method"].map(methods.index), 0)
+        _dots(axes, subset, subset["method"].map(methods.index), 0)
         _label_lines(axes, methods)
         axes.tick_params(labelleft=place % across == 0, labelsize=8)
         axes.locator_params(axis="x", nbins=4)
         axes.set_title(name, size=9, parse_math=False)
-        axes.set_xlabel(metric + "; × is published" * int(own["published"].notna().any()), size=8)
+        axes.set_xlabel(
+            metric + ("; × is published" if subset["published"].notna().any() else ""), size=8
+        )
     return figure
 
 
-def _dots(axes: Any, cells: pd.DataFrame, places: pd.Series, centres: Any) -> Any:
+def _dots(
+    axes: Axes, cells: pd.DataFrame, places: pd.Series, centres: pd.Series | float
+) -> ErrorbarContainer:
     deviations = cells["deviation"].fillna(0)
     drawn = axes.errorbar(cells["mean"] - centres, places, xerr=deviations, fmt="o", ms=4, lw=1)
     axes.plot(cells["published"] - centres, places, "x", color=drawn[0].get_color(), ms=6)
     return drawn
 
 
-def _label_lines(axes: Any, names: list[str]) -> None:
+def _label_lines(axes: Axes, names: list[str]) -> None:
     for place in range(0, len(names), 2):
         axes.axhspan(place - 0.5, place + 0.5, color="0.95", zorder=0)
     axes.set_yticks(range(len(names)), names, parse_math=False)

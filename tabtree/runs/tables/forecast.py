@@ -1,90 +1,105 @@
-"""What an experiment has left to do, and roughly how long that takes."""
+"""What an experiment has left to do, and how long runs of the same kind took."""
 
+import dataclasses
 import statistics
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
-from tabtree.runs.execution.jobs import Job
-from tabtree.runs.tables.plan import SplitPlan, distinct, trials_of
+from tabtree.runs.config import RunConfig
+from tabtree.runs.execution.jobs import Job, distinct
+from tabtree.runs.tables.plan import SplitPlan
+from tabtree.runs.tables.records import Record
+from tabtree.runs.tables.store import ResultStore
 
 STATES = ("finished", "stale", "to run", "absent")
-_RUN_SECONDS = 2.0  # for its data, its share of a compilation and its files
-# On one core, on a data set typical of the model's paper: an epoch, a round or a tree.
-_STEP_SECONDS = {"dofen": 3.0, "dndf": 2.0, "treeg": 0.3, "lcn": 0.1, "sbn": 0.1, "gbdt": 0.03}
-_OTHER_STEP_SECONDS = {True: 0.08, False: 0.01}  # by whether it trains by gradients
 
 
-class Entry(NamedTuple):
+class PlannedRun(NamedTuple):
+    """Holds one run of a plan.
+
+    Attributes:
+        state: One of `STATES`.
+        job: The run.
+        is_decided: Whether its settings are final. If not, its search has yet to choose them.
+    """
+
     state: str
     job: Job
-    is_decided: bool  # or else its search has yet to choose its settings
+    is_decided: bool
 
 
-def entries(plans: list[SplitPlan], absent: set[str]) -> Iterator[Entry]:
-    """Each run once. It changes nothing."""
-    finals, undecided = [], []
-    for one in plans:
-        if all(job.is_finished() for job in trials_of([one])):
-            finals += one.final_jobs(one.choice() or {})
+def planned_runs(
+    plans: list[SplitPlan], store: ResultStore, absent: set[str]
+) -> Iterator[PlannedRun]:
+    """Yields each run of the plans once. `absent` are the data sets that cannot be had."""
+    decided = [job for plan in plans for job in plan.trial_jobs]
+    undecided = []
+    for plan in plans:
+        if all(map(store.get, plan.trial_jobs)):
+            decided += plan.final_jobs(plan.choice(store))
         else:  # a run that is also a trial counts as that
-            tried = {job.folder for job in trials_of([one])}
-            undecided += [j for j in one.final_jobs(one.cell.search[0]) if j.folder not in tried]
-    for is_decided, jobs in ((True, trials_of(plans) + finals), (False, undecided)):
+            tried = {job.name for job in plan.trial_jobs}
+            undecided += [j for j in plan.final_jobs(plan.first_candidate) if j.name not in tried]
+    for is_decided, jobs in ((True, decided), (False, undecided)):
         for job in distinct(jobs):
-            state = "absent" if job.config.data.name in absent else "to run"
-            if is_decided and job.is_finished():
-                state = "stale" if job.staleness() else "finished"
-            yield Entry(state, job, is_decided)
+            if is_decided and (result := store.get(job)):
+                state = "stale" if result.stale else "finished"
+            else:
+                state = "absent" if job.config.data.name in absent else "to run"
+            yield PlannedRun(state, job, is_decided)
 
 
-def summary(by_table: Mapping[str, list[Entry]]) -> list[list[str]]:
-    """A line for each table and, for several, one for all, in which a shared run counts once."""
-    every = list(
-        {(e.job.folder, e.is_decided): e for own in by_table.values() for e in own}.values()
-    )
-    paces = _measured_paces([entry.job for entry in every if entry.state in ("finished", "stale")])
+def cost_table(
+    runs_by_table: Mapping[str, list[PlannedRun]], records: Iterable[Record]
+) -> list[list[str]]:
+    """Counts each table's runs by state, and prices those that are left.
+
+    Args:
+        runs_by_table: The runs of each table, by its title.
+        records: Finished runs. A run is priced at the median of those that differ from it only
+            in their seed, split or label, and is of unknown cost if there are none.
+
+    Returns:
+        A header, a line for each table and, for several, one in which a shared run counts once.
+    """
+    seconds_by_work: dict[RunConfig, list[float]] = {}
+    for record in records:
+        seconds_by_work.setdefault(_work_of(record.config()), []).append(record.seconds)
+    groups = dict(runs_by_table)
+    if len(groups) > 1:
+        every = (run for runs in runs_by_table.values() for run in runs)
+        groups["All"] = list({(run.job.name, run.is_decided): run for run in every}.values())
+
     lines = [["table", "runs", *STATES, "time to run"]]
-    for title, own in (dict(by_table) | ({"All": every} if len(by_table) > 1 else {})).items():
-        counts = Counter(entry.state for entry in own)
-        seconds = sum(_seconds(entry.job, paces) for entry in own if entry.state == "to run")
-        figures = (f"{count:,}" for count in (len(own), *(counts[state] for state in STATES)))
-        lines.append([title, *figures, _duration(seconds)])
+    for title, runs in groups.items():
+        counts = Counter(run.state for run in runs)
+        left = [seconds_by_work.get(_work_of(r.job.config)) for r in runs if r.state == "to run"]
+        figures = (f"{count:,}" for count in (len(runs), *(counts[state] for state in STATES)))
+        lines.append([title, *figures, _price(left)])
     return lines
 
 
-def _measured_paces(finished: list[Job]) -> dict[tuple[str, str], float]:
-    """Seconds for a unit of work, by model and data set."""
-    found: dict[tuple[str, str], list[float]] = {}
-    for job in finished:
-        report: Any = job.report()
-        found.setdefault(_pair(job), []).append(sum(report["seconds"].values()) / _work(job))
-    return {pair: statistics.median(own) for pair, own in found.items()}
+def _work_of(config: RunConfig) -> RunConfig:
+    inner_fold = None if config.data.inner_fold is None else 0
+    label = None if config.data.label is None else 0
+    data = dataclasses.replace(config.data, split=0, label=label, inner_fold=inner_fold)
+    return RunConfig(seed=0, model_name=config.model_name, data=data, model=config.model)
 
 
-def _seconds(job: Job, paces: Mapping[tuple[str, str], float]) -> float:
-    if _pair(job) in paces:
-        return paces[_pair(job)] * _work(job)
-    usual = _STEP_SECONDS.get(job.config.model_name, _OTHER_STEP_SECONDS[job.can_stack])
-    return _RUN_SECONDS + usual * _work(job)
+def _price(runs: list[list[float] | None]) -> str:
+    """Takes, for each run, the seconds of finished ones of its kind."""
+    known = [statistics.median(seconds) for seconds in runs if seconds]
+    n_unknown = len(runs) - len(known)
+    if not known:
+        return "unknown" if runs else "-"
+    rest = f", and unknown for {n_unknown:,} of the runs" if n_unknown else ""
+    return f"about {duration(sum(known))}{rest}"
 
 
-def _pair(job: Job) -> tuple[str, str]:
-    return job.config.model_name, job.config.data.name
-
-
-def _work(job: Job) -> float:
-    """Its epochs, rounds or trees. Early stopping is taken to end it after three patiences."""
-    own = vars(job.config.model)
-    steps = own.get("epochs") or own.get("n_rounds") or own.get("n_trees") or 100
-    steps = min(steps, 3 * own["patience"] + steps // 10) if own["patience"] else steps
-    share = own["n_train_forests"] / own["n_forests"] if own.get("n_train_forests") else 1
-    return steps * own.get("n_members", 1) * max(share, 0.2)
-
-
-def _duration(seconds: float) -> str:
-    if not seconds:
-        return "-"
+def duration(seconds: float) -> str:
+    """Returns a time in words, in the largest unit of which it has two."""
     units = (("days", 86400), ("hours", 3600), ("minutes", 60))
     name, size = next((unit for unit in units if seconds >= 2 * unit[1]), ("seconds", 1))
-    return f"about {float(f'{seconds / size:.1g}'):,.0f} {name}"
+    amount = seconds / size
+    return f"{amount:,.0f} {name}" if amount >= 10 else f"{amount:.1f} {name}"

@@ -1,6 +1,7 @@
 """Mean ranks, their significance and the critical-difference diagram, as in Demšar (2006)."""
 
 import warnings
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,35 +9,83 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 from tabtree.runs.experiment import Section, Table, markdown_table
-from tabtree.runs.tables.methods import as_costs, by_method
+from tabtree.runs.metrics import lower_is_better
+from tabtree.runs.tables.scores import (
+    as_costs,
+    mean_scores,
+    paired_runs,
+    with_quoted,
+)
 
 _LEVEL = 0.05
 
 
-def rank_section(table: Table, runs: pd.DataFrame) -> Section | None:
-    """Methods are ranked on each set that all have. With one set, on each of its repeats."""
-    runs = by_method(table, runs.dropna(subset="score"))
-    if not table.methods or runs.empty:
+class Ranking(NamedTuple):
+    """Holds what a table's methods are ranked on.
+
+    Attributes:
+        costs: [blocks, methods], signed so that lower is better.
+        block: What a block is: a "set", a "split" of the only set, or a "seed" on its only split.
+        is_independent: Whether no two blocks share rows, as the tests of significance assume.
+        is_stale: Whether any score in it is stale.
+    """
+
+    costs: pd.DataFrame
+    block: str
+    is_independent: bool
+    is_stale: bool
+
+    @property
+    def mean_ranks(self) -> pd.Series:
+        """Each method's mean rank, where 1 is best."""
+        return self.costs.rank(axis="columns").mean()
+
+
+def rank_methods(table: Table, runs: pd.DataFrame) -> Ranking | None:
+    """Ranks the methods on each set that all have or, with one set, on each split that all have.
+
+    Returns:
+        None if the table's cells do not compete, or there are too few methods or blocks.
+    """
+    paired = paired_runs(table, runs)
+    if not table.methods or paired.empty:
         return None
-    runs["cost"] = as_costs(runs["score"], runs["metric"])
-    runs["repeat"] = runs.groupby(["set", "method"]).cumcount()
-    block = "set" if runs["set"].nunique() > 1 else "repeat"
-    costs = runs.pivot_table("cost", block, "method", sort=False).dropna().round(12)
+    if paired["set"].nunique() > 1:
+        block, scores = "set", mean_scores(paired).dropna()
+        scores = with_quoted(table, scores).dropna(axis="columns")
+        costs = as_costs(scores, paired)
+    else:
+        block = "split" if paired["rows"].nunique() > 1 else "seed"
+        signs = [1 if lower_is_better(name) else -1 for name in paired["metric"]]
+        signed = paired.assign(score=paired["score"] * signs)
+        costs = mean_scores(signed, by="rows" if block == "split" else "seed").dropna()
     if min(costs.shape) < 2:
         return None
+    is_independent = block == "set" and (paired.groupby("data")["set"].nunique() == 1).all()
+    return Ranking(costs.round(12), block, bool(is_independent), any(paired["stale"]))
 
-    ranks, (n_blocks, n_methods) = costs.rank(axis=1).mean().sort_values(), costs.shape
-    test, p = _significance(costs)
+
+def rank_section(title: str, ranking: Ranking) -> Section:
+    """Reports the mean ranks and, where the blocks are independent, a test and a diagram."""
+    ranks, (n_blocks, n_methods) = (
+        ranking.mean_ranks.sort_values(kind="stable"),
+        ranking.costs.shape,
+    )
+    label = "Mean rank [stale]" if ranking.is_stale else "Mean rank"
+    table = markdown_table([["", *ranks.index], [label, *(f"{rank:.2f}" for rank in ranks)]])
+    text = f"Over {n_blocks} {ranking.block}s; 1 is best."
+    if not ranking.is_independent:
+        text += " They share rows, so no test of significance holds."
+        return Section(f"{title}: ranks", f"{text}\n\n{table}")
+
+    test, p = _significance(ranking.costs)
     spread = np.sqrt(n_methods * (n_methods + 1) / (12 * n_blocks))
     difference = stats.studentized_range.ppf(1 - _LEVEL, n_methods, np.inf) * spread
-    text = (
-        f"Over {n_blocks} {block}s; 1 is best. {test} gives p = {p:.2g}. A bar joins methods that "
-        f"Nemenyi's test cannot tell apart at {_LEVEL:.0%}: the critical difference is "
-        f"{difference:.2f}."
+    text += (
+        f" {test} gives p = {p:.2g}. A bar joins methods that Nemenyi's test cannot tell apart at "
+        f"{_LEVEL:.0%}: the critical difference is {difference:.2f}."
     )
-    lines = [["", *ranks.index], ["Mean rank", *(f"{rank:.2f}" for rank in ranks)]]
-    title = f"{table.title}: ranks"
-    return Section(title, f"{text}\n\n{markdown_table(lines)}", _diagram(costs, ranks))
+    return Section(f"{title}: ranks", f"{text}\n\n{table}", _diagram(ranking.costs, ranks))
 
 
 def _significance(costs: pd.DataFrame) -> tuple[str, float]:

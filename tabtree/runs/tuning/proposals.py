@@ -20,6 +20,16 @@ _TPE_ATTEMPTS, _ATTEMPTS = 5, 200  # to find settings that are valid and new; th
 
 
 class Proposer:
+    """Proposes settings from a space: at random at first, and then by TPE.
+
+    Args:
+        space: For each setting, a range or a list of values.
+        seed: The seed of the samplers.
+
+    Attributes:
+        refusal: Why the last draw that was not valid was refused, or None.
+    """
+
     def __init__(self, space: Space, seed: int) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._space = space
@@ -29,31 +39,35 @@ class Proposer:
         )
         self._random = optuna.samplers.RandomSampler(seed)
         self._study = optuna.create_study(sampler=self._tpe)
-        self.refusal: InputError | None = None  # of the last draw that was not valid
+        self.refusal: InputError | None = None
 
     def ask(self, accept: Callable[[dict[str, Any]], T | None]) -> tuple[int, T] | None:
-        """A ticket for `tell`, and what `accept` made of the settings. None if none is left."""
+        """Draws settings until `accept` makes something of them, and not None.
+
+        Returns:
+            A trial number for `tell`, and what `accept` made. None if the space seems used up.
+        """
         for attempt in range(_ATTEMPTS):
             self._study.sampler = self._tpe if attempt < _TPE_ATTEMPTS else self._random
             trial = self._study.ask()
             try:
-                if (
-                    made := accept({key: self._draw(trial, key) for key in self._space})
-                ) is not None:
-                    return trial.number, made
+                accepted = accept({key: self._draw(trial, key) for key in self._space})
+                if accepted is not None:
+                    return trial.number, accepted
             except InputError as error:
                 self.refusal = error
             self._study.tell(trial, state=optuna.trial.TrialState.FAIL)
         return None
 
-    def tell(self, ticket: int, cost: float) -> None:
-        self._study.tell(ticket, cost)
+    def tell(self, number: int, cost: float) -> None:
+        """Reports a trial's validation score, signed so that lower is better."""
+        self._study.tell(number, cost)
 
     def _draw(self, trial: optuna.Trial, key: str) -> Any:
-        own = self._space[key]
-        if not isinstance(own, Range):
-            return own[trial.suggest_categorical(key, range(len(own)))]
-        if own.is_whole:
-            return trial.suggest_int(key, int(own.low), int(own.high), log=own.log)
-        drawn = trial.suggest_float(key, own.low, own.high, log=own.log)
-        return min(max(float(f"{drawn:.4g}"), own.low), own.high)  # short enough to type
+        values = self._space[key]
+        if not isinstance(values, Range):
+            return values[trial.suggest_categorical(key, range(len(values)))]
+        if values.is_integer:
+            return trial.suggest_int(key, int(values.low), int(values.high), log=values.log)
+        drawn = trial.suggest_float(key, values.low, values.high, log=values.log)
+        return min(max(float(f"{drawn:.4g}"), values.low), values.high)  # short enough to type

@@ -1,0 +1,37 @@
+"""The names of the scores that tables and searches report, and which way each is better."""
+
+import re
+from collections.abc import Mapping
+
+from tabtree.training.scoring.metrics import BUILTIN_METRICS, as_cost
+from tabtree.training.scoring.scorers import find_scorer
+
+
+def lower_is_better(metric: str) -> bool:
+    """Tells whether a metric is an error. scikit-learn's `neg_` scorers are negated errors."""
+    is_error = re.search("(^|_)(loss|error|rmse|mae|seconds)$", metric)
+    # A dotted name is a scorer, for which higher is always better.
+    return bool(is_error) and not re.search(r"(^|_)neg_|\.", metric)
+
+
+def cost_of(scores: Mapping[str, float], metric: str) -> float:
+    """Returns one of a part's scores, signed so that lower is better."""
+    return scores[metric] if lower_is_better(metric) else as_cost(dict(scores), metric)
+
+
+def default_metric(scores: Mapping[str, float]) -> str:
+    """Returns the score that is reported where none is named: accuracy, or else R² or RMSE."""
+    return next(name for name in ("accuracy", "r2", "rmse") if name in scores)
+
+
+def scorers_for(metric: str) -> tuple[str, ...]:
+    """Returns what must be evaluated for a metric, beyond the scores of every run's report.
+
+    Raises:
+        InputError: If the name is neither one that `tabtree fit` prints nor a scorer's.
+    """
+    if metric in BUILTIN_METRICS:
+        return ()
+    if metric not in ("log_loss", "average_precision", "f1", "mae"):
+        find_scorer(metric)
+    return (metric,)
