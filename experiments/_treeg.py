@@ -1,7 +1,7 @@
 """The methods that both TREE-G tables compare."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 from tabtree.runs.experiment import Budget, Cell, grid
 
@@ -9,6 +9,7 @@ from tabtree.runs.experiment import Budget, Cell, grid
 VARIANTS = {"TREE-G": (2, 2), "a = 0": (2, 0), "d = a = 0": (0, 0)}
 NETWORKS = {"GCN": "gcn", "GIN": "gin", "GAT": "gat", "GATv2": "gatv2", "GraphSAGE": "graphsage"}
 KERNELS = {"WL kernel": "wl_kernel", "RW kernel": "rw_kernel"}
+NETWORK_TRAINING = {"model.epochs": 1000, "model.restore_best": True, "model.width": 32}
 # As in Veličković et al. (2018), whose features are bags of words.
 ATTENTION_ON_CITATIONS = {
     "model.width": 64,
@@ -17,50 +18,69 @@ ATTENTION_ON_CITATIONS = {
     "model.weight_decay": 5e-4,
     "model.patience": 100,
 }
+# Its authors take up to 200 rounds of 10 steps, and stop after 10 rounds without gain.
+BGNN = {"model.epochs": 2000, "model.patience": 100, "model.width": 64}
 COMMON_DEPARTURES = [
     "Trees have at most 10 leaves, as in the authors' code, and split on histograms. Multiclass "
     "boosting uses a softmax.",
-    "The rivals are our own. The networks keep their best epoch on the validation rows.",
+    "The baselines are our implementations. The networks keep the best of their 1,000 epochs on "
+    "the validation rows.",
 ]
 COMMON_NOTES = ["The published figures come from results indexes, and have no deviations."]
 
 
+class Method(NamedTuple):
+    """Holds a method's settings, and the candidates of its search."""
+
+    settings: dict[str, Any]
+    search: Sequence[dict[str, Any]]
+
+
+def tree_methods(trees: dict[str, Any], budget: Budget) -> dict[str, Method]:
+    """Returns TREE-G and its ablations, which choose d and a. Only `paper` chooses the rounds."""
+    methods = {}
+    for column, (max_length, max_distance) in VARIANTS.items():
+        largest = {"model.max_walk_length": max_length, "model.max_ancestor_distance": max_distance}
+        choices: dict[str, Any] = {key: range(value + 1) for key, value in largest.items()}
+        choices["model.n_rounds"] = (20, 50) if budget == "paper" else (50,)
+        methods[column] = Method(trees | largest, () if budget == "quick" else grid(choices))
+    return methods
+
+
+def network_methods(
+    names: dict[str, str], settings: dict[str, Any], budget: Budget
+) -> dict[str, Method]:
+    """Returns graph networks, by column. Only `paper` searches their sizes."""
+    sizes = grid({"model.n_layers": (2, 3, 5), "model.width": (32, 64)})
+    return {
+        column: Method(
+            {"model_name": name, **NETWORK_TRAINING, **settings}, sizes if budget == "paper" else ()
+        )
+        for column, name in names.items()
+    }
+
+
+def kernel_methods(budget: Budget) -> dict[str, Method]:
+    """Returns the graph kernels, which choose their SVM's C."""
+    search = () if budget == "quick" else grid({"model.c": (0.1, 1, 10, 100, 1000)})
+    return {column: Method({"model_name": name}, search) for column, name in KERNELS.items()}
+
+
+def subset(methods: dict[str, str], columns: Collection[str]) -> dict[str, str]:
+    """Returns some of a table of models' names."""
+    return {column: name for column, name in methods.items() if column in columns}
+
+
 def row_of_cells(
     row: str,
-    trees: dict[str, Any],
-    networks: dict[str, Any],
+    methods: dict[str, Method],
     repeats: Sequence[dict[str, Any]],
-    budget: Budget,
     published: dict[str, float],
-    on_vertices: bool = False,
-    attention: dict[str, Any] | None = None,
     **options: Any,
 ) -> list[Cell]:
-    """`trees` and `networks` are the two families' settings. Only `paper` searches.
-
-    `attention` is laid over `networks` for GAT and GATv2.
-    """
+    """Returns each method's cell on TREE-G's data set. `options` are further fields of `Cell`."""
+    trees = methods["TREE-G"].settings
     data = {key: value for key, value in trees.items() if key.startswith("data.")}
-    methods = {}
-    for column, (length, distance) in VARIANTS.items():
-        own: dict[str, Any] = {
-            "model.max_walk_length": length,
-            "model.max_ancestor_distance": distance,
-        }
-        choices = {key: range(most + 1) for key, most in own.items()} | {"model.n_rounds": (20, 50)}
-        methods[column] = trees | own, grid(choices)
-    hybrid = {"BGNN": "bgnn"} if on_vertices else {"XGraphBoost": "xgraphboost"}
-    for column, name in (NETWORKS | hybrid).items():
-        own = {"model_name": name, "model.restore_best": True, "model.width": 32, **networks}
-        if attention and name in ("gat", "gatv2"):
-            own |= attention
-        if budget == "paper":
-            own["model.epochs"] = 1000
-        if budget != "quick" or name in ("gcn", "gin"):
-            sizes = grid({"model.n_layers": (2, 3, 5), "model.width": (32, 64)})
-            methods[column] = data | own, sizes
-    for column, name in ({} if on_vertices else KERNELS).items():
-        methods[column] = data | {"model_name": name}, grid({"model.c": (0.1, 1, 10, 100, 1000)})
 
     def differing(settings: dict[str, Any]) -> Sequence[dict[str, Any]]:
         """Unless it draws features, TREE-G is the same under every seed."""
@@ -71,9 +91,9 @@ def row_of_cells(
         Cell(
             row,
             column,
-            settings,
+            data | settings,
             differing(settings),
-            search if budget == "paper" else (),
+            search,
             published=published.get(column),
             **options,
         )

@@ -13,13 +13,13 @@ CITATION_SETS = ("Cora", "Citeseer", "Pubmed")
 FOREST = config("treeg/cora_forest")
 
 FOREST_CHANGES: dict[str, dict[str, Any]] = {
-    "The forest, cut to 300 trees": {},
+    "The forest": {},
     "Plain walks": {"model.normalise": False},
     "Walks of 0 to 2": {"model.min_walk_length": 0, "model.max_walk_length": 2},
     "Bagged, 100 trees": {"model.ensemble": "bagged", "model.n_rounds": 100},
     "Boosted, 50 rounds": {"model.ensemble": "boosting", "model.n_rounds": 50},
 }
-# Split k validates on fold k + 1. These folds are no test folds at the `cpu` budget.
+# Split k validates on fold k + 1.
 DEVELOPMENT = {"Mutagenicity": (5,), "NCI1": (5,), "IMDB-B": (5, 6, 7, 8)}
 # Early stopping is off here, since it would choose on the rows that are scored.
 ESTIMATOR_CHANGES: dict[str, dict[str, Any]] = {
@@ -31,6 +31,8 @@ ESTIMATOR_CHANGES: dict[str, dict[str, Any]] = {
 NOTES = [
     "The folds, GCN and GIN are those of `treeg_vertices` and `treeg_graphs`, which also have the "
     "paper's TREE-G. Their departures hold here too. The networks' settings are not searched.",
+    "The estimator's settings were chosen on the validation rows of the last table, which are test "
+    "rows of other folds of those three sets.",
     "The forest is `treeg/cora_forest`. One setting serves all three sets, chosen on their "
     "validation vertices. Its deviation is over seeds.",
 ]
@@ -59,7 +61,7 @@ def get_experiment(budget: Budget) -> Experiment:
 
 
 def cells_of(experiment: Experiment, row: str) -> dict[str, Cell]:
-    """One row of a paper's first table, by column."""
+    """Returns one row of a paper's first table, by column."""
     return {cell.column: cell for cell in experiment.tables[0].cells if cell.row == row}
 
 
@@ -71,24 +73,23 @@ def citation_cells(budget: Budget) -> Iterator[Cell]:
     papers = on_vertices(budget)
     seeds = grid({"seed": range(10 if budget == "paper" else 3)})
     for row in CITATION_SETS:
-        theirs = cells_of(papers, row)
+        by_method = cells_of(papers, row)
         yield Cell(row, "TREE-G forest", forest_on(row), seeds)
-        yield from (theirs["GCN"], theirs["GIN"])
+        yield from (by_method["GCN"], by_method["GIN"])
 
 
 def tu_cells(budget: Budget) -> Iterator[Cell]:
     papers = on_graphs(budget)
     for row in TU_SETS:
-        theirs = cells_of(papers, row)
-        plain = theirs["TREE-G"]
+        by_method = cells_of(papers, row)
+        plain = by_method["TREE-G"]
         yield Cell(row, "TreeGClassifier", {**plain.settings, **TREEG}, plain.repeats)
-        yield from (theirs["GCN"], theirs["GIN"])
+        yield from (by_method["GCN"], by_method["GIN"])
 
 
 def forest_ablation() -> list[Cell]:
-    shorter = {"model.n_rounds": 300}
     return [
-        Cell(name, row, forest_on(row) | shorter | change, metric="validation_accuracy")
+        Cell(name, row, forest_on(row) | change, metric="validation_accuracy")
         for row in CITATION_SETS
         for name, change in FOREST_CHANGES.items()
     ]

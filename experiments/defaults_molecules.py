@@ -31,7 +31,7 @@ def get_experiment(budget: Budget) -> Experiment:
     tables = [
         Table(
             title,
-            [cell(row, *own, metric) for row in SETS[metric] for own in methods.items()],
+            [cell(row, *method, metric) for row in SETS[metric] for method in methods.items()],
             figure=False,
         )
         for metric, title in (("auc", "AUC"), ("r2", "R²"))

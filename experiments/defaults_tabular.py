@@ -1,11 +1,11 @@
-"""The defaults of the DOFEN and SBN estimators against those of boosted trees."""
+"""The defaults of the Grove and SBN estimators against those of boosted trees."""
 
-import json
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-from tabtree.experiments._defaults import DOFEN, QUICK, SBN
+import pandas as pd
+
+from tabtree.experiments._defaults import GROVE, QUICK, SBN
 from tabtree.runs.experiment import Budget, Cell, Experiment, Section, Table, markdown_table
 
 # Named before the search, which saw only their validation rows.
@@ -25,7 +25,7 @@ OTHERS = {
 }
 METRICS = {"clf": "Accuracy", "reg": "R²"}
 METHODS: dict[str, dict[str, Any]] = {
-    "DOFEN": DOFEN,
+    "Grove": GROVE,
     "CatBoost": {"model_name": "catboost"},
     "LightGBM": {"model_name": "lightgbm"},
 }
@@ -39,8 +39,8 @@ CC18 = (  # but for MNIST and connect-4
 NOTES = [
     "All methods train on the training rows alone. The Tabular Benchmark has one split and one "
     "seed here, which cannot separate means that differ in the third digit.",
-    "DOFEN's settings were chosen on the development sets' validation rows, and inside TabArena's "
-    "training rows. The development sets are, for the most part, those where the paper's DOFEN "
+    "Grove's settings were chosen on the development sets' validation rows, and inside TabArena's "
+    "training rows. The development sets are, for the most part, those where a shortened DOFEN "
     "trailed the boosters' test scores. Some of the other sets are variants of them, or of "
     "TabArena's.",
     "SBN's settings were chosen on some of the CC18 sets, without the test rows of the first "
@@ -54,7 +54,7 @@ def get_experiment(budget: Budget) -> Experiment:
             Cell(
                 "wine",
                 column,
-                settings | (QUICK if column == "DOFEN" else {"data.name": "sklearn/wine"}),
+                settings | (QUICK if column == "Grove" else {"data.name": "sklearn/wine"}),
             )
             for column, settings in METHODS.items()
         ]
@@ -83,20 +83,17 @@ def cc18(budget: Budget) -> list[Cell]:
     repeats = [
         {"seed": n, "data.split": n} for n in range(10000, 10010 if budget == "paper" else 10001)
     ]
-    rivals = {"SBN": SBN, "XGBoost": {"model_name": "xgboost", "data.max_validation_rows": 0}}
+    methods = {"SBN": SBN, "XGBoost": {"model_name": "xgboost", "data.max_validation_rows": 0}}
     return [
         Cell(name.partition("_2pcs")[0], column, settings | {"data.name": f"cc18/{name}"}, repeats)
         for name in CC18.split()
-        for column, settings in rivals.items()
+        for column, settings in methods.items()
     ]
 
 
-def overall(runs: Any) -> Iterator[Section]:
-    def log_loss(folder: Path) -> float:
-        return json.loads((folder / "report.json").read_text("utf-8"))["metrics"]["test"]["loss"]
-
-    runs = runs.assign(log_loss=runs["folder"].map(log_loss))
-    columns = [*METHODS, "SBN", "XGBoost"]
+def overall(runs: pd.DataFrame) -> Iterator[Section]:
+    runs = runs.assign(log_loss=[metrics["test"]["loss"] for metrics in runs["metrics"]])
+    columns = list(runs["column"].unique())
     rows: list[list[object]] = [["", *columns]]
     for title, tables, value in (
         ("Accuracy", "Accuracy", "score"),
@@ -108,6 +105,6 @@ def overall(runs: Any) -> Iterator[Section]:
         scores = (
             runs[runs["table"].str.startswith(tables)].pivot_table(value, "row", "column").dropna()
         )
-        means = (f"{scores[own].mean():.4f}" if own in scores else "" for own in columns)
+        means = (f"{scores[name].mean():.4f}" if name in scores else "" for name in columns)
         rows.append([f"{title}, {len(scores)} sets", *means])
     yield Section("Means over all sets", markdown_table(rows))

@@ -1,39 +1,33 @@
 """A neural decision forest against a softmax, on one LeNet (Kontschieder et al., 2015)."""
 
-from typing import Any
-
+from tabtree.experiments._dndf import ALL_TREES, STOPPING, UNTIL_NO_GAIN, one_tree_a_step
 from tabtree.runs.experiment import Budget, Cell, Experiment, Table, config, grid
 
-CHANGES: dict[str, dict[str, Any]] = {
-    "quick": {"data.name": "sklearn/digits", "data.protocol": None, "model.backbone": "mlp"},
-    "cpu": {},
-    "paper": {"model.epochs": 100},
-}
-PAPER_TRAINING = {"model.trees_per_step": "one", "model.leaf_iterations": 20}
+QUICK = {"data.name": "sklearn/digits", "data.protocol": None, "model.backbone": "mlp"}
 N_SEEDS = {"quick": 2, "cpu": 1, "paper": 10}
-SHORT = "Eight epochs. Each step trains all trees, and each epoch has one leaf iteration."
+SIZES = "The paper's sizes were not available to us. We use ten trees of depth 5."
 DEPARTURES = {
-    "quick": ["The data is scikit-learn's digits, and the network an MLP. Two seeds.", SHORT],
-    "cpu": ["One seed.", SHORT],
-    "paper": [],
+    "quick": [
+        "The data is scikit-learn's digits, and the network an MLP. Two seeds, eight epochs."
+    ],
+    "cpu": ["One seed.", SIZES, STOPPING, ALL_TREES],
+    "paper": [SIZES, STOPPING],
 }
 
 
 def get_experiment(budget: Budget) -> Experiment:
-    seeds, is_quick = grid({"seed": range(N_SEEDS[budget])}), budget == "quick"
-    forest = config("dndf/mnist") | CHANGES[budget] | (PAPER_TRAINING if budget == "paper" else {})
-    softmax = config("dndf/mnist_softmax") | CHANGES[budget]
-    row, published = ("Digits", None) if is_quick else ("MNIST", 0.70)
+    training = QUICK if budget == "quick" else UNTIL_NO_GAIN
+    methods = {
+        "Forest": config("dndf/mnist") | training,
+        "Softmax": config("dndf/mnist_softmax") | training,
+    }
+    if budget == "paper":
+        methods["Forest, one tree a step"] = one_tree_a_step(methods["Forest"])
+    row, published = ("Digits", {}) if budget == "quick" else ("MNIST", {"Forest": 0.70})
+    seeds = grid({"seed": range(N_SEEDS[budget])})
     cells = [
-        Cell(row, "Forest", forest, seeds, metric="error", published=published),
-        Cell(row, "Softmax", softmax, seeds, metric="error"),
+        Cell(row, column, settings, seeds, metric="error", published=published.get(column))
+        for column, settings in methods.items()
     ]
-    return Experiment(
-        [Table("Test error in %", cells, digits=2)],
-        departures=[
-            *DEPARTURES[budget],
-            "The paper's sizes and schedule were not available to us. We use ten trees of depth 5, "
-            "and Adam.",
-        ],
-        notes=["The published figure is quoted second-hand. 0.01 is one image."] * (not is_quick),
-    )
+    notes = ["The published figure is quoted second-hand. 0.01 is one image."] if published else []
+    return Experiment([Table("Test error in %", cells, digits=2)], DEPARTURES[budget], notes)

@@ -8,7 +8,6 @@ import jax
 import numpy as np
 import pandas as pd
 
-from tabtree.experiments._dofen import shortening, training_for
 from tabtree.models import dofen
 from tabtree.models.explanation import overall_importance
 from tabtree.runs.experiment import (
@@ -23,11 +22,18 @@ from tabtree.runs.experiment import (
 )
 
 SETS = {
+    "abalone, R²": "tabular_benchmark/reg_num/abalone",
     "MagicTelescope, accuracy": "tabular_benchmark/clf_num/MagicTelescope",
     "houses, R²": "tabular_benchmark/reg_num/houses",
 }
 WINES = {"Red": "wine_quality/red", "White": "wine_quality/white"}
-EPOCHS = {"quick": 30, "cpu": 30, "paper": None}
+DOFEN = {"model_name": "dofen", "data.max_validation_rows": 0}  # it is scored at its last epoch
+QUICK = {
+    "model.epochs": 30,
+    "model.batch_size": 64,
+    "model.n_train_forests": 8,
+    "model.learning_rate": 0.01,
+}
 FOREST_COUNTS = {"quick": (1, 100), "cpu": (1, 10, 100), "paper": (1, 10, 20, 50, 100, 400)}
 N_SEEDS = {"quick": 2, "cpu": 3, "paper": 15}
 RATIOS = (0.02, 0.1, 0.3, 0.5)
@@ -42,25 +48,27 @@ VARIANTS: dict[str, dict[str, Any]] = {
     **{f"Δ3 of {n} layers": {"model.output_layers": n} for n in (4, 6)},
 }
 DEPARTURES = {
-    "quick": ["The data is scikit-learn's diabetes. Two seeds, and the sizes are not varied."],
-    "cpu": ["Three forest counts with three seeds. The variants have one seed."],
+    "quick": [
+        "The data is scikit-learn's diabetes. Two seeds, 30 epochs, and one size of network."
+    ],
+    "cpu": ["One set and red wine. Three forest counts with three seeds, and one seed elsewhere."],
     "paper": [],
 }
 
 
 def pruned_scores(run: Run) -> dict[str, float]:
-    """Trees are ordered on the training rows, and removed from either end."""
-    found = {}
+    """Orders the trees on the training rows, removes some from either end, and scores the rest."""
+    by_pruning = {}
     for ratio in RATIOS:
         for end in ("steadiest", "liveliest"):
             smaller = dofen.prune(run.model, run.train.inputs, ratio, end == "liveliest")
             scores = smaller.evaluate(*run.test[:2])
-            found[f"{end} {ratio:.0%}"] = scores["r2" if "r2" in scores else "accuracy"]
-    return found
+            by_pruning[f"{end} {ratio:.0%}"] = scores["r2" if "r2" in scores else "accuracy"]
+    return by_pruning
 
 
 def cost(run: Run) -> dict[str, float]:
-    """Of the paper's plain network, as XLA counts it, for one row."""
+    """Counts the parameters of the paper's plain network, and XLA's FLOPs for one row."""
     config, layout = run.model.config, run.model.fitted.layout
     sizes = {f.name: vars(config)[f.name] for f in fields(dofen.DOFEN) if f.name in vars(config)}
     network = dofen.DOFEN(layout.n_numeric, run.model.fitted.task.n_outputs, **sizes)
@@ -75,32 +83,34 @@ def top_columns(run: Run) -> dict[str, Any]:
     shares = {"column effects": overall_importance(run.model, run.train.inputs)}
     if run.model.name == "dofen":
         shares["the paper's"] = dofen.feature_importance(run.model, run.train.inputs).mean()
-    return {"top": {kind: own.nlargest(3).index.tolist() for kind, own in shares.items()}}
+    return {"top": {kind: share.nlargest(3).index.tolist() for kind, share in shares.items()}}
 
 
 def get_experiment(budget: Budget) -> Experiment:
-    training, seeds = (
-        training_for(epochs := EPOCHS[budget]),
-        grid({"seed": range(N_SEEDS[budget])}),
-    )
+    training: dict[str, Any] = DOFEN | QUICK if budget == "quick" else DOFEN
+    seeds = grid({"seed": range(N_SEEDS[budget])})
     sets, wines, variants = SETS, WINES, VARIANTS
     if budget == "quick":
         sets, wines = {"diabetes, R²": "sklearn/diabetes"}, {"Diabetes": "sklearn/diabetes"}
         variants = {
-            name: own for name, own in VARIANTS.items() if not name.startswith(("m ", "d ", "Δ"))
+            name: change
+            for name, change in VARIANTS.items()
+            if not name.startswith(("m ", "d ", "Δ"))
         }
-        training["model.batch_size"] = 64
+    elif budget == "cpu":
+        sets, wines = {"abalone, R²": SETS["abalone, R²"]}, {"Red": WINES["Red"]}
 
     counts, changes, pruning = [], [], []
     for column, name in sets.items():
         base, few = training | {"data.name": name}, seeds if budget == "paper" else seeds[:1]
         for count in FOREST_COUNTS[budget]:
-            own = {"model.n_forests": count} | (
-                {"model.n_train_forests": None} if count < 8 else {}
-            )
-            counts.append(Cell(f"{count} forest{'s' * (count > 1)}", column, base | own, seeds))
+            forests: dict[str, Any] = {"model.n_forests": count}
+            if count < training.get("model.n_train_forests", 0):
+                forests["model.n_train_forests"] = None
+            row = "1 forest" if count == 1 else f"{count} forests"
+            counts.append(Cell(row, column, base | forests, seeds))
         changes += [
-            Cell(row, column, base | own, few, measure=cost) for row, own in variants.items()
+            Cell(row, column, base | change, few, measure=cost) for row, change in variants.items()
         ]
         pruning.append(Cell("None", column, base, few))
         pruning += [
@@ -108,9 +118,8 @@ def get_experiment(budget: Budget) -> Experiment:
             for trees in (f"{end} {r:.0%}" for end in ("steadiest", "liveliest") for r in RATIOS)
         ]
 
-    small_batches = {} if epochs is None else {"model.batch_size": 64}
     explained = {
-        "DOFEN": training | small_batches,
+        "DOFEN": training,
         "Random forest": {"model_name": "random_forest"},
         "CatBoost": {"model_name": "catboost"},
     }
@@ -128,7 +137,6 @@ def get_experiment(budget: Budget) -> Experiment:
         ],
         departures=[
             *DEPARTURES[budget],
-            *([] if epochs is None else [shortening(epochs)]),
             "The ablations run on sets of our choice, not on the whole benchmark. The paper's "
             "mushroom set is left out of the top columns.",
             "The authors released no code for pruning, importance or CatBoost's columns.",
@@ -144,7 +152,8 @@ def get_experiment(budget: Budget) -> Experiment:
 
 
 def analyses(runs: pd.DataFrame) -> Iterator[Section]:
-    variants = runs[(runs["table"] == "Variants") & (runs["column"] == runs["column"].iloc[0])]
+    is_counted = ["flops" in measured for measured in runs["measured"]]
+    variants = runs[is_counted & (runs["column"] == runs["column"].iloc[0])]
     lines = [
         [run.row, f"{run.measured['parameters']:,}", f"{run.measured['flops'] / 1e6:.2f}"]
         for run in variants.drop_duplicates("row").itertuples()

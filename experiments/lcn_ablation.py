@@ -1,6 +1,5 @@
 """What annealing, DropConnect and depth do for an LCN on HIV (Lee and Jaakkola, 2020)."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -44,17 +43,21 @@ def get_experiment(budget: Budget) -> Experiment:
     ]
 
     def by_depth(title: str, metric: str) -> Table:
-        found = []
+        depth_cells = []
         for depth in DEPTHS[budget]:
-            found.append(
+            depth_cells.append(
                 Cell(str(depth), "LCN", base | {"model.depth": depth}, seeds, metric=metric)
             )
             for column, name in TREES.items():
-                own = {"model_name": name, "data.name": base["data.name"], "model.max_depth": depth}
-                own |= SPARSE_TAO if name == "tao" else {}
+                tree = {
+                    "model_name": name,
+                    "data.name": base["data.name"],
+                    "model.max_depth": depth,
+                }
+                tree |= SPARSE_TAO if name == "tao" else {}
                 repeats = seeds if budget == "paper" else seeds[:1]
-                found.append(Cell(str(depth), column, own, repeats, metric=metric))
-        return Table(title, found, figure=False, methods=None)
+                depth_cells.append(Cell(str(depth), column, tree, repeats, metric=metric))
+        return Table(title, depth_cells, figure=False, methods=None)
 
     return Experiment(
         [
@@ -71,14 +74,10 @@ def get_experiment(budget: Budget) -> Experiment:
 def curves(runs: pd.DataFrame) -> Iterator[Section]:
     figure = Figure(figsize=(8, 3.2), layout="constrained")
     panels = figure.subplots(1, 2, sharey=True)
-    for row, own in runs[runs["column"] == "Test"].groupby("row", sort=False):
+    for row, row_runs in runs[runs["column"] == "Test"].groupby("row", sort=False):
         axes = panels[int(row.startswith("DropConnect"))]
-        records = [
-            json.loads(line)
-            for folder in own["folder"]
-            for line in (folder / "metrics.jsonl").read_text("utf-8").splitlines()
-        ]
-        axes.plot(pd.DataFrame(records).groupby("epoch")["validation_auc"].mean(), label=row)
+        epochs = pd.concat(map(pd.DataFrame, row_runs["history"]))
+        axes.plot(epochs.groupby("epoch")["validation_auc"].mean(), label=row)
         axes.set_xlabel("epoch")
         axes.legend(fontsize=8)
     panels[0].set_ylabel("validation AUC")
@@ -86,8 +85,10 @@ def curves(runs: pd.DataFrame) -> Iterator[Section]:
 
     figure = Figure(figsize=(8, 3.2), layout="constrained")
     tables = runs[runs["table"] != CHANGES].groupby("table", sort=False)
-    for axes, (title, own) in zip(figure.subplots(1, 2, sharey=True), tables, strict=True):
-        means = own.pivot_table("score", "row", "column", sort=False).rename(int).sort_index()
+    for axes, (title, table_runs) in zip(figure.subplots(1, 2, sharey=True), tables, strict=True):
+        means = (
+            table_runs.pivot_table("score", "row", "column", sort=False).rename(int).sort_index()
+        )
         axes.plot(means, marker="o", ms=4, label=means.columns)
         axes.set(xlabel="depth", title=title.removesuffix(" by depth"), xticks=means.index)
     axes.legend(fontsize=8)

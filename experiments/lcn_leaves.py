@@ -30,19 +30,23 @@ def leaves(run: Run) -> dict[str, float | None]:
     tree = lcn.to_tree(run.model, stack(parts))
     seen, reached = map(tree.apply, parts)
     is_new = ~np.isin(reached, seen)
-    chances, truth = run.model.predict_proba(parts[1])[:, 1], run.test.targets
-    counts = (len(np.unique(own)) for own in (seen, reached, reached[is_new]))
-    scores = is_new.mean(), auc_of(~is_new, chances, truth), auc_of(is_new, chances, truth)
-    found = dict(zip([*COUNTS, *SCORES], map(float, (*counts, *scores)), strict=True))
-    return {name: value if math.isfinite(value) else None for name, value in found.items()}
+    probabilities, truth = run.model.predict_proba(parts[1])[:, 1], run.test.targets
+    counts = (len(np.unique(numbers)) for numbers in (seen, reached, reached[is_new]))
+    scores = (
+        is_new.mean(),
+        auc_of(~is_new, probabilities, truth),
+        auc_of(is_new, probabilities, truth),
+    )
+    values = dict(zip([*COUNTS, *SCORES], map(float, (*counts, *scores)), strict=True))
+    return {name: value if math.isfinite(value) else None for name, value in values.items()}
 
 
-def auc_of(is_chosen: np.ndarray, chances: np.ndarray, truth: np.ndarray) -> float:
-    """The mean over the chosen rows, each ranked against all rows of the other class."""
+def auc_of(is_chosen: np.ndarray, probabilities: np.ndarray, truth: np.ndarray) -> float:
+    """Returns the mean over the chosen rows, each ranked against all rows of the other class."""
     pairs = (
         (truth != truth[row]) | (np.arange(len(truth)) == row) for row in np.flatnonzero(is_chosen)
     )
-    each = [roc_auc_score(truth[own], chances[own]) for own in pairs]
+    each = [roc_auc_score(truth[rows], probabilities[rows]) for rows in pairs]
     return float(np.mean(each)) if each else math.nan
 
 

@@ -8,6 +8,7 @@ from tabtree.runs.experiment import Budget, Cell, Experiment, Table, config, gri
 
 SETS = {"Bace": "bace", "HIV": "hiv", "SIDER": "sider", "Tox21": "tox21", "PDBbind": "pdbbind"}
 N_LABELS = {"SIDER": 27, "Tox21": 12}
+CPU_SEEDS = {"Bace": 10, "HIV": 2}
 PUBLISHED: dict[str, list[Any]] = {  # in the order of SETS
     "CART": [(0.652, 0.024), (0.544, 0.009), (0.570, 0.010), (0.651, 0.005), (1.573, 0.000)],
     "HHCART": [(0.545, 0.016), (0.636, 0.000), (0.570, 0.009), (0.638, 0.007), (1.530, 0.000)],
@@ -27,7 +28,7 @@ TREES: dict[str, dict[str, Any]] = {
     "GBDT": {"model_name": "gbdt", "model.n_rounds": 1024, "model.restore_best": True},
 }
 SINGLE_TREES = ("CART", "HHCART", "TAO")
-SMALLER = {  # off the paper's budget, for every set but Bace
+QUICK = {
     "RF": {"model.n_trees": 100},
     "GBDT": {"model.n_rounds": 128},
     "ELCN": {"model.n_members": 4},
@@ -37,14 +38,12 @@ DEPARTURES = {
         "The data is scikit-learn's breast cancer set. Two seeds, no search, small ensembles."
     ],
     "cpu": [
-        "Ten seeds on Bace, two on HIV, and one on the other sets.",
+        "Ten seeds on Bace, two on HIV, and one for each label of SIDER and Tox21. PDBbind is left "
+        "out.",
         "The networks are not searched. They take the authors' chosen settings; SIDER takes Bace's "
-        "and Tox21 takes HIV's. CART's depth is one of 4, 8 and 12, the same for all labels; so "
-        "are HHCART's and TAO's on Bace, and elsewhere it is 4.",
-        "HIV's scaffold split and Tox21's random one are made here. The `paper` budget has the "
-        "authors' own.",
-        "Except on Bace, RF has 100 trees, GBDT at most 128 and ELCN at most 4 members, where the "
-        "paper has 500, 1,024 and 64.",
+        "and Tox21 takes HIV's. CART's depth is one of 4, 8 and 12; so are HHCART's and TAO's on "
+        "Bace, and elsewhere it is 4.",
+        "HIV's scaffold split is made here. The `paper` budget has the authors' own.",
     ],
     "paper": ["On PDBbind, ELCN has at most 128 members, not 512, which would not fit in memory."],
 }
@@ -57,7 +56,7 @@ def get_experiment(budget: Budget) -> Experiment:
             Cell(
                 m,
                 "Breast cancer",
-                settings(m, "Bace") | data | SMALLER.get(m, {}),
+                settings(m, "Bace") | data | QUICK.get(m, {}),
                 seeds(2),
                 metric="auc",
             )
@@ -65,12 +64,14 @@ def get_experiment(budget: Budget) -> Experiment:
         ]
         return Experiment([Table("AUC", cells, methods="rows")], DEPARTURES[budget])
 
-    cells = [cell(method, name, budget) for name in SETS for method in PUBLISHED]
+    cells = [make_cell(method, name, budget) for name in SETS for method in PUBLISHED]
+    tables = [Table("AUC", [cell for cell in cells if cell.metric == "auc"], methods="rows")]
+    if budget == "paper":
+        tables.append(
+            Table("RMSE", [cell for cell in cells if cell.metric == "rmse"], methods="rows")
+        )
     return Experiment(
-        [
-            Table("AUC", [one for one in cells if one.metric == "auc"], methods="rows"),
-            Table("RMSE", [one for one in cells if one.metric == "rmse"], methods="rows"),
-        ],
+        tables,
         departures=[
             *DEPARTURES[budget],
             "TAO's search also tries sparser nodes, with the classes balanced.",
@@ -79,19 +80,17 @@ def get_experiment(budget: Budget) -> Experiment:
     )
 
 
-def cell(method: str, name: str, budget: Budget) -> Cell:
-    chosen, repeats, search = settings(method, name), seeds(10), []
-    if budget == "paper":
-        search = candidates(method, name)
+def make_cell(method: str, name: str, budget: Budget) -> Cell:
+    chosen, search = settings(method, name), candidates(method, name)
+    choices = {"seed": range(10 if budget == "paper" else CPU_SEEDS.get(name, 1))}
+    if name in N_LABELS:  # each label gets its own model, and its own search
+        choices = {"data.label": range(N_LABELS[name]), **choices}
+    repeats = grid(choices)
+    if budget == "paper" or name != "HIV":
         chosen["data.name"] = f"lcn_splits/{SETS[name]}"
-        if name in N_LABELS:  # each label gets its own search
-            repeats = grid({"data.label": range(N_LABELS[name]), "seed": range(10)})
-    else:
-        if method in SINGLE_TREES:
-            depths = (4, 8, 12) if method == "CART" or name == "Bace" else (4,)
-            search = trees_of(method, depths)
-        if name != "Bace":
-            chosen, repeats = chosen | SMALLER.get(method, {}), seeds(2 if name == "HIV" else 1)
+    if budget == "cpu":
+        depths = (4, 8, 12) if method == "CART" or name == "Bace" else (4,)
+        search = trees_of(method, depths) if method in SINGLE_TREES else []
     metric = "rmse" if name == "PDBbind" else "auc"
     published = PUBLISHED[method][list(SETS).index(name)]
     return Cell(method, name, chosen, repeats, search, metric=metric, published=published)
@@ -99,13 +98,13 @@ def cell(method: str, name: str, budget: Budget) -> Cell:
 
 def settings(method: str, name: str) -> dict[str, Any]:
     if method not in TREES:
-        return config(f"lcn/{SETS[name]}" + f"_{method.lower()}" * (method != "LCN"))
+        return config(f"lcn/{SETS[name]}" + ("" if method == "LCN" else f"_{method.lower()}"))
     monitor = {"model.monitor": "rmse" if name == "PDBbind" else "auc"} if method == "GBDT" else {}
     return {"data.name": config(f"lcn/{SETS[name]}")["data.name"], **TREES[method], **monitor}
 
 
 def candidates(method: str, name: str) -> list[dict[str, Any]]:
-    """The ensembles choose their size as they train."""
+    """Returns the paper's search. The ensembles choose their size as they train."""
     if method in SINGLE_TREES:
         return trees_of(method, range(2, 13))
     choices: dict[str, Any] = {}
@@ -118,7 +117,7 @@ def candidates(method: str, name: str) -> list[dict[str, Any]]:
 
 def trees_of(method: str, depths: Iterable[int]) -> list[dict[str, Any]]:
     others = TAO_CANDIDATES if method == "TAO" else [{}]
-    return [{"model.max_depth": depth, **own} for depth in depths for own in others]
+    return [{"model.max_depth": depth, **other} for depth in depths for other in others]
 
 
 def seeds(count: int) -> list[dict[str, Any]]:

@@ -37,15 +37,9 @@ NO_TABPFN = (
     "budget, where the package `tabpfn` and its weights are installed."
 )
 N_RUNS = {"quick": 1, "cpu": 1, "paper": 10}
-SHORTER = {"model.epochs": 150, "model.decay_epochs": 10, "model.patience": 30}
-MOST_ROWS = 4000
-SHORTENED = (
-    "One run, not ten, of at most 150 epochs, not 1,500. The rate halves after 10 epochs without "
-    "gain, not 35, and the patience is 30, not 100."
-)
 DEPARTURES = {
-    "quick": ["The data is scikit-learn's iris and wine.", SHORTENED],
-    "cpu": [SHORTENED, f"All methods train on at most {MOST_ROWS:,} rows. MNIST is left out."],
+    "quick": ["The data is scikit-learn's iris and wine. One run, of at most 150 epochs."],
+    "cpu": ["One run, not ten. MNIST is left out."],
     "paper": [],
 }
 
@@ -73,8 +67,8 @@ def get_experiment(budget: Budget) -> Experiment:
     for name in ["sklearn/iris", "sklearn/wine"] if budget == "quick" else names:
         data: dict[str, Any] = {"data.name": name}
         sbn: dict[str, Any] = {"model_name": "sbn"}
-        if budget != "paper":
-            data, sbn = data | {"data.max_train_rows": MOST_ROWS}, sbn | SHORTER
+        if budget == "quick":
+            sbn |= {"model.epochs": 150, "model.decay_epochs": 10, "model.patience": 30}
         row = name.partition("/")[2].partition("_2pcs")[0]
         teacher: Any = {"metric": "teacher_accuracy", "measure": teacher_accuracy}
         cells.append(Cell(row, "Teacher", data | sbn, repeats, **teacher))
@@ -86,6 +80,7 @@ def get_experiment(budget: Budget) -> Experiment:
         if has_tabpfn:
             cells.append(Cell(row, "TabPFN", data | TABPFN, repeats))
     published = {} if budget == "quick" else PUBLISHED
+    notes = ["The published means are over 29 sets.", *([] if has_tabpfn else [NO_TABPFN])]
     return Experiment(
         [Table("Accuracy", cells, mean=True, published_means=published, figure=False)],
         departures=[
@@ -94,14 +89,14 @@ def get_experiment(budget: Budget) -> Experiment:
             "one if it stops early.",
             "XGBoost splits categorical columns itself, where the authors one-hot encode them.",
         ],
-        notes=["The published means are over 29 sets.", *[NO_TABPFN] * (not has_tabpfn)]
-        * bool(published),
+        notes=notes if published else [],
         sections=comparisons,
     )
 
 
 def comparisons(runs: pd.DataFrame) -> Iterator[Section]:
-    means = runs.pivot_table("score", "row", "column", sort=False).dropna()
+    by_split = runs.pivot_table("score", ["row", "split"], "column", sort=False).dropna()
+    means = by_split.groupby("row", sort=False).mean()
     seconds = runs.pivot_table("seconds", "row", "column", sort=False).dropna()
     lines = [["Against", "Wins", "Ties", "Losses", "p"]]
     for other in means.columns.drop("W1 trained"):
@@ -121,11 +116,11 @@ def comparisons(runs: pd.DataFrame) -> Iterator[Section]:
         axes.set(xlabel=other, ylabel="SBN, W1 trained", aspect="equal")
     yield Section("Wilcoxon test", f"{text}\n\n{markdown_table(lines)}", figure)
 
-    timed = runs.assign(ms=[own.get("prediction_ms") for own in runs["measured"]])
+    timed = runs.assign(ms=[values.get("prediction_ms") for values in runs["measured"]])
     predicting = timed.pivot_table("ms", "row", "column", sort=False).median()
     lines = [["", "Fit, median", "Fit, longest", "Predicting the test rows, median"]]
-    for name, own in seconds.drop(columns="Teacher").items():
+    for name, times in seconds.drop(columns="Teacher").items():
         last = f"{predicting[name]:.1f} ms" if name in predicting else ""
-        lines.append([name, f"{own.median():.1f} s", f"{own.max():.1f} s", last])
+        lines.append([name, f"{times.median():.1f} s", f"{times.max():.1f} s", last])
     text = "Over the sets. SBN's fit includes its teacher and its compilation. Prediction is warm."
     yield Section("Times", f"{text}\n\n{markdown_table(lines)}")

@@ -24,14 +24,17 @@ from tabtree.runs.experiment import (
 TEST_ROW = 39
 DEPARTURES = {
     "quick": ["The data is scikit-learn's breast cancer and digits. Three teachers, 20 epochs."],
-    "cpu": ["MNIST trains for two epochs. That lowers its accuracy, and leaves its map as it is."],
+    "cpu": ["MNIST, whose training takes hours, and its importance map are left out."],
     "paper": [],
 }
 
 
 def explained_row(run: Run) -> dict[str, Any]:
-    found = sbn.explain(run.model, run.test.inputs, TEST_ROW)
-    return {"prediction": str(found.prediction), "scores": found.feature_scores.to_dict()}
+    explanation = sbn.explain(run.model, run.test.inputs, TEST_ROW)
+    return {
+        "prediction": str(explanation.prediction),
+        "scores": explanation.feature_scores.to_dict(),
+    }
 
 
 def importances(run: Run) -> dict[str, Any]:
@@ -43,18 +46,15 @@ def importances(run: Run) -> dict[str, Any]:
 def get_experiment(budget: Budget) -> Experiment:
     table, n_teachers = config("sbn/vehicle"), 10
     images = table | {"data.name": "cc18/mnist_784"}
-    if budget == "cpu":
-        images |= {"model.epochs": 2, "model.warmup_epochs": 1}
     if budget == "quick":
         table, n_teachers = table | {"data.name": "sklearn/breast_cancer", "model.epochs": 20}, 3
         images = table | {"data.name": "sklearn/digits"}
     teachers = grid({"model.teacher_seed": range(10000, 10000 + n_teachers)})
-    cells = [
-        Cell(table["data.name"], "SBN", table, teachers, measure=explained_row),
-        Cell(images["data.name"], "SBN", images, measure=importances),
-    ]
+    cells = [Cell(table["data.name"], "SBN", table, teachers, measure=explained_row)]
+    if budget != "cpu":
+        cells.append(Cell(images["data.name"], "SBN", images, measure=importances))
     return Experiment(
-        [Table("Accuracy of the explained models", cells, figure=False)],
+        [Table("Accuracy of the explained models", cells, figure=False, methods=None)],
         departures=DEPARTURES[budget],
         notes=[
             "The paper finds that the row keeps its class, and that its ranking is only partly "
@@ -65,9 +65,9 @@ def get_experiment(budget: Budget) -> Experiment:
 
 
 def explanations(runs: pd.DataFrame) -> Iterator[Section]:
-    if rows := [found for found in runs["measured"] if "prediction" in found]:
+    if rows := [measured for measured in runs["measured"] if "prediction" in measured]:
         yield stability(rows)
-    yield from (importance_map(found) for found in runs["measured"] if "SBN" in found)
+    yield from (importance_map(measured) for measured in runs["measured"] if "SBN" in measured)
 
 
 def stability(rows: list[dict[str, Any]]) -> Section:

@@ -11,36 +11,22 @@ from matplotlib.figure import Figure
 from tabtree.models import treeg
 from tabtree.runs.experiment import Budget, Cell, Experiment, Run, Section, Table, config, grid
 
-ELEMENTS = [
-    "C",
-    "O",
-    "Cl",
-    "H",
-    "N",
-    "F",
-    "Br",
-    "S",
-    "P",
-    "I",
-    "Na",
-    "K",
-    "Li",
-    "Ca",
-]  # in the order of Mutagenicity's labels
+# In the order of Mutagenicity's labels.
+ELEMENTS = ["C", "O", "Cl", "H", "N", "F", "Br", "S", "P", "I", "Na", "K", "Li", "Ca"]
 MUTAGEN, N_EXPLAINED, N_DRAWN = 0, 40, 4
 
 
 def nitro_atoms(graph: nx.Graph, elements: np.ndarray) -> list[Any]:
-    """Each nitrogen that has two oxygens with no other bond, and those oxygens."""
-    found = []
+    """Returns each nitrogen that has two oxygens with no other bond, and those oxygens."""
+    atoms = []
     for atom in np.flatnonzero(elements == "N"):
         oxygens = [n for n in graph[atom] if elements[n] == "O" and graph.degree[n] == 1]
-        found += [atom, *oxygens] * (len(oxygens) == 2)
-    return found
+        atoms += [atom, *oxygens] * (len(oxygens) == 2)
+    return atoms
 
 
 def nitro_groups(run: Run) -> dict[str, Any]:
-    """On the first test mutagens that have such a group."""
+    """Returns the groups' shares, on the first test mutagens that have one."""
     molecules: list[Any] = []
     shares: list[list[float]] = []
     for row in np.flatnonzero(run.test.targets == MUTAGEN):

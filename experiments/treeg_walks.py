@@ -21,11 +21,11 @@ def get_experiment(budget: Budget) -> Experiment:
             for column, types in allowed.items()
         ]
     return Experiment(
-        [Table("Accuracy, by the walk types allowed", cells)],
+        [Table("Accuracy, by the walk types allowed", cells, methods=None)],
         departures=[
             "The paper gives no generators, sizes or thresholds, so these are ours, in "
             "`data/sources/synthetic_graphs.py`.",
-            *["15 rounds at the rate 0.3."] * (budget == "quick"),
+            *(["15 rounds at a learning rate of 0.3."] if budget == "quick" else []),
         ],
         notes=[
             "The paper's scores were not available to us. It reports that the matching type wins."
