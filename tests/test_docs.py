@@ -1,6 +1,7 @@
 """The code in the README and in the guide runs as it is written."""
 
 import ast
+import doctest
 import importlib
 import re
 import shlex
@@ -8,13 +9,19 @@ import sys
 from pathlib import Path
 
 import pytest
+from sklearn.datasets import load_wine
 
 from tabtree.cli import main, process
 from tabtree.core.contract import model_names
 from tabtree.runs.config_files import config_paths, experiment_paths
-from tests.helpers import ROOT
+from tests.helpers import ROOT, tabtree
 
 BLOCK = re.compile(r"```(python|sh)\n(.*?)```", re.DOTALL)
+WITH_EXAMPLES = [
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+    for path in sorted((ROOT / "tabtree").rglob("*.py"))
+    if ">>> " in path.read_text("utf-8")
+]
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/own-data.md"])
@@ -38,6 +45,28 @@ def test_examples_run(page, tmp_path, monkeypatch, capsys):
                 if words[0] == "reproduce":
                     assert options.name in experiment_paths()
     assert "Prediction: " in capsys.readouterr().out
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("real_data")
+def test_the_readmes_commands_run_as_written(tmp_path):
+    table = load_wine(as_frame=True).frame.rename(columns={"target": "label"})
+    table.to_csv(tmp_path / "data.csv", index=False)
+    table.drop(columns="label").head().to_csv(tmp_path / "new.csv", index=False)
+    blocks = BLOCK.findall((ROOT / "README.md").read_text("utf-8"))
+    lines = [line for language, code in blocks if language == "sh" for line in code.splitlines()]
+    commands = [shlex.split(line, comments=True) for line in lines if line.startswith("tabtree ")]
+    assert commands
+    for _, *words in commands:
+        done = tabtree(*words, cwd=tmp_path)
+        assert done.returncode == 0, (words, done.stderr)
+
+
+@pytest.mark.parametrize("name", WITH_EXAMPLES)
+def test_the_docstrings_examples_run(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    assert doctest.testmod(importlib.import_module(name), optionflags=flags).failed == 0
 
 
 @pytest.fixture
@@ -104,8 +133,8 @@ def test_estimators_learn_in_one_program(follow):
 
 
 def test_the_networks_learn_as_layers(follow):
-    in_linen, in_nnx = map(float, follow("docs/layers.md"))
-    assert min(in_linen, in_nnx) > 0.8
+    in_optax, in_linen, in_nnx = map(float, follow("docs/layers.md"))
+    assert min(in_optax, in_linen, in_nnx) > 0.8
 
 
 @pytest.mark.parametrize(
@@ -132,5 +161,5 @@ def test_attributions_intervals_and_free_text(follow):
     pytest.importorskip("skrub")
     explained, score = follow("docs/decisions.md")
     differences = re.search(r"\[(.*)\]", explained)[1].split()
-    assert max(abs(float(own)) for own in differences) < 1e-3
+    assert max(abs(float(difference)) for difference in differences) < 1e-3
     assert float(score) > 0.95

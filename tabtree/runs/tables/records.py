@@ -104,14 +104,23 @@ def read_records(path: Path) -> dict[str, Record]:
     return records
 
 
-def add_records(path: Path, new: Mapping[str, Record]) -> None:
-    """Writes records into a file, by their runs' names, in place of any of the same runs."""
+def append_records(path: Path, records: Iterable[Record]) -> None:
+    """Adds records to the end of a file, where they count in place of any of the same runs."""
     path.parent.mkdir(exist_ok=True)
-    with filelock.SoftFileLock(path.with_name(f".{path.name}.lock"), timeout=60):
-        records = read_records(path) | {name: _thinned(record) for name, record in new.items()}
-        lines = (_as_line(records[name]) for name in sorted(records))
-        with replacing(path) as temporary:
-            temporary.write_text("".join(lines), "utf-8")
+    with _locked(path), path.open("a", encoding="utf-8") as file:
+        file.writelines(_as_line(_thinned(record)) for record in records)
+
+
+def tidy_records(path: Path) -> None:
+    """Leaves one line for each run, in the order of the runs' names."""
+    with _locked(path), replacing(path) as temporary:
+        records = read_records(path)
+        temporary.write_text("".join(_as_line(records[name]) for name in sorted(records)), "utf-8")
+
+
+def _locked(path: Path) -> filelock.BaseFileLock:
+    """Shards on a shared disk may record at once."""
+    return filelock.FileLock(path.with_name(f".{path.name}.lock"))
 
 
 def _as_line(record: Record) -> str:

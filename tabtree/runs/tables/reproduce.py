@@ -17,7 +17,13 @@ from tabtree.runs.execution.runner import Retrain, Runner
 from tabtree.runs.experiment import Budget, Cell, Experiment, Table
 from tabtree.runs.tables import adding, forecast, narrowing
 from tabtree.runs.tables.plan import Shard, SplitPlan, make_plans, shard_of
-from tabtree.runs.tables.records import Record, add_records, read_records, records_path
+from tabtree.runs.tables.records import (
+    Record,
+    append_records,
+    read_records,
+    records_path,
+    tidy_records,
+)
 from tabtree.runs.tables.report import Report, Summary
 from tabtree.runs.tables.store import ResultStore
 from tabtree.runs.workdir import claim_workdir
@@ -152,7 +158,7 @@ class Reproduction:
         def train(jobs: list[Job]) -> None:
             jobs = [job for job in distinct(jobs) if not self.store.is_recorded(job)]
             runner.execute(jobs)
-            self._record(jobs)  # with those that had finished before
+            self._record(jobs, tidy=True)  # with those that had finished before
 
         train([job for plan in plans for job in plan.trial_jobs])
         train([job for plan in plans for job in plan.final_jobs(plan.choice(self.store))])
@@ -184,11 +190,14 @@ class Reproduction:
             ]
             yield [state, job.name if is_decided else "(after its search)", " ".join(words)]
 
-    def _record(self, jobs: list[Job]) -> None:
-        if self.is_recording and self.records_file is not None:
-            results = {job.name: self.store.get(job) for job in jobs}
-            if new := {name: r.record for name, r in results.items() if r and not r.stale}:
-                add_records(self.records_file, new)
+    def _record(self, jobs: list[Job], tidy: bool = False) -> None:
+        if not self.is_recording or self.records_file is None:
+            return
+        results = filter(None, map(self.store.get, jobs))
+        if records := [result.record for result in results if not result.stale]:
+            append_records(self.records_file, records)
+            if tidy:
+                tidy_records(self.records_file)
 
     def _absent_sets(self, download: bool) -> set[str]:
         """Downloads here, once, since a cluster's workers may have no network."""
