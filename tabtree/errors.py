@@ -7,23 +7,23 @@ from types import ModuleType
 
 
 class InputError(ValueError):
-    """A setting, file or piece of data is wrong. The message names the cause."""
+    """Says that a setting, a file or a piece of data is wrong. The message names the cause."""
 
 
 class InputTypeError(InputError, TypeError):
-    """A value is of a type that cannot be used."""
+    """Says that a value is of a type that cannot be used."""
 
 
 class MissingLibraryError(InputError):
-    """One of the package's extras is not installed."""
+    """Says that one of the package's extras is not installed."""
 
 
 class DivergenceError(FloatingPointError):
-    """The training loss or the weights stopped being finite."""
+    """Says that the training loss or the weights stopped being finite."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str], prefix: str = "") -> InputError:
-    """The error for a name that is not in `known`, with the nearest names as a suggestion."""
+    """Returns the error for a name that is not in `known`, which suggests the nearest ones."""
     choices = sorted(known)
     by_lower = {choice.lower(): choice for choice in choices}
     near = [choice for choice in choices if name.lower() == choice.lower().rpartition("/")[2]]
@@ -36,7 +36,7 @@ def unknown(kind: str, name: str, known: Iterable[str], prefix: str = "") -> Inp
 
 
 def listing(names: Iterable[object], limit: int = 8) -> str:
-    """Names joined by commas, cut short with a count of the rest."""
+    """Joins names by commas. Those beyond `limit` are only counted."""
     texts = [str(name) for name in names]
     rest = f" and {len(texts) - limit} more" if len(texts) > limit else ""
     return ", ".join(texts[:limit]) + rest

@@ -22,6 +22,7 @@ HERE = Path(__file__).parent
 
 
 def parse_arguments() -> argparse.Namespace:
+    """Returns the checked command-line options."""
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument("model", choices=sorted(p.parent.name for p in HERE.glob("*/cases.py")))
     parser.add_argument("--reference", metavar="DIR", type=Path, help="the authors' checkout")
@@ -41,6 +42,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def time_side(options: argparse.Namespace, side: str, case: str, data_path: Path) -> Figures:
+    """Times one case for "ours" or for the "reference", in a fresh process."""
     arguments = "benchmarks.worker", f"benchmarks.{options.model}.{side}", case, str(data_path)
     if side == "ours":
         return in_fresh_process(*arguments)
@@ -51,7 +53,7 @@ def time_side(options: argparse.Namespace, side: str, case: str, data_path: Path
 def time_case(
     options: argparse.Namespace, case: str, data: dict, sides: list[str]
 ) -> list[Figures]:
-    """Each side's figures: medians over the rounds."""
+    """Returns each side's figures: medians over the rounds."""
     print(f"Timing {case}", file=sys.stderr)
     with tempfile.TemporaryDirectory() as scratch:
         data_path = Path(scratch) / "data.npz"
@@ -67,6 +69,7 @@ def time_case(
 
 
 def main() -> None:
+    """Times the chosen cases, and prints them."""
     options = parse_arguments()
     cases = importlib.import_module(f"benchmarks.{options.model}.cases")
     ours_only = getattr(cases, "OURS_ONLY", ())
@@ -79,9 +82,9 @@ def main() -> None:
     for case in options.case or known:
         sides = ["ours", "reference"] if options.reference and case not in ours_only else ["ours"]
         results = time_case(options, case, cases.data(case), sides)
-        for side, found in zip(sides, results, strict=True):
-            times = [duration(found["warm"]), duration(found["cold"])]
-            table.append([case, side, *times, f"{found['memory']:,.0f} MB"])
+        for side, figures in zip(sides, results, strict=True):
+            times = [duration(figures["warm"]), duration(figures["cold"])]
+            table.append([case, side, *times, f"{figures['memory']:,.0f} MB"])
         if len(results) == 2:
             ratios = {key: results[1][key] / results[0][key] for key in results[0]}
             table.append(

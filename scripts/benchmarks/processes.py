@@ -1,4 +1,4 @@
-"""Measuring in a fresh process, so that its compilations and its peak memory are its own."""
+"""Measures in a fresh process, so that its compilations and its peak memory are its own."""
 
 import json
 import os
@@ -37,4 +37,5 @@ def in_fresh_process(
 
 
 def duration(seconds: float) -> str:
+    """Formats a time in milliseconds or seconds."""
     return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"

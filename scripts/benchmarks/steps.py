@@ -14,16 +14,16 @@ from tabtree.training.tracking import Tracker
 def training_step(
     objective: Any, variables: Variables, rows: Rows, config: TrainConfig
 ) -> Callable[[], object]:
-    """Each call trains one epoch, with no validation: one step, if the rows are one batch."""
+    """Returns a function that trains one epoch without validation: one step, for one batch."""
     endless = {"epochs": 10**6, "patience": None, "restore_best": False, "schedule": "constant"}
     config = dataclasses.replace(config, **endless)  # type: ignore[arg-type]
     problem = Problem(objective.task, objective.layout, rows)
-    trainee = RunState(objective, variables, problem, config, 0, Tracker())
-    stack = Stack([trainee])
+    run = RunState(objective, variables, problem, config, 0, Tracker())
+    stack = Stack([run])
 
     def epoch() -> None:
-        stack.epoch()
-        if trainee.error is not None:
-            raise trainee.error
+        stack.report(stack.train_epoch())
+        if run.error is not None:
+            raise run.error
 
     return epoch

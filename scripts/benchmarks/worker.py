@@ -16,6 +16,7 @@ MIN_REPEATS = 2
 
 
 def peak_megabytes() -> float:
+    """Returns the most memory that this process has held."""
     status = Path("/proc/self/status")
     if status.exists():  # on Linux, ru_maxrss starts from the parent's size
         return int(status.read_text().split("VmHWM:")[1].split()[0]) / 1024
@@ -23,6 +24,7 @@ def peak_megabytes() -> float:
 
 
 def measure(module_name: str, case: str, data_path: str) -> dict[str, float]:
+    """Returns the seconds of the first call and of a later one, and the peak memory."""
     with np.load(data_path) as archive:
         data = dict(archive)
     module = importlib.import_module(module_name)

@@ -12,7 +12,6 @@ from collections.abc import Callable
 from functools import partial
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 import jax
 
@@ -27,7 +26,7 @@ _ENDED = "ended"  # the CPU's process leaves this file in a case's folder
 
 
 class Report:
-    """Written before and after every check, so that a run which is cut off shows where."""
+    """Runs checks, and writes their results before and after each, so a cut-off run shows where."""
 
     def __init__(self, path: Path, seconds: float) -> None:
         self._path, self._started, self._seconds = path, time.monotonic(), seconds
@@ -42,9 +41,11 @@ class Report:
 
     @property
     def seconds_left(self) -> float:
+        """The time in which a check may still start."""
         return self._seconds - (time.monotonic() - self._started)
 
     def check(self, case: str, name: str, work: Callable[[], Result]) -> bool:
+        """Runs one check, prints and keeps its result, and returns whether it passed."""
         self.write(f"running {case}: {name}")
         try:
             result = work() if self.seconds_left > 0 else {"passed": False, "error": "out of time"}
@@ -59,16 +60,23 @@ class Report:
 
     @property
     def failed(self) -> list[str]:
-        own = ((case, *pair) for case, found in self._results.items() for pair in found.items())
-        return [f"{case}: {name}" for case, name, result in own if not result["passed"]]
+        """The names of the checks that have failed so far."""
+        return [
+            f"{case}: {name}"
+            for case, results in self._results.items()
+            for name, result in results.items()
+            if not result["passed"]
+        ]
 
     def write(self, state: str) -> None:
+        """Rewrites the report, with `state` at its head."""
         seconds = round(self._seconds - self.seconds_left, 1)
         head = {"state": state, "failed": self.failed, "seconds": seconds}
         write_json(self._path, head | self._about | {"checks": self._results})
 
 
 def train_on_the_cpu(names: list[str], folder: Path) -> None:
+    """Trains each case, in the process whose results the device's are compared with."""
     for name in names:
         (folder / name).mkdir(parents=True)
         try:
@@ -79,6 +87,7 @@ def train_on_the_cpu(names: list[str], folder: Path) -> None:
 
 
 def check_case(report: Report, name: str, scratch: Path, cpu: subprocess.Popen) -> None:
+    """Runs all checks of one case. `cpu` is the process that trains it on the CPU."""
     checks, theirs = Checks(CHECKED[name], scratch / "device" / name), scratch / "cpu" / name
 
     def once_the_cpu_is_done(compare: Callable[[Path], Result]) -> Result:
@@ -98,7 +107,8 @@ def check_case(report: Report, name: str, scratch: Path, cpu: subprocess.Popen) 
     )
 
 
-def parse_arguments() -> Any:
+def parse_arguments() -> argparse.Namespace:
+    """Returns the command-line options."""
     parser = argparse.ArgumentParser(prog="scripts/check-device", description=__doc__)
     add = parser.add_argument
     add(
@@ -114,6 +124,7 @@ def parse_arguments() -> Any:
 
 
 def main() -> int:
+    """Runs the chosen checks, and returns the exit code."""
     options = parse_arguments()
     if options.deterministic:
         process.make_deterministic()

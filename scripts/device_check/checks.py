@@ -28,11 +28,14 @@ ACCURACY_TOLERANCE = 0.05  # over all rows, between two trainings whose rounding
 
 
 class Checks:
+    """Checks one case in a scratch folder. `train` comes first, and `repeat` before `load`."""
+
     def __init__(self, case: Case, folder: Path) -> None:
         self._config, self._folder = config_of(case), folder
         self._data = load_data(self._config.data)
 
     def train(self) -> Result:
+        """Checks that a run learns."""
         report = run(self._config, self._folder / "run")
         self._model = TrainedModel.load(RunFolder(self._folder / "run").model)
         self._outputs = self._model.predict_proba(self._data.inputs)
@@ -43,18 +46,21 @@ class Checks:
         return {"passed": passed, "accuracy": accuracy, "seconds": report["seconds"]["fit"]}
 
     def repeat(self) -> Result:
+        """Checks that a second fit with the same seed agrees."""
         task, train, validation, _ = cut_parts(self._data, self._config.data)
         name, settings, seed = self._config.model_name, self._config.model, self._config.seed
         self._again = fit_model(name, settings, task, train, validation, seed)
         return self._agreement(self._again, self._outputs)
 
     def load(self) -> Result:
+        """Checks that a saved model predicts the same once it is loaded."""
         self._again.save(path := self._folder / "again.safetensors")
         return self._agreement(
             TrainedModel.load(path), self._again.predict_proba(self._data.inputs)
         )
 
     def resume(self) -> Result:
+        """Checks that a run which is interrupted after its first epoch ends the same."""
         folder, record, steps = RunFolder(self._folder / "resumed"), RunTracker.record, []
 
         def watched(tracker: RunTracker, *arguments: Any, **options: Any) -> None:
@@ -68,30 +74,31 @@ class Checks:
                 run(self._config, folder.path)
             except InterruptedError:
                 run(self._config, folder.path)
-        found = self._agreement(TrainedModel.load(folder.model), self._outputs)
-        return found | {"passed": found["passed"] and steps[:2] == [1, 2]}
+        result = self._agreement(TrainedModel.load(folder.model), self._outputs)
+        return result | {"passed": result["passed"] and steps[:2] == [1, 2]}
 
     def stack(self) -> Result:
-        """The same run, in one program with another that has half its learning rate."""
+        """Checks the same run, in one program with another that has half its learning rate."""
         task, train, validation, _ = cut_parts(self._data, self._config.data)
-        name, own, seed = self._config.model_name, self._config.model, self._config.seed
-        configs = own, dataclasses.replace(own, learning_rate=own.learning_rate / 2)
+        name, settings, seed = self._config.model_name, self._config.model, self._config.seed
+        configs = settings, dataclasses.replace(settings, learning_rate=settings.learning_rate / 2)
         fits = [partial(fit_model, name, one, task, train, validation, seed) for one in configs]
         outputs = tabtree.stacked(fits, 2)[0].predict_proba(self._data.inputs)
         return self._as_accurate(outputs, self._outputs)
 
     def predict_as_the_cpu(self, cpu_folder: Path) -> Result:
-        """The CPU's trained model, applied here."""
+        """Checks that the model which the CPU trained predicts the same here."""
         model = TrainedModel.load(RunFolder(cpu_folder / "run").model)
         return self._agreement(model, np.load(cpu_folder / "outputs.npy"))
 
     def train_as_the_cpu(self, cpu_folder: Path) -> Result:
+        """Checks that the model trained here is as accurate as the CPU's."""
         return self._as_accurate(self._outputs, np.load(cpu_folder / "outputs.npy"))
 
     def _as_accurate(self, ours: np.ndarray, theirs: np.ndarray) -> Result:
         here, there = (
-            float(np.mean(self._model.classes_[own.argmax(axis=1)] == self._data.targets))
-            for own in (ours, theirs)
+            float(np.mean(self._model.classes_[outputs.argmax(axis=1)] == self._data.targets))
+            for outputs in (ours, theirs)
         )
         return {
             "passed": abs(here - there) <= ACCURACY_TOLERANCE,
@@ -117,7 +124,7 @@ class _Clock(Tracker):
 
 
 def time_a_step(case: Case) -> Result:
-    """A warm epoch over its steps, so with the host's work between them. For TREE-G, a tree."""
+    """Times a step, as a warm epoch over its number of steps. For TREE-G, it times a tree."""
     config = config_of(case)
     task, train, validation, _ = cut_parts(load_data(config.data), config.data)
     clock, needed = _Clock(), validation if config.model.needs_validation else None

@@ -12,11 +12,11 @@ _CASES = ("step_10_columns", "predict_10_columns")
 
 
 def beside_the_authors(folder: str, python: str) -> dict[str, Any]:
-    """Warm speed-ups. It fails if PyTorch and JAX would not use the same kind of device."""
+    """Returns the warm speed-ups. It fails if PyTorch and JAX have different devices."""
     probe = "import torch; print('gpu' if torch.cuda.is_available() else 'cpu')"
     if (theirs := _output([python, "-c", probe]).strip()) != jax.default_backend():
         return {"passed": False, "error": f"PyTorch has a {theirs}, so the two cannot be compared"}
-    command = [sys.executable, "-m", "benchmarks", "dofen", *(f"--case={own}" for own in _CASES)]
+    command = [sys.executable, "-m", "benchmarks", "dofen", *(f"--case={case}" for case in _CASES)]
     *table, last = _output(
         [*command, "--reference", folder, "--reference-python", python]
     ).splitlines()

@@ -1,4 +1,4 @@
-"""A name is a short name or a dotted path, for a model, a loss, a metric and all else alike."""
+"""Finds what a short name or a dotted path stands for: a model, a loss, a metric and so on."""
 
 import importlib
 import re
@@ -13,12 +13,13 @@ _DOTTED = re.compile(r"[^\W\d]\w*(\.\w+)+")
 
 
 class Name(str):
-    """In Python a class or function may stand for its name. The name then keeps hold of it."""
+    """Names a class or function. If it was made from the object itself, `target` holds that."""
 
     target: Any = None
 
     @classmethod
     def of(cls, value: Any) -> "Name":
+        """Returns a text as a name, or the dotted name of a class or function."""
         if isinstance(value, str):
             return value if isinstance(value, Name) else cls(value)
         if hasattr(value, "__qualname__"):
@@ -30,14 +31,20 @@ class Name(str):
 
 
 def is_dotted(name: str) -> bool:
+    """Returns whether `name` has the form `module.attribute`."""
     return _DOTTED.fullmatch(name) is not None
 
 
 def find(kind: str, name: str, short: Mapping[str, Any], may_import: bool = True) -> Any:
-    """What `name` stands for: an entry of `short`, or a module or something within one.
+    """Returns what `name` stands for: an entry of `short`, or a module or something within one.
 
-    A name read from a model file is not trusted. With `may_import=False` it is found only if the
-    user has imported its module already, and the caller must check what it is before calling it.
+    Args:
+        kind: What is looked for, such as "optimiser", for error messages.
+        name: A short name or a dotted path.
+        short: What each short name stands for.
+        may_import: False for a name read from a model file, which is not trusted. It is then found
+            only if the user has imported its module already, and the caller must check what it is
+            before calling it.
     """
     if isinstance(name, Name) and name.target is not None:
         return name.target
@@ -46,19 +53,19 @@ def find(kind: str, name: str, short: Mapping[str, Any], may_import: bool = True
     if not is_dotted(name):
         raise unknown(kind, name, short) if short else _not_dotted(kind, name)
 
-    found: Any = None
+    target: Any = None
     path = ""
     for part in name.split("."):
         owner, path = path, f"{path}.{part}".lstrip(".")
-        members = getattr(found, "__dict__", {})
+        members = getattr(target, "__dict__", {})
         if path in sys.modules:
-            found = sys.modules[path]
+            target = sys.modules[path]
         elif part in members:
-            found = members[part]
-        elif owner and not (isinstance(found, ModuleType) and "__path__" in members):
+            target = members[part]
+        elif owner and not (isinstance(target, ModuleType) and "__path__" in members):
             raise InputError(f"There is no {kind} {name!r}: {owner} has no {part!r}.")
         elif may_import:
-            found = import_module(kind, name, path)
+            target = import_module(kind, name, path)
         else:
             module = re.sub(r"\.[A-Z].*", "", name)
             raise InputError(
@@ -66,11 +73,11 @@ def find(kind: str, name: str, short: Mapping[str, Any], may_import: bool = True
                 f"file names. If you trust it, run `import {module}` first, or give the command "
                 f"--import {module}."
             )
-    return found
+    return target
 
 
 def require_importable(name: str) -> None:
-    """For a name that is written down, for another process to find."""
+    """Refuses the name of a lambda or a local class, which another process could not find."""
     if isinstance(name, Name) and name.target is not None and "<" in name:
         raise InputError(
             f"No other process could find {name!r} by its name. Define it at the top level of a "
@@ -79,11 +86,12 @@ def require_importable(name: str) -> None:
 
 
 def import_module(kind: str, name: str, module: str) -> ModuleType:
+    """Imports `module` on the way to `name`, or raises an `InputError` that says why it cannot."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
         is_absent = error.name == name.partition(".")[0]
-        hint = " It must be installed, or in a folder on PYTHONPATH." * is_absent
+        hint = " It must be installed, or in a folder on PYTHONPATH." if is_absent else ""
         raise InputError(f"Could not import the {kind} {name!r}: {error}.{hint}") from error
 
 

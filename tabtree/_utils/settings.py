@@ -21,16 +21,16 @@ Share = Annotated[float, pydantic.Field(gt=0, le=1)]
 
 
 class FrozenDict(dict[str, Any]):
-    """Hashable, so that settings which hold one can key a compilation. Never changed."""
+    """Is a dictionary that is never changed and can be hashed, so that it can key a compilation."""
 
     def __hash__(self) -> int:  # type: ignore[override]
         return hash(frozenset(self.items()))
 
 
 def frozen(value: Any) -> Any:
-    """Lists become tuples and dictionaries frozen ones. A class or function becomes its name."""
+    """Makes a value hashable: lists become tuples, dictionaries frozen, and functions names."""
     if isinstance(value, Mapping):
-        return FrozenDict({key: frozen(own) for key, own in value.items()})
+        return FrozenDict({key: frozen(item) for key, item in value.items()})
     if isinstance(value, list | tuple):
         return tuple(map(frozen, value))
     return Name.of(value) if callable(value) else value
@@ -47,29 +47,45 @@ Options = Annotated[dict[str, Any], pydantic.AfterValidator(frozen)]  # keywords
 
 
 def no_options() -> Any:
+    """Returns the default of a setting of the type `Options`: an empty dictionary."""
     return dataclasses.field(default_factory=FrozenDict)
 
 
 def texts_in(value: Any) -> Iterator[str]:
-    """Every text among some settings, at any depth. The names are among them."""
+    """Yields every string among some settings, at any depth. The names are among them."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, Mapping | tuple | list):
-        for own in value.values() if isinstance(value, Mapping) else value:
-            yield from texts_in(own)
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from texts_in(item)
     elif dataclasses.is_dataclass(value):
         yield from texts_in(vars(value))
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
 def settings(cls: type[T]) -> type[T]:
-    """Makes a frozen, keyword-only dataclass that checks types and bounds and refuses typos."""
+    """Makes a frozen, keyword-only dataclass that checks types and bounds and refuses typos.
+
+    Args:
+        cls: A class whose annotated attributes are the settings, such as a subclass of
+            `TrainConfig`.
+
+    Returns:
+        The dataclass.
+
+    Example:
+        >>> @settings
+        ... class Config:
+        ...     depth: int = 3
+        >>> Config(depth="4").depth
+        4
+    """
     rules = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, protected_namespaces=())
     return pydantic.dataclasses.dataclass(cls, frozen=True, kw_only=True, config=rules)  # type: ignore[return-value]
 
 
 def build(cls: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
-    """`cls(**values)`, with mistakes reported as one plain sentence each.
+    """Returns `cls(**values)`, with mistakes reported as one plain sentence each.
 
     `prefix` is the place of these settings in a larger config, such as "model.".
     """

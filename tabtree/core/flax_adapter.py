@@ -1,4 +1,4 @@
-"""A bare Flax module as a model: it has a field `n_outputs`, and `__call__(features, train)`."""
+"""Makes a model of a Flax module with a field `n_outputs` and `__call__(features, train)`."""
 
 import dataclasses
 import functools
@@ -13,6 +13,7 @@ import numpy as np
 import pydantic
 
 from tabtree._utils.settings import Named, frozen, settings
+from tabtree._utils.types import PyTree
 from tabtree.data.encoding.layout import Layout
 from tabtree.errors import InputError
 from tabtree.layers.features import dense_features
@@ -29,13 +30,14 @@ from tabtree.training.tracking import Tracker
 
 @dataclass(frozen=True)
 class ModuleLoss(Objective):
-    """The task's loss on a module's logits."""
+    """Trains a module that maps dense features to logits, with the task's loss."""
 
     network: nn.Module
     task: Task
     layout: Layout
 
     def fit(self, config: TrainConfig, problem: Problem, seed: int, tracker: Tracker) -> Variables:
+        """Initialises the module, and returns its trained variables."""
         example = np.zeros((1, self.layout.n_dense), np.float32)
         variables = initialise(
             self.network, seed, example, **call_options(self.network, False, None)
@@ -47,6 +49,7 @@ class ModuleLoss(Objective):
     def loss(
         self, variables: Variables, batch: Batch, key: jax.Array, progress: jax.Array
     ) -> tuple[jax.Array, Variables]:
+        """Returns the batch's loss, and every collection of the module but its parameters."""
         logits, changed = self.network.apply(
             variables,
             dense_features(batch.inputs, self.layout),
@@ -59,34 +62,35 @@ class ModuleLoss(Objective):
             raise InputError(f"{name} must give logits [rows, n_outputs], not the shape {shape}.")
         return self.task.loss(logits, batch.targets, batch.weights), dict(changed)
 
-    def outputs(self, variables: Variables, inputs: Any) -> jax.Array:
+    def outputs(self, variables: Variables, inputs: PyTree) -> jax.Array:
+        """Returns probabilities or standardised values, [rows, outputs]."""
         return self.task.outputs(self._logits(variables, inputs).astype(np.float32))
 
-    def embed(self, variables: Variables, inputs: Any) -> Any:
-        """The module's own `embed(features)`, or else the input of its last `nn.Dense`."""
+    def embed(self, variables: Variables, inputs: PyTree) -> Any:
+        """Returns the module's `embed(features)`, or else the input of its last `nn.Dense`."""
         if inspect.isfunction(getattr(type(self.network), "embed", None)):
             features = dense_features(inputs, self.layout)
             return self.network.apply(variables, features, method="embed")
-        seen = []
+        dense_inputs = []
 
         def watch(method: Any, arguments: tuple, options: dict, context: Any) -> Any:
             if isinstance(context.module, nn.Dense) and context.method_name == "__call__":
-                seen.append(arguments[0])
+                dense_inputs.append(arguments[0])
             return method(*arguments, **options)
 
         with nn.intercept_methods(watch):
             n_rows = len(self._logits(variables, inputs))
-        if not seen or len(seen[-1]) != n_rows:
+        if not dense_inputs or len(dense_inputs[-1]) != n_rows:
             raise InputError(f"Give {type(self.network).__name__} a method `embed(features)`.")
-        return seen[-1].reshape(n_rows, -1)
+        return dense_inputs[-1].reshape(n_rows, -1)
 
-    def _logits(self, variables: Variables, inputs: Any) -> Any:
+    def _logits(self, variables: Variables, inputs: PyTree) -> Any:
         options = call_options(self.network, False, None)
         return self.network.apply(variables, dense_features(inputs, self.layout), **options)
 
 
 class FlaxModel:
-    """The model contract for one module class. Its other fields become settings."""
+    """Fulfils the model contract for one module class, whose other fields become settings."""
 
     def __init__(self, module: type[nn.Module]) -> None:
         self.__name__, self._module = module.__name__, module
@@ -103,29 +107,35 @@ class FlaxModel:
                 f"The field {name!r} of {module.__name__} has the name of a training setting. "
                 "Rename it."
             )
-        self._settings = {name: own for name, f in fields.items() if (own := _as_setting(f))}
+        self._settings = {
+            name: setting for name, field in fields.items() if (setting := _as_setting(field))
+        }
+        defaults = {name: default for name, (_, default) in self._settings.items()}
         namespace = {
             "__annotations__": {name: kind for name, (kind, _) in self._settings.items()},
-            **{n: own for n, (_, own) in self._settings.items() if own is not dataclasses.MISSING},
+            **{name: value for name, value in defaults.items() if value is not dataclasses.MISSING},
             # No module holds this class, so pickle must be told how to make it again.
             "__reduce__": lambda config: (_config_of, (module, vars(config))),
         }
         self.Config: Any = settings(type("Config", (TrainConfig,), namespace))
 
-    def fit(self, config: Any, problem: Problem, seed: int, tracker: Tracker) -> Variables:
+    def fit(self, config: TrainConfig, problem: Problem, seed: int, tracker: Tracker) -> Variables:
+        """Builds the module from the settings, and returns its trained variables."""
         objective = self._objective(config, problem.task, problem.layout, may_import=True)
         return objective.fit(config, problem, seed, tracker)
 
-    def predict(self, fitted: Any, inputs: Any) -> np.ndarray:
+    def predict(self, fitted: Any, inputs: PyTree) -> np.ndarray:
+        """Returns probabilities or standardised values, [rows, outputs]."""
         objective = self._objective(fitted.config, fitted.task, fitted.layout)
         return objective.predict(fitted.variables, inputs)
 
-    def embed(self, fitted: Any, inputs: Any) -> np.ndarray:
+    def embed(self, fitted: Any, inputs: PyTree) -> np.ndarray:
+        """Returns the representation that the module's head reads, [rows, width]."""
         objective = self._objective(fitted.config, fitted.task, fitted.layout)
         return objective.over_rows(ModuleLoss.embed, fitted.variables, inputs)
 
     def _objective(
-        self, config: Any, task: Task, layout: Layout, may_import: bool = False
+        self, config: TrainConfig, task: Task, layout: Layout, may_import: bool = False
     ) -> ModuleLoss:
         options = {
             name: getattr(config, name)
@@ -139,11 +149,11 @@ class FlaxModel:
 
 
 flax_model = functools.cache(FlaxModel)
-_CODE: Any = Named | None  # None leaves the class's own default
+_CODE: Any = Named | None  # a class or function by its name; None leaves the field's default
 
 
 def _as_setting(field: dataclasses.Field) -> tuple[Any, Any] | None:
-    """Its type and default. A field whose default no file could hold is not a setting."""
+    """Returns a field's type and default as a setting, or None if no file could hold it."""
     default: Any = field.default
     kind: Any = field.type
     if field.default_factory is not dataclasses.MISSING:

@@ -1,4 +1,4 @@
-"""Any scikit-learn estimator as a model. It has no model file, which never holds a pickle."""
+"""Makes a model of any scikit-learn estimator. It has no model file, since those hold no pickle."""
 
 import math
 from dataclasses import dataclass
@@ -19,9 +19,15 @@ from tabtree.training.tracking import Tracker
 
 @settings
 class Config(ModelConfig):
+    """Holds the settings of a scikit-learn estimator that is run as a model.
+
+    Attributes:
+        options: The estimator's parameters.
+    """
+
     tasks: ClassVar[tuple[TaskKind, ...]] = ("classification", "regression")
 
-    options: Options = no_options()  # the estimator's parameters
+    options: Options = no_options()
 
     def __post_init__(self) -> None:
         if self.keeps_best:
@@ -29,18 +35,20 @@ class Config(ModelConfig):
 
 
 def is_estimator_class(value: Any) -> bool:
+    """Returns whether `value` is a class with the methods of a scikit-learn estimator."""
     methods = ("fit", "predict", "get_params")
     return isinstance(value, type) and all(hasattr(value, name) for name in methods)
 
 
 @dataclass(frozen=True)
 class SklearnModel:
-    """The model contract for one class. It gets scaled numbers and one-hot categories."""
+    """Fulfils the model contract for one class, which gets categories one-hot."""
 
     kind: type
     Config = Config
 
     def fit(self, config: Any, problem: Problem, seed: int, tracker: Tracker) -> Variables:
+        """Fits a new estimator, and returns it inside an array, under "estimator"."""
         name, (inputs, targets, weights) = self.kind.__name__, problem.train
         try:
             estimator = self.kind(**config.options)
@@ -49,15 +57,20 @@ class SklearnModel:
         if "random_state" in estimator.get_params().keys() - config.options.keys():
             estimator.set_params(random_state=seed)
         if hasattr(estimator, "predict_proba") != problem.task.gives_probabilities:
-            needs = "a classifier with `predict_proba`" * problem.task.gives_probabilities
-            raise InputError(f"{name} is not {needs or 'a regressor'}, which this task needs.")
-        given = {} if weights is None else {"sample_weight": weights}
-        estimator.fit(_features(estimator, inputs, problem.layout), targets.ravel(), **given)
+            needs = (
+                "a classifier with `predict_proba`"
+                if problem.task.gives_probabilities
+                else "a regressor"
+            )
+            raise InputError(f"{name} is not {needs}, which this task needs.")
+        keywords = {} if weights is None else {"sample_weight": weights}
+        estimator.fit(_features(estimator, inputs, problem.layout), targets.ravel(), **keywords)
         holder = np.empty((), object)
         holder[()] = estimator
         return {"estimator": holder}
 
-    def predict(self, fitted: Any, inputs: Any) -> np.ndarray:
+    def predict(self, fitted: Any, inputs: Arrays) -> np.ndarray:
+        """Returns the estimator's probabilities or values, [rows, outputs]."""
         estimator = fitted.variables["estimator"].item()
         features = _features(estimator, inputs, fitted.layout)
         if not fitted.task.gives_probabilities:

@@ -1,4 +1,4 @@
-"""A model's network, or the subclass of it that the setting `network` names."""
+"""Builds a model's network, or the subclass of it that the setting `network` names."""
 
 import dataclasses
 from typing import Any, ClassVar
@@ -31,26 +31,36 @@ class NetworkConfig(TrainConfig):
     network_options: Options = no_options()
 
 
-def network_class(config: NetworkConfig, may_import: bool, *stock: type[nn.Module]) -> Any:
-    """By default the first of `stock`."""
+def network_class(
+    config: NetworkConfig, may_import: bool, *built_in: type[nn.Module]
+) -> type[nn.Module]:
+    """Returns the class that the setting `network` names, or else the first built-in one."""
     if config.network is None:
-        return stock[0]
-    found = find("network", config.network, {}, may_import)
-    if not (is_module_class(found) and issubclass(found, stock)):
-        bases = " or ".join(base.__name__ for base in stock)
+        return built_in[0]
+    cls = find("network", config.network, {}, may_import)
+    if not (is_module_class(cls) and issubclass(cls, built_in)):
+        bases = " or ".join(base.__name__ for base in built_in)
         raise InputError(f"The network {config.network!r} is not a subclass of {bases}.")
-    return found
+    return cls
 
 
 def make_network(
-    config: NetworkConfig, stock: type[nn.Module], may_import: bool, **fixed: Any
+    config: NetworkConfig, built_in: type[nn.Module], may_import: bool, **fixed: Any
 ) -> Any:
-    """`fixed` are the fields that the data and the settings decide."""
-    cls, usual = network_class(config, may_import, stock), _defaults(stock)
+    """Builds the built-in network, or the user's subclass of it, with its `network_options`.
+
+    Args:
+        config: The model's settings.
+        built_in: The class of the model's built-in network.
+        may_import: Whether a dotted name may be imported. It is false for a loaded model.
+        **fixed: The fields that the data and the settings decide.
+    """
+    cls, built_in_defaults = network_class(config, may_import, built_in), _defaults(built_in)
     overruled = [
         f"{name}={default!r}"
         for name, default in _defaults(cls).items()
-        if name in fixed and default not in (usual.get(name), fixed[name], dataclasses.MISSING)
+        if name in fixed
+        and default not in (built_in_defaults.get(name), fixed[name], dataclasses.MISSING)
     ]
     if overruled:
         raise InputError(

@@ -36,10 +36,28 @@ __all__ = [
 def weighted_loss(
     task: Task, logits: jax.Array, targets: jax.Array, weights: jax.Array
 ) -> jax.Array:
-    """Σ weights × losses, by the setting `loss` or else the task's own."""
+    """Returns a batch's loss: the setting `loss` if it is given, or else the task's usual one.
+
+    Args:
+        task: The problem's task.
+        logits: The network's outputs, [rows, task.n_outputs].
+        targets: The batch's targets.
+        weights: The batch's weights, which are shaped like its targets.
+
+    Returns:
+        Σ weights × losses, a scalar. With a `Batch`'s weights that is the mean loss.
+    """
     return task.loss(logits, targets, weights)
 
 
 def to_outputs(task: Task, logits: jax.Array) -> jax.Array:
-    """Probabilities, or standardised values."""
+    """Turns a network's logits into what `Objective.outputs` must return.
+
+    Args:
+        task: The problem's task.
+        logits: The network's outputs, [rows, task.n_outputs].
+
+    Returns:
+        Probabilities, or for regression the standardised values themselves, in the same shape.
+    """
     return task.outputs(logits)

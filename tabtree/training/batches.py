@@ -1,98 +1,125 @@
-"""Cutting one run's epoch into batches of one shape."""
+"""Cuts one run's epoch into batches of one shape."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import numpy as np
 
+from tabtree._utils.types import PyTree
 from tabtree.training.config import TrainConfig
 from tabtree.training.problem import Rows
 
-_SMALL_BYTES = 2**25
+Array: TypeAlias = Any  # NumPy's on the host, and a traced one within the compiled steps
+_MAX_PADDED_BYTES = 2**25
 
 
 class Steps(NamedTuple):
-    """Consecutive steps of one epoch."""
+    """Holds what differs between consecutive steps. All of it is data, and so compiles nothing.
 
-    rows: Any  # int32 [steps, batch]
-    real: np.ndarray  # bool [steps, batch]
-    rates: np.ndarray  # [steps]
-    numbers: np.ndarray  # [steps]: counted over the whole run, to give each step its own key
-    decays: np.ndarray  # [steps]: the weight decay, which as data needs no compilation
-    pulls: np.ndarray | None = None  # [steps]: how far the average moves to the parameters
-    due: np.ndarray | None = None  # bool [steps]; False once only longer runs of the stack go on
-    n_real: Any = None  # if given, the steps after so many are padding, and are not taken
+    Attributes:
+        row_indices: int32 [steps, batch], the rows of each batch.
+        is_real: bool [steps, batch], false where a row only pads its batch.
+        learning_rate: float32 [steps].
+        number: uint32 [steps], counted over the whole run, to give each step its random key.
+        weight_decay: float32 [steps].
+        average_weight: float32 [steps], the new parameters' weight in the moving average, if any.
+        is_active: bool [steps], false for a step that only longer runs of the stack take. It is
+            None if all take the same number.
+        n_real: If given, only this many steps are taken, and the rest are padding.
+    """
+
+    row_indices: Array
+    is_real: Array
+    learning_rate: Array
+    number: Array
+    weight_decay: Array
+    average_weight: Array | None = None
+    is_active: Array | None = None
+    n_real: Array | None = None
 
 
 class Batches:
-    """Every row trains once an epoch.
+    """Deals a run's training rows into batches, so that each row trains once an epoch.
 
     Rows are spread evenly over the epoch's batches, so that none is left with a single row and
     degenerate statistics. The few empty places are padding.
+
+    Attributes:
+        rows: The training rows, with a weight for each target.
+        size: The number of rows in a batch, with its padding.
+        n_steps: The number of batches in an epoch.
+        row_bytes: The memory that one row takes.
+        fits_device: Whether all rows stay on the device. If not, they are streamed.
     """
 
     def __init__(self, rows: Rows, config: TrainConfig, seed: int) -> None:
-        self._seed, self._n_rows, self._decay = seed, len(rows.targets), config.weight_decay
-        self._average_epochs = config.average_epochs
+        self._config, self._seed, self._n_rows = config, seed, len(rows.targets)
         self.size = min(config.batch_size, 2 ** math.ceil(math.log2(self._n_rows)))
         self.n_steps = math.ceil(self._n_rows / self.size)
         self.rows = with_loss_weights(rows)
         self.row_bytes = bytes_of(self.rows) // self._n_rows
-        self.fit_the_device = fits_device(self.rows, config)
+        self.fits_device = fits_device(self.rows, config)
 
-    def in_whole_batches(self, n_steps: int | None = None) -> Rows:
-        """Padded, so that folds of nearly one size share a compilation."""
+    def steps(self, epoch: int, learning_rates: np.ndarray) -> Steps:
+        """Returns an epoch's steps. Their order depends on the seed and the epoch alone."""
+        order = np.random.default_rng([self._seed, epoch]).permutation(self._n_rows)
+        positions = np.arange(self.n_steps * self.size).reshape(self.size, self.n_steps).T
+        numbers = np.arange(self.n_steps, dtype=np.uint32) + (epoch - 1) * self.n_steps
+        average_weights = None
+        if self._config.average_epochs:
+            # Early on, the average spans only the last quarter of the steps, and forgets the start.
+            spans = np.minimum(self._config.average_epochs * self.n_steps, (numbers + 1) / 4)
+            average_weights = (1 / np.maximum(spans, 1)).astype(np.float32)
+        return Steps(
+            row_indices=order[positions % self._n_rows].astype(np.int32),
+            is_real=positions < self._n_rows,
+            learning_rate=learning_rates,
+            number=numbers,
+            weight_decay=np.full(self.n_steps, self._config.weight_decay, np.float32),
+            average_weight=average_weights,
+        )
+
+    def padded_rows(self, n_steps: int | None = None) -> Rows:
+        """Returns the rows, repeated to fill whole batches, so similar folds compile once."""
         return gather(self.rows, np.arange((n_steps or self.n_steps) * self.size) % self._n_rows)
 
     @property
-    def rounded_steps(self) -> int:
-        """At least `n_steps`, and one of few values while the rows are small."""
+    def padded_n_steps(self) -> int:
+        """The number of steps, rounded up to a power of two while that takes little memory."""
         rounded = 2 ** math.ceil(math.log2(max(self.n_steps, 32)))
-        return rounded if rounded * self.size * self.row_bytes <= _SMALL_BYTES else self.n_steps
-
-    def steps(self, epoch: int, rates: np.ndarray) -> Steps:
-        """The order depends on the seed and the epoch alone."""
-        order = np.random.default_rng([self._seed, epoch]).permutation(self._n_rows)
-        places = np.arange(self.n_steps * self.size).reshape(self.size, self.n_steps).T
-        numbers = np.arange(self.n_steps, dtype=np.uint32) + (epoch - 1) * self.n_steps
-        # Early on, the average reaches back only a part of the way, and so forgets the start.
-        spans = np.minimum(self._average_epochs * self.n_steps, (numbers + 1) / 4)
-        return Steps(
-            rows=order[places % self._n_rows].astype(np.int32),
-            real=places < self._n_rows,
-            rates=rates,
-            numbers=numbers,
-            decays=np.full(self.n_steps, self._decay, np.float32),
-            pulls=(1 / np.maximum(spans, 1)).astype(np.float32) if self._average_epochs else None,
-        )
+        is_small = rounded * self.size * self.row_bytes <= _MAX_PADDED_BYTES
+        return rounded if is_small else self.n_steps
 
 
-def bytes_of(arrays: Any) -> int:
+def bytes_of(arrays: PyTree) -> int:
+    """Returns the memory that a pytree's arrays take."""
     leaves = (leaf for leaf in jax.tree.leaves(arrays) if hasattr(leaf, "dtype"))
     return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in leaves)
 
 
-def length_of(arrays: Any) -> int:
+def length_of(arrays: PyTree) -> int:
+    """Returns the number of rows in a pytree whose arrays all have one."""
     return len(jax.tree.leaves(arrays)[0])
 
 
 def fits_device(rows: Rows | None, config: TrainConfig) -> bool:
+    """Returns whether the setting `device_data_mb` lets these rows stay on the device."""
     return bytes_of(rows) <= config.device_data_mb * 2**20
 
 
-def gather(arrays: Any, rows: np.ndarray | slice) -> Any:
-    """The same rows of every array in a pytree, in host memory."""
+def gather(arrays: PyTree, rows: np.ndarray | slice) -> PyTree:
+    """Returns the same rows of every array in a pytree, in host memory."""
     return jax.tree.map(lambda leaf: np.asarray(leaf[rows]), arrays)
 
 
 def with_loss_weights(rows: Rows) -> Rows:
-    """Gives each label a weight: zero where it is masked, and one on average for each output."""
+    """Gives each target a weight: zero where it is masked, and one on average for each output."""
     targets = rows.targets
-    known = targets >= 0 if targets.dtype.kind == "i" else ~np.isnan(targets)
-    weights = known.astype(np.float64)
+    is_known = targets >= 0 if targets.dtype.kind == "i" else ~np.isnan(targets)
+    weights = is_known.astype(np.float64)
     if rows.weights is not None:
         weights = (weights.T * rows.weights).T
     mean = weights.mean(axis=0)
     weights = weights / np.where(mean > 0, mean, 1)
-    return Rows(rows.inputs, np.where(known, targets, 0), weights.astype(np.float32))
+    return Rows(rows.inputs, np.where(is_known, targets, 0), weights.astype(np.float32))

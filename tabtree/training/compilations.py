@@ -1,4 +1,4 @@
-"""Bounding how many compiled programs a process keeps.
+"""Bounds how many compiled programs a process keeps.
 
 JAX keeps thousands. On a CPU each holds hundreds of memory mappings, and Linux allows a process
 about 65,000, so a search over a few hundred shapes would crash it.
@@ -13,7 +13,7 @@ _kinds: set[Hashable] = set()
 
 
 def note_fit(kind: Hashable) -> None:
-    """Fits of one `kind` share their programs. After too many kinds, JAX's caches are emptied."""
+    """Counts a fit, and empties JAX's caches after too many kinds. One kind shares its programs."""
     _kinds.add(kind)
     if len(_kinds) > MAX_KINDS:
         _kinds.clear()

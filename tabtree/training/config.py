@@ -20,12 +20,18 @@ from tabtree._utils.settings import (
 )
 from tabtree.data.encoding.layout import Scaling, TaskKind
 
+
+def _is_auto(value: object) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
 Schedule = Literal["constant", "cosine", "step", "plateau"]
-# "auto" is a number before any model sees it.
-_OR_AUTO = pydantic.WrapValidator(lambda own, check: own if str(own) == "auto" else check(own))
+# `for_rows` replaces "auto" by a number before any model sees it.
+_OR_AUTO = pydantic.WrapValidator(lambda value, check: value if _is_auto(value) else check(value))
 BatchSize = Annotated[Count, _OR_AUTO]
-# On more rows an epoch is dear, and the score so steady that chance keeps setting tiny records.
-_MANY_ROWS, _THEIR_TOLERANCE = 20_000, 0.003
+# On more rows an epoch is costly, and the score so steady that noise keeps setting tiny records.
+_MAX_ROWS_WITHOUT_TOLERANCE = 20_000
+_AUTOMATIC_TOLERANCE = 0.003
 # These reach the device as data, or never leave the host.
 _NEVER_COMPILED = frozenset(
     {"monitor", "patience", "epochs", "learning_rate", "min_learning_rate", "teacher_seed"}
@@ -66,22 +72,24 @@ class ModelConfig:
 
     @property
     def keeps_best(self) -> bool:
+        """Whether the best epoch or round is kept, and not the last."""
         return self.restore_best or self.patience is not None
 
     @property
     def needs_validation(self) -> bool:
+        """Whether these settings decide anything on validation rows."""
         return self.keeps_best or self.calibrate
 
     def for_rows(self, n_rows: int) -> Self:
-        """With a value for each setting that is "auto"."""
+        """Returns the config with each "auto" replaced by its value for so many training rows."""
         return self
 
     def compiled_in(self) -> dict[str, Any]:
-        """The settings that may decide what is compiled."""
+        """Returns the settings that may decide what is compiled."""
         return {name: value for name, value in vars(self).items() if name not in _NEVER_COMPILED}
 
     def search_space(self) -> dict[str, str]:
-        """What `tabtree tune` searches by default, with values as `--space` takes them."""
+        """Returns what `tabtree tune` searches by default, with values as for `--space`."""
         return {}
 
 
@@ -159,19 +167,21 @@ class TrainConfig(ModelConfig):
 
     @property
     def needs_validation(self) -> bool:
+        """Whether these settings decide anything on validation rows."""
         return super().needs_validation or self.schedule == "plateau"
 
     def for_rows(self, n_rows: int) -> Self:
-        """An automatic batch is about a 32nd of the rows, and at least 16."""
-        size = 2 ** max(round(math.log2(max(n_rows, 1) / 32)), 4)
-        automatic: dict[str, Any] = {
-            "batch_size": min(size, self.largest_automatic_batch),
-            "tolerance": _THEIR_TOLERANCE * (n_rows > _MANY_ROWS),
-        }
-        own = {name: new for name, new in automatic.items() if str(getattr(self, name)) == "auto"}
-        return dataclasses.replace(self, **own) if own else self
+        """Returns the config with `batch_size` and `tolerance` decided, if they are "auto"."""
+        decided: dict[str, Any] = {}
+        if _is_auto(self.batch_size):
+            size = 2 ** max(round(math.log2(max(n_rows, 1) / 32)), 4)
+            decided["batch_size"] = min(size, self.largest_automatic_batch)
+        if _is_auto(self.tolerance):
+            is_large = n_rows > _MAX_ROWS_WITHOUT_TOLERANCE
+            decided["tolerance"] = _AUTOMATIC_TOLERANCE if is_large else 0.0
+        return dataclasses.replace(self, **decided) if decided else self
 
     def search_space(self) -> dict[str, str]:
-        """The rate is searched around the config's own, which suits its optimiser."""
-        rates = f"log:{self.learning_rate / 10:.3g}..{self.learning_rate * 10:.3g}"
-        return {"learning_rate": rates, "weight_decay": "log:1e-6..0.1"}
+        """Returns the weight decay, and learning rates around the one that the config has."""
+        learning_rates = f"log:{self.learning_rate / 10:.3g}..{self.learning_rate * 10:.3g}"
+        return {"learning_rate": learning_rates, "weight_decay": "log:1e-6..0.1"}

@@ -1,28 +1,30 @@
-"""The one training loop. It trains a stack of runs, of which one run is the simplest case.
+"""The training loop.
 
-The device does an epoch of all runs, and the host waits for it once. Then each run decides for
-itself what comes next.
+It trains a stack: runs that share one compiled program. Usually the stack holds a single run. In
+each epoch the device trains all runs and predicts their validation rows, and the host waits for it
+once. Then each run decides for itself what comes next.
 """
 
 import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
 
 import jax
 import numpy as np
 
+from tabtree._utils.types import PyTree
 from tabtree.layers.sowing import without_sown
 from tabtree.training.batches import Steps
 from tabtree.training.config import TrainConfig
-from tabtree.training.input_pipeline import TrainingFeed, ValidationFeed, prefetch
+from tabtree.training.input_pipeline import TrainingPipeline, ValidationPipeline, prefetch
 from tabtree.training.objective import Objective
 from tabtree.training.problem import Problem, Variables
+from tabtree.training.sown_terms import Scalars
 from tabtree.training.stacking import scheduler
-from tabtree.training.stacking.batched_runs import lanes_for
+from tabtree.training.stacking.batched_runs import BatchedRuns, SingleRun
 from tabtree.training.stacking.matching import stacked_program
-from tabtree.training.state import Deferred, RunState
+from tabtree.training.state import LazyTree, RunArrays, RunState
 from tabtree.training.steps import run_steps, start_epoch
 from tabtree.training.tracking import Record, Tracker
 from tabtree.training.warm_start import starting_variables
@@ -36,142 +38,173 @@ def train(
     seed: int,
     tracker: Tracker,
 ) -> Variables:
-    """Trains `variables["params"]` on all devices, and returns the last or the best variables."""
+    """Trains a network by gradient descent, on all devices.
+
+    Args:
+        objective: The model's loss and outputs.
+        variables: The network's first variables. The optimiser trains `variables["params"]`.
+        problem: The training rows, and any validation rows. If it has `init_from`, training starts
+            from those variables instead.
+        config: The epochs, batch size, optimiser, schedule and early stopping.
+        seed: The seed of the batches' order and of each step's random key.
+        tracker: Gets a record after each epoch. It may hold a checkpoint to resume from.
+
+    Returns:
+        The variables of the best epoch, if the config keeps that one, and otherwise of the last.
+
+    Raises:
+        DivergenceError: If the loss, the parameters or the predictions stop being finite.
+    """
     variables = starting_variables(without_sown(variables), problem.init_from)
-    trainee = RunState(objective, variables, problem, config, seed, tracker)
-    if not trainee.has_ended:
-        scheduler.offer(trainee)  # under `stacked`, it comes back trained
-    if not trainee.has_ended:
-        stack = Stack([trainee])
-        while not trainee.has_ended:
-            stack.epoch()
-    return trainee.result()
+    run = RunState(objective, variables, problem, config, seed, tracker)
+    if not run.has_ended:
+        scheduler.wait_if_stacked(run)  # under `tabtree.stacked`, it comes back trained
+    if not run.has_ended:
+        stack = Stack([run])
+        while not run.has_ended:
+            stack.report(stack.train_epoch())
+    return run.final_variables()
 
 
 class Stack:
-    """The runs may be at different epochs. One that has ended keeps its lane, which is ignored."""
+    """Holds the arrays of one or more runs on the devices, and trains them an epoch at a time.
 
-    def __init__(self, trainees: Sequence[RunState]) -> None:
-        self._trainees, first = trainees, trainees[0]
-        programs = [first.program] if len(trainees) == 1 else list(map(stacked_program, trainees))
-        self._lanes = lanes = lanes_for(programs)
-        arrays = [trainee.fetch()[:2] for trainee in trainees]
-        self._shapes = [list(map(np.shape, jax.tree.leaves(own))) for own in arrays]
-        self._places = self._validation = None
-        with lanes.context():
-            self._learner, self._best = lanes.join(arrays)
-            self._seeds = self._each(lambda trainee: np.uint32(trainee.seed))
-            self._feed = TrainingFeed([trainee.batches for trainee in trainees], lanes)
-            if first.places is not None:
-                self._places = self._feed.resident_places([own.places for own in trainees])
-            held = [own.problem.validation.inputs for own in trainees if own.problem.validation]
-            if held and not self._overrides("predict"):
-                self._validation = ValidationFeed(held, first.validation_fits_device, lanes)
+    The runs may be at different epochs. One that has ended keeps its place in the arrays, where it
+    is still computed but no longer read.
+    """
 
-    def epoch(self) -> None:
-        self.report(self.advance())
+    def __init__(self, runs: Sequence[RunState]) -> None:
+        self._runs, first = runs, runs[0]
+        self._batched = SingleRun(first.program)
+        if len(runs) > 1:
+            self._batched = BatchedRuns([stacked_program(run) for run in runs])
 
-    def advance(self) -> dict[int, Record]:
-        """An epoch, and each run's record. One that fails keeps its error, and the others go on."""
-        steps = [trainee.next_steps() for trainee in self._trainees]
-        with self._lanes.context():
+        arrays = [run.arrays_on_host() for run in runs]
+        self._unpadded_shapes = [list(map(np.shape, jax.tree.leaves(tree))) for tree in arrays]
+        self._start_epoch_rows = None
+        self._validation = None
+        with self._batched.device_context():
+            self._train_state, self._best_variables = self._batched.put_per_run(arrays)
+            self._seeds = self._batched.as_argument([np.uint32(run.seed) for run in runs])
+            self._training = TrainingPipeline([run.batches for run in runs], self._batched)
+            if first.start_epoch_rows is not None:
+                row_indices = [run.start_epoch_rows for run in runs]
+                self._start_epoch_rows = self._training.put_row_indices(row_indices)
+            inputs = [run.problem.validation.inputs for run in runs if run.problem.validation]
+            if inputs and not self._objective_overrides("predict"):
+                keep_on_device = first.validation_fits_device
+                self._validation = ValidationPipeline(inputs, keep_on_device, self._batched)
+
+    def train_epoch(self) -> dict[int, Record]:
+        """Trains and validates all runs for an epoch.
+
+        Returns:
+            The epoch's record, by the index of each run that is still training. A run that fails
+            keeps its error and has no record, and the others go on.
+        """
+        steps = [run.next_steps() for run in self._runs]
+        with self._batched.device_context():
+            # The device trains, and predicts the validation rows.
             self._before_epoch()
-            losses, finite = zip(*prefetch(self._descend(steps)), strict=True)
-            outputs = self._validation and self._validation.outputs(self._learner.model)
-            losses, finite, outputs = jax.device_get((losses, finite[-1], outputs))
+            logs, is_finite = zip(*prefetch(self._take_steps(steps)), strict=True)
+            outputs = None
+            if self._validation is not None:
+                outputs = self._validation.predict(self._train_state.eval_variables)
+            logs, is_finite, outputs = jax.device_get((logs, is_finite[-1], outputs))
 
+            # The host scores each run, and decides whether it goes on.
             records: dict[int, Record] = {}
-            fetch = self._fetcher()
-            for place, trainee in self._running():
-                with _failing_alone(trainee):
-                    own_losses, is_finite = self._lanes.lane((losses, finite), place)
-                    own_losses = {
-                        name: np.concatenate([part[name] for part in own_losses])[
-                            : trainee.batches.n_steps
-                        ]
-                        for name in own_losses[0]
-                    }
-                    predict = partial(self._predictions, outputs, fetch, place)
-                    records[place] = trainee.after_epoch(
-                        steps[place], own_losses, is_finite, predict
-                    )
-            # One that ended earlier has no record, and its lane has since moved on.
-            is_best = [
-                n in records and own.keeps_this_epoch for n, own in enumerate(self._trainees)
-            ]
-            if self._best is not None and any(is_best):
-                self._best = self._lanes.choose(is_best, self._learner.model, self._best)
+            arrays_of = self._host_copies()
+            for index, run in self._active_runs():
+                with _keeping_error(run):
+                    run_logs, run_is_finite = self._batched.of_run((logs, is_finite), index)
+                    predict = partial(self._validation_outputs, index, outputs, arrays_of)
+                    records[index] = run.end_epoch(steps[index], run_logs, run_is_finite, predict)
+            self._keep_best(records)
         return records
 
     def report(self, records: dict[int, Record]) -> None:
-        fetch = self._fetcher()
-        for place, record in records.items():
-            trainee = self._trainees[place]
-            learner, best = (Deferred(partial(fetch, place, part)) for part in range(2))
-            trainee.state = trainee.state._replace(learner=learner, best_variables=best)
-            with _failing_alone(trainee):
-                trainee.tracker.record(record, trainee.state, last=trainee.state.finished)
+        """Hands each run's record to its tracker, which may log it and save a checkpoint."""
+        arrays_of = self._host_copies()
+        for index, record in records.items():
+            run = self._runs[index]
+            run.checkpoint = run.checkpoint._replace(arrays=LazyTree(partial(arrays_of, index)))
+            with _keeping_error(run):
+                run.tracker.record(record, run.checkpoint, last=run.checkpoint.finished)
 
-    def _descend(self, steps: list[Steps]) -> Iterator[tuple[dict, jax.Array]]:
-        progress = self._each(lambda own: np.float32((own.state.epoch + 1) / own.config.epochs))
-        for data, part in self._feed.epoch(steps):
-            self._learner, losses, finite = self._lanes.call(
-                run_steps, data, self._learner, part, self._seeds, progress
+    def _take_steps(self, steps: list[Steps]) -> Iterator[tuple[Scalars, jax.Array]]:
+        """Takes the epoch's steps: in one call, or in several if the rows are streamed."""
+        progress = self._batched.as_argument([np.float32(run.progress) for run in self._runs])
+        for data, some_steps in self._training.epoch(steps):
+            self._train_state, logs, is_finite = self._batched.call(
+                run_steps, data, self._train_state, some_steps, self._seeds, progress
             )
-            yield losses, finite
+            yield logs, is_finite
 
     def _before_epoch(self) -> None:
-        variables = self._learner.variables
-        if self._places is not None:
-            epochs = self._each(lambda trainee: np.int32(trainee.state.epoch + 1))
-            arguments = self._feed.resident, variables, self._places, epochs
-            variables = self._lanes.call(start_epoch, *arguments)
-        elif self._overrides("before_epoch"):  # on the host, so a run at a time
-            fetch = self._fetcher()
-            each = [fetch(place, 0).variables for place in range(len(self._trainees))]
-            for place, trainee in self._running():
-                with _failing_alone(trainee):
-                    each[place] = trainee.program.objective.before_epoch(
-                        each[place], trainee.problem.train, trainee.state.epoch + 1
+        """Runs the objective's work between epochs, such as dNDF's leaf update. Most have none."""
+        variables = self._train_state.variables
+        if self._start_epoch_rows is not None:
+            epochs = self._batched.as_argument([np.int32(run.next_epoch) for run in self._runs])
+            data, row_indices = self._training.on_device, self._start_epoch_rows
+            variables = self._batched.call(start_epoch, data, variables, row_indices, epochs)
+        elif self._objective_overrides("before_epoch"):  # on the host, so one run at a time
+            arrays_of = self._host_copies()
+            by_run = [arrays_of(index).train_state.variables for index in range(len(self._runs))]
+            for index, run in self._active_runs():
+                with _keeping_error(run):
+                    by_run[index] = run.program.objective.before_epoch(
+                        by_run[index], run.problem.train, run.next_epoch
                     )
-            variables = self._lanes.join(jax.device_get(each))
-        self._learner = self._learner._replace(variables=variables)
+            variables = self._batched.put_per_run(jax.device_get(by_run))
+        self._train_state = self._train_state._replace(variables=variables)
 
-    def _predictions(self, outputs: Any, fetch: Callable, place: int) -> np.ndarray:
-        trainee: Any = self._trainees[place]
-        objective, inputs = trainee.program.objective, trainee.problem.validation.inputs
+    def _validation_outputs(
+        self, index: int, outputs: list[np.ndarray], arrays_of: Callable[[int], RunArrays]
+    ) -> np.ndarray:
+        run = self._runs[index]
+        assert run.problem.validation is not None
+        objective, inputs = run.program.objective, run.problem.validation.inputs
         if self._validation is None:
-            return objective.predict(fetch(place, 0).model, inputs)
-        return objective.by_row(self._validation.of_run(outputs, place), inputs)
+            return objective.predict(arrays_of(index).train_state.eval_variables, inputs)
+        return objective.by_row(self._validation.of_run(outputs, index), inputs)
 
-    def _fetcher(self) -> Callable[[int, int], Any]:
-        """A run's learner (part 0) or best variables (1), as they are now, without its padding."""
-        lanes, shapes = self._lanes, self._shapes
-        fetched = functools.cache(partial(jax.device_get, (self._learner, self._best)))
+    def _keep_best(self, records: dict[int, Record]) -> None:
+        # A run that ended earlier has no record, and its arrays on the device have since moved on.
+        keeps = [index in records and run.keeps_this_epoch for index, run in enumerate(self._runs)]
+        if self._best_variables is not None and any(keeps):
+            current = self._train_state.eval_variables
+            self._best_variables = self._batched.select(keeps, current, self._best_variables)
 
-        @functools.cache
-        def of_run(place: int) -> Any:
-            leaves, structure = jax.tree.flatten(lanes.lane(fetched(), place))
-            pairs = zip(leaves, shapes[place], strict=True)
-            cut = (array[*map(slice, shape), ...].copy() for array, shape in pairs)
-            return jax.tree.unflatten(structure, cut)
+    def _host_copies(self) -> Callable[[int], RunArrays]:
+        """Returns a function from a run's index to its arrays as they are now, without padding.
 
-        return lambda place, part: of_run(place)[part]
+        Nothing leaves the device until that function is called.
+        """
+        batched, shapes = self._batched, self._unpadded_shapes
+        on_device = RunArrays(self._train_state, self._best_variables)
+        fetch = functools.cache(partial(jax.device_get, on_device))
+        return functools.cache(lambda index: _unpad(batched.of_run(fetch(), index), shapes[index]))
 
-    def _each(self, value_of: Callable[[RunState], Any]) -> Any:
-        return self._lanes.join_for_a_call(list(map(value_of, self._trainees)))
+    def _active_runs(self) -> list[tuple[int, RunState]]:
+        return [(index, run) for index, run in enumerate(self._runs) if not run.has_ended]
 
-    def _running(self) -> list[tuple[int, RunState]]:
-        return [(place, own) for place, own in enumerate(self._trainees) if not own.has_ended]
-
-    def _overrides(self, method: str) -> bool:
-        objective = self._lanes.program.objective
+    def _objective_overrides(self, method: str) -> bool:
+        objective = self._batched.program.objective
         return getattr(type(objective), method) is not getattr(Objective, method)
 
 
+def _unpad(tree: PyTree, shapes: list[tuple[int, ...]]) -> PyTree:
+    leaves, structure = jax.tree.flatten(tree)
+    pairs = zip(leaves, shapes, strict=True)
+    unpadded = [array[*map(slice, shape), ...].copy() for array, shape in pairs]
+    return jax.tree.unflatten(structure, unpadded)
+
+
 @contextlib.contextmanager
-def _failing_alone(trainee: RunState) -> Iterator[None]:
+def _keeping_error(run: RunState) -> Iterator[None]:
+    """Ends only this run if the block fails. `train` raises the error again, in the run's fit."""
     try:
         yield
-    except Exception as error:  # `train` raises it again, in the fit that it belongs to
-        trainee.error = error
+    except Exception as error:
+        run.error = error

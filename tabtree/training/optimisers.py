@@ -1,12 +1,13 @@
-"""Optimisers by name: any function from a learning rate to an optax transformation."""
+"""Finds optimisers by name, and takes their steps.
 
-import contextlib
+An optimiser is any function from a learning rate to an optax transformation.
+"""
+
 import functools
 import inspect
-import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
 import jax
 import optax
@@ -14,7 +15,9 @@ import optax.contrib
 
 from tabtree._utils.names import Name, find
 from tabtree._utils.settings import FrozenDict
+from tabtree._utils.types import PyTree
 from tabtree.errors import InputError, listing
+from tabtree.training import lookahead
 from tabtree.training.config import TrainConfig
 
 Factory = Callable[..., optax.GradientTransformation]
@@ -24,7 +27,7 @@ _PARAMETER_NAMES = {"momentum": ("momentum", "b1"), "beta2": ("b2",)}  # optax's
 def amsgrad(
     learning_rate: float, b1: float = 0.9, b2: float = 0.999, eps: float = 1e-8
 ) -> optax.GradientTransformation:
-    """As in PyTorch, the running maximum is taken before the bias correction.
+    """Returns AMSGrad as PyTorch has it, with the running maximum taken before the bias correction.
 
     optax takes it after, which keeps the first steps' large estimates for good.
     """
@@ -42,7 +45,7 @@ def adam_l2(
     eps: float = 1e-8,
     weight_decay: float = 0.0,
 ) -> optax.GradientTransformation:
-    """Adam on the loss + weight_decay·|θ|²/2, which is what PyTorch's Adam means by a decay."""
+    """Returns Adam on loss + weight_decay·|θ|²/2, which is what PyTorch's Adam means by a decay."""
     return optax.chain(
         optax.add_decayed_weights(weight_decay), optax.adam(learning_rate, b1, b2, eps)
     )
@@ -51,6 +54,7 @@ def adam_l2(
 def sgd(
     learning_rate: float, momentum: float = 0.9, nesterov: bool = True
 ) -> optax.GradientTransformation:
+    """Returns stochastic gradient descent, by default with Nesterov's momentum."""
     return optax.sgd(learning_rate, momentum, nesterov)
 
 
@@ -71,7 +75,7 @@ _ELEMENTWISE = (
 
 @functools.cache
 def _short_names() -> dict[str, Factory]:
-    stock = {
+    from_optax = {
         name: value
         for name, value in (vars(optax.contrib) | vars(optax)).items()
         if (inspect.isfunction(value) or isinstance(value, functools.partial))
@@ -79,7 +83,7 @@ def _short_names() -> dict[str, Factory]:
         and not name.startswith(("scale_", "_"))
         and name != "dpsgd"  # it needs each row's own gradient
     }
-    return stock | {"adam_l2": adam_l2, "amsgrad": amsgrad, "sgd": sgd}
+    return from_optax | {"adam_l2": adam_l2, "amsgrad": amsgrad, "sgd": sgd}
 
 
 def ignores_setting(optimiser: str, setting: str) -> bool:
@@ -95,7 +99,7 @@ def _parameters_for(factory: Factory, setting: str) -> list[str]:
 
 def _momentum_options(config: TrainConfig, factory: Factory) -> dict[str, Any]:
     """Returns the settings `momentum` and `beta2` under the optimiser's names for them."""
-    options = {}
+    options: dict[str, Any] = {}
     for setting in _PARAMETER_NAMES:
         value, names = getattr(config, setting), _parameters_for(factory, setting)
         if value is None:
@@ -115,49 +119,37 @@ def _is_elementwise(factory: Factory) -> bool:
     return any(factory is _short_names()[name] for name in _ELEMENTWISE)
 
 
-class _WithSlowWeights(NamedTuple):
-    """The state of `optax.lookahead`, with its slow weights. The network holds the fast ones."""
-
-    inner: Any
-    slow: Any
-
-
-def _is_lookahead(state: Any) -> bool:
-    return isinstance(state, optax.LookaheadState)
-
-
-@contextlib.contextmanager
-def _without_lookahead_notice() -> Iterator[None]:
-    """Hides optax's notice that lookahead was given the fast weights alone, as is meant here."""
-
-    def is_other(record: logging.LogRecord) -> bool:
-        return "passed to lookahead init" not in record.getMessage()
-
-    logging.getLogger("absl").addFilter(is_other)
-    try:
-        yield
-    finally:
-        logging.getLogger("absl").removeFilter(is_other)
-
-
 @dataclass(frozen=True)
 class Optimiser:
-    """All that is compiled in. The learning rate and the weight decay are arguments of a step."""
+    """Holds the part of an optimiser that is compiled in.
+
+    The learning rate and the weight decay are arguments of a step, so changing them compiles
+    nothing.
+
+    Attributes:
+        factory: The function from a learning rate to an optax transformation.
+        options: Its keyword arguments.
+        weight_decay_mode: "after_update" if the factory takes no weight decay, so `step` applies
+            it; "per_step" if the factory gets each step's; "in_options" if it gets a fixed one.
+        clip_norm: The greatest norm of the gradient, or None.
+    """
 
     factory: Factory
     options: FrozenDict
-    # How the weight decay is applied: after the update, by the factory, or as one of `options`.
-    decay: Literal["after", "given", "fixed"]
+    weight_decay_mode: Literal["after_update", "per_step", "in_options"]
     clip_norm: float | None
 
     @classmethod
     def of(cls, config: TrainConfig) -> Self:
+        """Returns the optimiser that the settings describe, or says what is wrong with them."""
         factory = find("optimiser", config.optimiser, _short_names())
         if not callable(factory):
-            raise InputError(f"The optimiser {config.optimiser!r} must be a function of the rate.")
-        taken = inspect.signature(factory).parameters
+            raise InputError(
+                f"The optimiser {config.optimiser!r} must be a function of the learning rate."
+            )
+        takes_weight_decay = "weight_decay" in inspect.signature(factory).parameters
         options = _momentum_options(config, factory)
-        if "weight_decay" in taken:
+        if takes_weight_decay:
             options["weight_decay"] = config.weight_decay
         for name, value in config.optimiser_options.items():
             options[name] = value.target if isinstance(value, Name) else value
@@ -168,52 +160,61 @@ class Optimiser:
                 f"The optimiser {config.optimiser!r} gives no optax transformation from a "
                 f"learning rate and the 'optimiser_options' {options}: {error}."
             ) from error
-        if "weight_decay" not in taken:
-            return cls(factory, FrozenDict(options), "after", config.clip_norm)
-        # Another factory might read it in Python, and so need a plain number.
+
+        if not takes_weight_decay:
+            return cls(factory, FrozenDict(options), "after_update", config.clip_norm)
+        # Another factory might read the weight decay in Python, and so need a plain number.
         if _is_elementwise(factory) and "weight_decay" not in config.optimiser_options:
-            return cls(
-                factory, FrozenDict(options | {"weight_decay": 0.0}), "given", config.clip_norm
-            )
-        return cls(factory, FrozenDict(options), "fixed", config.clip_norm)
+            options["weight_decay"] = 0.0
+            return cls(factory, FrozenDict(options), "per_step", config.clip_norm)
+        return cls(factory, FrozenDict(options), "in_options", config.clip_norm)
 
     @property
     def is_elementwise(self) -> bool:
+        """Whether each parameter's update depends on that parameter alone."""
         return _is_elementwise(self.factory)
 
-    def init(self, params: Any) -> Any:
-        with _without_lookahead_notice():
-            state = self.factory(1.0, **self.options).init(params)
-        has_lookahead = any(map(_is_lookahead, jax.tree.leaves(state, is_leaf=_is_lookahead)))
-        return _WithSlowWeights(state, params) if has_lookahead else state
+    def init(self, params: PyTree) -> PyTree:
+        """Returns the optimiser's state before the first step."""
+        return lookahead.init(self.factory(1.0, **self.options), params)
 
     def step(
         self,
-        state: Any,
-        params: Any,
-        rate: jax.Array,
-        decay: jax.Array,
-        loss: Callable[[Any], jax.Array],
-        value: jax.Array,
-        gradients: Any,
-    ) -> tuple[Any, Any]:
-        """The new state and parameters. Only line searches and Sophia call `loss`."""
+        state: PyTree,
+        params: PyTree,
+        learning_rate: jax.Array,
+        weight_decay: jax.Array,
+        loss_fn: Callable[[PyTree], jax.Array],
+        loss: jax.Array,
+        gradients: PyTree,
+    ) -> tuple[PyTree, PyTree]:
+        """Takes one step.
+
+        Args:
+            state: The optimiser's state.
+            params: The parameters.
+            learning_rate: This step's learning rate.
+            weight_decay: This step's weight decay.
+            loss_fn: The batch's loss as a function of the parameters, for line searches and Sophia.
+            loss: Its value at `params`.
+            gradients: Its gradient there.
+
+        Returns:
+            The new state, and the new parameters.
+        """
         if self.clip_norm is not None:
             clip = optax.clip_by_global_norm(self.clip_norm)
             gradients, _ = clip.update(gradients, optax.EmptyState())
-        options = self.options | ({"weight_decay": decay} if self.decay == "given" else {})
-        transformation = optax.with_extra_args_support(self.factory(rate, **options))
-        named = {"obj_fn" if self.factory is optax.contrib.sophia else "value_fn": loss}
-        update = functools.partial(transformation.update, value=value, grad=gradients, **named)
+        options = dict(self.options)
+        if self.weight_decay_mode == "per_step":
+            options["weight_decay"] = weight_decay
+        transformation = optax.with_extra_args_support(self.factory(learning_rate, **options))
+        loss_keyword = "obj_fn" if self.factory is optax.contrib.sophia else "value_fn"
+        extras = {"value": loss, "grad": gradients, loss_keyword: loss_fn}
         try:
-            if isinstance(state, _WithSlowWeights):
-                both = optax.LookaheadParams(fast=params, slow=state.slow)
-                (updates, slow_updates), inner = update(gradients, state.inner, both)
-                state = _WithSlowWeights(inner, optax.apply_updates(state.slow, slow_updates))
-            else:
-                updates, state = update(gradients, state, params)
+            updates, state = lookahead.update(transformation, gradients, state, params, **extras)
         except (AttributeError, TypeError, ValueError) as error:
             raise InputError(f"The setting 'optimiser' fails in a step: {error}") from error
-        if self.decay == "after":
-            updates = optax.tree.add_scale(updates, -rate * decay, params)
+        if self.weight_decay_mode == "after_update":
+            updates = optax.tree.add_scale(updates, -learning_rate * weight_decay, params)
         return state, optax.apply_updates(params, updates)

@@ -1,25 +1,27 @@
-"""Predicting in chunks of one size: bounded memory, one compilation, the same value per row."""
+"""Predicts in chunks of one size: bounded memory, one compilation, the same value per row."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import jax
 import numpy as np
 
+from tabtree._utils.types import PyTree
 from tabtree.training.batches import gather, length_of
 
 
-def chunks(arrays: Any, size: int) -> Iterator[tuple[Any, int]]:
-    """Chunks of exactly `size` rows, each with its count of real rows. The last is padded."""
+def chunks(arrays: PyTree, size: int) -> Iterator[tuple[PyTree, int]]:
+    """Yields chunks of `size` rows, each with its count of real rows. The last is padded."""
     n_rows = length_of(arrays)
     for start in range(0, n_rows, size):
         n_real = min(size, n_rows - start)
         chunk = gather(arrays, slice(start, start + n_real))
-        yield chunk if n_real == size else gather(chunk, np.arange(size) % n_real), n_real
+        if n_real < size:
+            chunk = gather(chunk, np.arange(size) % n_real)
+        yield chunk, n_real
 
 
-def map_chunks(function: Callable[[Any], jax.Array], inputs: Any, size: int) -> np.ndarray:
-    """`function` over all rows. It maps a chunk to an array with one entry per row."""
+def map_chunks(function: Callable[[PyTree], jax.Array], inputs: PyTree, size: int) -> np.ndarray:
+    """Applies `function` to all rows, a chunk at a time. It must give one entry per row."""
     results: list[np.ndarray] = []
     previous = None  # collected one chunk late, so that the device never waits for the host
     for chunk, n_real in chunks(inputs, size):

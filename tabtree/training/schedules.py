@@ -1,6 +1,6 @@
 """Learning-rate schedules.
 
-The rate reaches the compiled step as data, so changing it or its schedule compiles nothing.
+The learning rate reaches the compiled step as data, so changing its schedule compiles nothing.
 """
 
 import numpy as np
@@ -8,19 +8,26 @@ import numpy as np
 from tabtree.training.config import TrainConfig
 
 
-def learning_rates(config: TrainConfig, epoch: int, n_steps: int, plateaus: int) -> np.ndarray:
-    """The rate at each step of an epoch, counted from 1, after `plateaus` cuts."""
+def learning_rates(config: TrainConfig, epoch: int, n_steps: int, n_plateaus: int) -> np.ndarray:
+    """Returns the learning rate at each step of an epoch, float32 [n_steps].
+
+    Args:
+        config: The schedule and its settings.
+        epoch: The epoch's number, counting from 1.
+        n_steps: The number of steps in an epoch.
+        n_plateaus: How often the "plateau" schedule has cut the learning rate so far.
+    """
     elapsed = epoch - 1 + np.arange(n_steps) / n_steps  # in epochs
-    rates = np.full(n_steps, config.learning_rate)
+    values = np.full(n_steps, config.learning_rate)
     if config.schedule == "cosine":
         span = max(config.epochs - config.warmup_epochs, 1)
         phase = np.maximum(elapsed - config.warmup_epochs, 0) / span
-        rates = rates * (1 + np.cos(np.pi * phase)) / 2
+        values = values * (1 + np.cos(np.pi * phase)) / 2
     elif config.schedule == "step":
-        rates = rates * config.decay_factor ** (epoch // config.decay_epochs)
+        values = values * config.decay_factor ** (epoch // config.decay_epochs)
     elif config.schedule == "plateau":
-        rates = rates * config.decay_factor**plateaus
-    rates = np.maximum(rates, min(config.min_learning_rate, config.learning_rate))
+        values = values * config.decay_factor**n_plateaus
+    values = np.maximum(values, min(config.min_learning_rate, config.learning_rate))
     if epoch <= config.warmup_epochs:
-        rates = rates * (elapsed + 1 / n_steps) / config.warmup_epochs
-    return rates.astype(np.float32)
+        values = values * (elapsed + 1 / n_steps) / config.warmup_epochs
+    return values.astype(np.float32)

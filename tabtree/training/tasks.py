@@ -1,4 +1,4 @@
-"""The tasks. Each has its loss, its output function and its scores."""
+"""The kinds of target. Each has its loss, its output function and its scores."""
 
 import abc
 from collections.abc import Callable, Iterator
@@ -22,73 +22,81 @@ _TINY = 1e-37  # float32 ends about here
 
 @dataclass(frozen=True)
 class Task(abc.ABC):
-    """What a model must know about the targets."""
+    """Holds what a model must know about the targets.
 
-    n_outputs: int  # classes, labels or quantities
-    custom_loss: Loss | None = None  # the setting `loss`, in place of `usual_losses`
+    Attributes:
+        n_outputs: The number of classes, labels or regression targets.
+        custom_loss: The setting `loss`, which takes the output of `usual_losses`.
+        kind: "classification", "regression", "multilabel" or "multioutput".
+        gives_probabilities: Whether the outputs are probabilities, and not standardised values.
+        has_labels: Whether each output is a two-class task of its column.
+    """
+
+    n_outputs: int
+    custom_loss: Loss | None = None
 
     kind: ClassVar[TaskKind]
     gives_probabilities: ClassVar[bool] = True
-    has_labels: ClassVar[bool] = False  # whether each output is a two-class task of its own
+    has_labels: ClassVar[bool] = False
 
     @abc.abstractmethod
     def usual_losses(self, logits: jax.Array, targets: jax.Array) -> jax.Array:
-        """Shaped like `targets`, from logits [rows, outputs]."""
+        """Returns the loss for each target, shaped like `targets`, from logits [rows, outputs]."""
 
     @abc.abstractmethod
     def outputs(self, logits: jax.Array) -> jax.Array:
-        """Probabilities, or standardised values."""
+        """Turns logits [rows, outputs] into probabilities or standardised values."""
 
     @abc.abstractmethod
     def scores(
         self, outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, spread: float
     ) -> dict[str, float]:
-        """Those of tabtree's own scores that are defined on these rows, less masked labels."""
+        """Returns the built-in scores that are defined on these rows, without masked targets."""
 
     def as_columns(self, targets: np.ndarray) -> np.ndarray:
-        """[rows, outputs]: what a perfect model would give."""
+        """Returns the outputs that a perfect model would give, [rows, outputs]."""
         return targets
 
     def to_logits(self, outputs: np.ndarray) -> np.ndarray:
-        """The inverse of `outputs`, on the host and in float64."""
+        """Inverts `outputs`, on the host and in float64."""
         return np.asarray(outputs, np.float64)
 
     def from_logits(self, logits: np.ndarray) -> np.ndarray:
-        """`outputs`, on the host."""
+        """Does what `outputs` does, on the host."""
         return logits
 
     def constant(self, targets: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-        """[outputs]: the best guess that looks at no row."""
+        """Returns the best prediction that looks at no feature, [outputs]."""
         columns = self.as_columns(targets).astype(np.float64)
         counted = ~np.isnan(columns) * (1 if weights is None else weights[:, None])
         return np.nansum(columns * counted, axis=0) / np.maximum(counted.sum(axis=0), 1e-300)
 
     @property
     def n_labels(self) -> int:
-        """How many models it takes, of a kind that learns one target."""
+        """The number of models that it takes, of a kind that learns one target."""
         return self.n_outputs if self.has_labels else 1
 
     @property
     def of_one_label(self) -> "Task":
-        """The task of each of those models."""
+        """The task of each of those `n_labels` models."""
         return Classification(2) if self.has_labels else self
 
     def loss(self, logits: jax.Array, targets: jax.Array, weights: jax.Array) -> jax.Array:
-        """Σ weights × losses. `weights` is shaped like `targets`, and is 0 for a masked label."""
+        """Returns Σ weights × losses. `weights` is shaped like `targets`, and 0 if masked."""
         if self.custom_loss is None:
             return jnp.sum(weights * self.usual_losses(logits, targets))
         if self.has_labels:  # a loss of the whole row must not learn from its masked labels
             logits = jnp.where(weights > 0, logits, jax.lax.stop_gradient(logits))
-        given = f"outputs {logits.shape} and targets {targets.shape}"
+        shapes = f"outputs {logits.shape} and targets {targets.shape}"
         try:
             losses = self.custom_loss(logits, targets)
         except (TypeError, ValueError) as error:
-            raise InputError(f"The setting 'loss' fails on {given}: {error}") from error
+            raise InputError(f"The setting 'loss' fails on {shapes}: {error}") from error
         if jnp.shape(losses) == jnp.shape(targets):
             return jnp.sum(weights * losses)
         if jnp.shape(losses) != (len(targets),):
             raise InputError(
-                f"The setting 'loss' must give one loss per row. From {given} it gave the shape "
+                f"The setting 'loss' must give one loss per row. From {shapes} it gave the shape "
                 f"{jnp.shape(losses)}."
             )
         return jnp.sum(weights.sum(axis=1) * losses / jnp.maximum((weights > 0).sum(axis=1), 1))
@@ -114,81 +122,95 @@ class Task(abc.ABC):
 
 
 class Classification(Task):
-    """Targets are class numbers [rows]; −1 masks one."""
+    """Predicts one class for each row. Targets are class numbers [rows]; −1 masks one."""
 
     kind = "classification"
 
     def usual_losses(self, logits: jax.Array, targets: jax.Array) -> jax.Array:
+        """Returns the softmax cross-entropy of each row."""
         # A one-hot product, because the gradient of a gather is a slow scatter.
         return optax.softmax_cross_entropy(logits, jax.nn.one_hot(targets, self.n_outputs))
 
     def outputs(self, logits: jax.Array) -> jax.Array:
+        """Returns the softmax of the logits."""
         return jax.nn.softmax(logits)
 
     def scores(
         self, outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, spread: float
     ) -> dict[str, float]:
+        """Returns the accuracy, the log loss and, for two classes, the AUC."""
         known = targets >= 0
         return metrics.class_scores(outputs[known], targets[known], weights[known])
 
     def as_columns(self, targets: np.ndarray) -> np.ndarray:
+        """Returns the classes one-hot."""
         return np.eye(self.n_outputs)[targets]
 
     def to_logits(self, outputs: np.ndarray) -> np.ndarray:
+        """Returns the log-probabilities."""
         return np.log(np.maximum(outputs, _TINY, dtype=np.float64))
 
     def from_logits(self, logits: np.ndarray) -> np.ndarray:
+        """Returns the softmax of the logits, on the host."""
         return scipy.special.softmax(logits, axis=-1)
 
 
 class Regression(Task):
-    """Targets are standardised values [rows, 1]; NaN masks one."""
+    """Predicts a number. Targets are standardised values [rows, 1]; NaN masks one."""
 
     kind: ClassVar[TaskKind] = "regression"
     gives_probabilities = False
 
     def usual_losses(self, logits: jax.Array, targets: jax.Array) -> jax.Array:
+        """Returns the squared errors."""
         return jnp.square(logits - targets)
 
     def outputs(self, logits: jax.Array) -> jax.Array:
+        """Returns the network's values as they are."""
         return logits
 
     def scores(
         self, outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, spread: float
     ) -> dict[str, float]:
+        """Returns R², the RMSE in the user's units and the squared error, averaged over outputs."""
         spreads = np.broadcast_to(spread, self.n_outputs)[has_targets(targets, weights)].tolist()
         pairs = zip(known_columns(outputs, targets, weights), spreads, strict=True)
-        return metrics.mean_scores([metrics.regression_scores(*own, s) for own, s in pairs])
+        return metrics.mean_scores([metrics.regression_scores(*column, s) for column, s in pairs])
 
 
 class Multioutput(Regression):
-    """Several quantities, [rows, outputs], each standardised by itself."""
+    """Predicts several numbers. Targets are [rows, outputs], each standardised by itself."""
 
     kind = "multioutput"
 
 
 class Multilabel(Task):
-    """Targets are 0 or 1, [rows, labels]; NaN masks one."""
+    """Predicts several yes-or-no labels. Targets are 0 or 1, [rows, labels]; NaN masks one."""
 
     kind = "multilabel"
     has_labels = True
 
     def usual_losses(self, logits: jax.Array, targets: jax.Array) -> jax.Array:
+        """Returns the binary cross-entropy of each label."""
         return optax.sigmoid_binary_cross_entropy(logits, targets)
 
     def outputs(self, logits: jax.Array) -> jax.Array:
+        """Returns the sigmoid of the logits."""
         return jax.nn.sigmoid(logits)
 
     def to_logits(self, outputs: np.ndarray) -> np.ndarray:
+        """Returns the log-odds."""
         return scipy.special.logit(np.clip(outputs, _TINY, 1 - 2**-25, dtype=np.float64))
 
     def from_logits(self, logits: np.ndarray) -> np.ndarray:
+        """Returns the sigmoid of the logits, on the host."""
         return scipy.special.expit(logits)
 
     def scores(
         self, outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, spread: float
     ) -> dict[str, float]:
-        labels = (two_classes(*own) for own in known_columns(outputs, targets, weights))
+        """Returns the two-class scores, averaged over the labels."""
+        labels = (two_classes(*column) for column in known_columns(outputs, targets, weights))
         return metrics.mean_scores([metrics.class_scores(*label) for label in labels])
 
 
@@ -204,24 +226,27 @@ Column = tuple[np.ndarray, np.ndarray, np.ndarray]  # outputs, targets and weigh
 def known_columns(
     outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray
 ) -> Iterator[Column]:
-    """Each output that has targets, on the rows that have them."""
-    for place in np.flatnonzero(has_targets(targets, weights)):
-        known = ~np.isnan(targets[:, place])
-        yield outputs[known, place], targets[known, place], weights[known]
+    """Yields the outputs, targets and weights of each output, on the rows that have its target."""
+    for output in np.flatnonzero(has_targets(targets, weights)):
+        known = ~np.isnan(targets[:, output])
+        yield outputs[known, output], targets[known, output], weights[known]
 
 
 def has_targets(targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """bool [outputs]."""
+    """Returns for each output whether any row with a weight has its target, bool [outputs]."""
     return (~np.isnan(targets[weights > 0])).any(axis=0)
 
 
-def two_classes(chances: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Column:
-    return np.stack([1 - chances, chances], axis=1), labels.astype(np.int32), weights
+def two_classes(probs: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Column:
+    """Restates one label as a two-class task, from its probabilities [rows] of being true."""
+    return np.stack([1 - probs, probs], axis=1), labels.astype(np.int32), weights
 
 
 def find_loss(name: str) -> Loss:
-    """One of `optax.losses`, or any function by its dotted name."""
-    stock = {n: value for n, value in vars(optax.losses).items() if callable(value) and n[0] != "_"}
-    if not callable(loss := find("loss", name, stock)):
+    """Returns one of `optax.losses`, or any function by its dotted name."""
+    from_optax = {
+        n: value for n, value in vars(optax.losses).items() if callable(value) and n[0] != "_"
+    }
+    if not callable(loss := find("loss", name, from_optax)):
         raise InputError(f"The loss {name!r} is not a function.")
     return loss

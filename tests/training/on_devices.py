@@ -44,14 +44,14 @@ def fit_case(name):
 
 def fit_in_a_stack(name):
     """The last of five runs, which lies on the third device."""
-    side_by_side, spreads = batched_runs.side_by_side, set()
+    vmap_over_runs, spreads = batched_runs.vmap_over_runs, set()
 
     def watched(*arguments):
-        found = side_by_side(*arguments)
-        spreads.add(jax.tree.leaves(found)[0].addressable_shards[0].data.shape[0])
-        return found
+        results = vmap_over_runs(*arguments)
+        spreads.add(jax.tree.leaves(results)[0].addressable_shards[0].data.shape[0])
+        return results
 
-    with mock.patch.object(batched_runs, "side_by_side", watched):
+    with mock.patch.object(batched_runs, "vmap_over_runs", watched):
         seeds = [0] * 5 if name == "gin" else range(4, -1, -1)  # its packs follow the seed
         models = tabtree.stacked([partial(fit_tiny, name, s, **CASES[name]) for s in seeds], 5)
     assert spreads == {2}, spreads

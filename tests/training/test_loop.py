@@ -59,7 +59,7 @@ def test_every_row_trains_once_an_epoch(batch_size):
 
 def test_no_batch_is_left_with_one_row():
     steps = batches.Batches(ROWS, TrainConfig(batch_size=32), 0).steps(1, np.ones(2))
-    assert steps.real.sum(axis=1).tolist() == [17, 16]
+    assert steps.is_real.sum(axis=1).tolist() == [17, 16]
 
 
 def test_full_batch_steps_equal_plain_nesterov_descent():
@@ -69,8 +69,8 @@ def test_full_batch_steps_equal_plain_nesterov_descent():
         gradient = 2 * X.T @ ((X @ expected - Y) * weights[:, None]) / weights.sum()
         velocity = 0.9 * velocity + gradient
         expected -= 0.1 * (gradient + 0.9 * velocity + 0.01 * expected)
-    found = fit(ROWS._replace(weights=weights), optimiser="sgd", batch_size=64, weight_decay=0.01)
-    np.testing.assert_allclose(found["params"], expected, rtol=1e-4)
+    result = fit(ROWS._replace(weights=weights), optimiser="sgd", batch_size=64, weight_decay=0.01)
+    np.testing.assert_allclose(result["params"], expected, rtol=1e-4)
 
 
 def test_amsgrad_takes_its_maximum_before_the_bias_correction():
@@ -80,8 +80,8 @@ def test_amsgrad_takes_its_maximum_before_the_bias_correction():
         first, second = 0.9 * first + 0.1 * gradient, 0.9 * second + 0.1 * gradient**2
         largest = np.maximum(largest, second)
         expected -= 0.1 * first / (1 - 0.9**step) / np.sqrt(largest / (1 - 0.9**step))
-    found = fit(optimiser="amsgrad", beta2=0.9, batch_size=64, epochs=30)
-    np.testing.assert_allclose(found["params"], expected, rtol=1e-3)
+    result = fit(optimiser="amsgrad", beta2=0.9, batch_size=64, epochs=30)
+    np.testing.assert_allclose(result["params"], expected, rtol=1e-3)
 
 
 def test_a_masked_label_acts_as_a_weight_of_zero():
@@ -92,7 +92,7 @@ def test_a_masked_label_acts_as_a_weight_of_zero():
 
 
 def test_streaming_gives_the_same_result(monkeypatch):
-    monkeypatch.setattr(input_pipeline, "_STREAMED_BYTES", 500)  # two steps at a time
+    monkeypatch.setattr(input_pipeline, "_MAX_STREAMED_BYTES", 500)  # two steps at a time
     assert_trees_equal(fit(device_data_mb=0), fit())
 
 
@@ -100,10 +100,10 @@ def test_streaming_gives_the_same_result(monkeypatch):
 def test_early_stopping_restores_the_best_epoch(monitor):
     tracker = Tracker()
     halfway = ROWS._replace(targets=Y / 2)  # training passes through these weights and leaves
-    found = fit(ROWS, halfway, tracker, epochs=50, learning_rate=0.04, patience=3, monitor=monitor)
+    result = fit(ROWS, halfway, tracker, epochs=50, learning_rate=0.04, patience=3, monitor=monitor)
     losses = [record["validation_loss"] for record in tracker.history]
     assert 0 < np.argmin(losses) == len(losses) - 4
-    error = np.mean((Linear().predict(found, ROWS.inputs) - Y / 2) ** 2)
+    error = np.mean((Linear().predict(result, ROWS.inputs) - Y / 2) ** 2)
     assert error == pytest.approx(min(losses), rel=1e-5)
 
 
@@ -157,7 +157,7 @@ def test_the_users_loss_is_scored_with_weights_and_masks(task, outputs, targets,
     assert scores["custom_loss"] == pytest.approx(expected, rel=1e-5)
 
 
-def test_a_plateau_cuts_the_rate_down_to_its_floor():
+def test_a_plateau_cuts_the_learning_rate_down_to_its_floor():
     tracker = Tracker()
     settings = {"schedule": "plateau", "decay_epochs": 1, "decay_factor": 0.5, "epochs": 9}
     settings |= {"learning_rate": 0.008, "min_learning_rate": 0.002}
@@ -177,8 +177,8 @@ def test_a_plateau_cuts_the_rate_down_to_its_floor():
 )
 def test_schedules(settings, expected):
     config = TrainConfig(epochs=4, learning_rate=1, **settings)
-    found = np.concatenate([learning_rates(config, epoch, 2, 0) for epoch in range(1, 5)])
-    np.testing.assert_allclose(found, expected, rtol=1e-6)
+    result = np.concatenate([learning_rates(config, epoch, 2, 0) for epoch in range(1, 5)])
+    np.testing.assert_allclose(result, expected, rtol=1e-6)
 
 
 def test_a_loss_that_stops_being_finite_is_never_recorded():
@@ -217,25 +217,25 @@ def test_the_average_follows_its_recurrence():
     settings = {"batch_size": 4096, "schedule": "constant", "anneal": False, "restore_best": False}
     average = None
     for step in range(1, 11):
-        own = fit_tiny("lcn", epochs=step, **settings).variables["params"]["kernel"]
-        average = own if step <= 4 else average + (own - average) / min(2, step / 4)
-    found = fit_tiny("lcn", epochs=10, average_epochs=2, **settings).variables["params"]["kernel"]
-    np.testing.assert_allclose(found, average, atol=1e-6)
-    assert not np.allclose(found, own, atol=1e-4)
+        last = fit_tiny("lcn", epochs=step, **settings).variables["params"]["kernel"]
+        average = last if step <= 4 else average + (last - average) / min(2, step / 4)
+    result = fit_tiny("lcn", epochs=10, average_epochs=2, **settings).variables["params"]["kernel"]
+    np.testing.assert_allclose(result, average, atol=1e-6)
+    assert not np.allclose(result, last, atol=1e-4)
 
 
 def test_a_gain_within_the_tolerance_does_not_prolong_training():
     settings = {"schedule": "constant", "anneal": False, "learning_rate": 0.01, "epochs": 40}
-    whole, stopped = Tracker(), Tracker()
-    fit_tiny("lcn", tracker=whole, patience=2, **settings)
+    unstopped, stopped = Tracker(), Tracker()
+    fit_tiny("lcn", tracker=unstopped, patience=2, **settings)
     fit_tiny("lcn", tracker=stopped, patience=2, tolerance=0.05, **settings)
     best, least = 0, np.inf
-    for record in whole.history:
+    for record in unstopped.history:
         if 1.05 * record["validation_loss"] < least:
             best, least = record["epoch"], record["validation_loss"]
         if record["epoch"] == best + 2:
             break
-    assert len(stopped.history) == best + 2 < len(whole.history)
+    assert len(stopped.history) == best + 2 < len(unstopped.history)
 
 
 def test_the_automatic_tolerance_is_for_long_tables_alone():
@@ -247,8 +247,8 @@ def test_the_automatic_tolerance_is_for_long_tables_alone():
 def test_overshoot_keeps_a_later_epoch_than_the_best():
     settings = {"schedule": "constant", "anneal": False, "learning_rate": 0.3}
     tracker = Tracker()
-    found = fit_tiny("lcn", tracker=tracker, epochs=99, patience=2, overshoot=1.5, **settings)
+    result = fit_tiny("lcn", tracker=tracker, epochs=99, patience=2, overshoot=1.5, **settings)
     best = 1 + np.argmin([record["validation_loss"] for record in tracker.history])
     assert len(tracker.history) == np.ceil(2.5 * best) < 99
     last = fit_tiny("lcn", epochs=len(tracker.history), restore_best=False, **settings)
-    assert_trees_equal(found.variables, last.variables)
+    assert_trees_equal(result.variables, last.variables)

@@ -28,8 +28,8 @@ def test_scores_equal_scikit_learns(seed):
     targets, predicted = generator.normal(size=(2, 200, 1))
     error = metrics.mean_squared_error(targets, predicted, sample_weight=weights)
     r2 = metrics.r2_score(targets, predicted, sample_weight=weights)
-    found = score(Regression(1), predicted, Rows(None, targets, weights), spread=3)
-    assert found == pytest.approx({"r2": r2, "rmse": 3 * error**0.5, "loss": error})
+    scores = score(Regression(1), predicted, Rows(None, targets, weights), spread=3)
+    assert scores == pytest.approx({"r2": r2, "rmse": 3 * error**0.5, "loss": error})
 
 
 def test_multilabel_auc_skips_gaps_and_labels_with_one_class():
@@ -57,16 +57,18 @@ def test_scikit_learns_scorers_by_name_see_classes_and_weights():
             classes, outputs.argmax(1), beta=2, average="macro", **weighted
         ),
     }
-    found = score(Classification(3), outputs, Rows(None, classes, weights), metrics=tuple(expected))
-    assert {name: found[name] for name in expected} == pytest.approx(expected)
+    scores = score(
+        Classification(3), outputs, Rows(None, classes, weights), metrics=tuple(expected)
+    )
+    assert {name: scores[name] for name in expected} == pytest.approx(expected)
 
 
 def test_a_regression_scorer_sees_the_users_units():
     targets, outputs = GENERATOR.normal(size=(2, 40, 1)).astype(np.float32)
     name = "neg_mean_absolute_percentage_error"
-    found = score(Regression(1), outputs, Rows(None, targets), 3, 100, (name,))
+    scores = score(Regression(1), outputs, Rows(None, targets), 3, 100, (name,))
     expected = metrics.mean_absolute_percentage_error(3 * targets + 100, 3 * outputs + 100)
-    assert found[name] == pytest.approx(-expected, rel=1e-5)
+    assert scores[name] == pytest.approx(-expected, rel=1e-5)
 
 
 @pytest.mark.parametrize("average", ["macro", "micro"])
@@ -74,10 +76,10 @@ def test_a_scorer_over_several_labels_means_what_scikit_learn_means(average):
     outputs, labels = GENERATOR.random((50, 3)), GENERATOR.integers(2, size=(50, 3)) * 1.0
     expected = metrics.f1_score(labels, outputs > 0.5, average=average)
     masked = Rows(None, np.vstack([labels, np.full((1, 3), np.nan)]))
-    found = score(
+    scores = score(
         Multilabel(3), np.vstack([outputs, outputs[:1]]), masked, metrics=(f"f1_{average}",)
     )
-    assert found[f"f1_{average}"] == pytest.approx(expected)
+    assert scores[f"f1_{average}"] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,17 @@ def by_optax(transformation):
             optax.chain(optax.clip_by_global_norm(0.5), optax.sgd(0.1, 0.9, nesterov=True)),
         ),
     ],
-    ids=["lion", "dotted", "options", "given", "not given", "beta2", "fromage", "own", "clipped"],
+    ids=[
+        "lion",
+        "dotted",
+        "options",
+        "given",
+        "not given",
+        "beta2",
+        "fromage",
+        "function",
+        "clipped",
+    ],
 )
 def test_the_loop_steps_as_optax_does(settings, expected):
     np.testing.assert_allclose(
@@ -87,8 +97,8 @@ def test_adam_l2_is_adam_on_the_penalised_loss():
         gradient = 2 * X.T @ (X @ expected - Y) / len(X) + 3.0 * expected
         first, second = 0.9 * first + 0.1 * gradient, 0.999 * second + 0.001 * gradient**2
         expected -= 0.1 * first / (1 - 0.9**step) / np.sqrt(second / (1 - 0.999**step))
-    found = fit(optimiser="adam_l2", weight_decay=3.0, batch_size=64, epochs=30)
-    np.testing.assert_allclose(found["params"], expected, rtol=1e-3)
+    result = fit(optimiser="adam_l2", weight_decay=3.0, batch_size=64, epochs=30)
+    np.testing.assert_allclose(result["params"], expected, rtol=1e-3)
 
 
 @pytest.mark.slow
@@ -96,8 +106,8 @@ def test_adam_l2_is_adam_on_the_penalised_loss():
 @pytest.mark.parametrize("name", _short_names())
 def test_every_optimiser_of_optax_lowers_the_loss(name):
     options = {"key": 0} if name == "noisy_sgd" else {}
-    found = fit(optimiser=name, optimiser_options=options, learning_rate=0.05)["params"]
-    assert np.square(X @ found - Y).mean() < np.square(Y).mean()
+    result = fit(optimiser=name, optimiser_options=options, learning_rate=0.05)["params"]
+    assert np.square(X @ result - Y).mean() < np.square(Y).mean()
 
 
 @pytest.mark.parametrize(
@@ -132,8 +142,8 @@ def test_each_member_steps_as_if_it_had_an_optimiser_to_itself(name):
     alone = jax.jit(lambda *a: optimiser.step(*a[:2], *arguments(a[2])))
     for member in (0, 0, 2, 0, 1, 2):
         gradients = {"each": generator.normal(size=(1, 2)), "shared": generator.normal(size=2)}
-        state, own = together(member, state, members.take(params, member), gradients)
-        params = members.put(params, own, member)
+        state, updated = together(member, state, members.take(params, member), gradients)
+        params = members.put(params, updated, member)
         for place, gradient in ((member, gradients["each"]), (3, gradients["shared"])):
             states[place], apart[place] = alone(states[place], apart[place], gradient)
     assert_trees_close(params, {"each": jnp.vstack(apart[:3]), "shared": apart[3]}, rtol=1e-5)

@@ -36,12 +36,12 @@ def watched(work):
 
 def assert_equal_alone(works, sizes, size=8):
     together = tabtree.stacked([partial(watched, work) for work in works], size)
-    assert [found[2] for found in together] == sizes
+    assert [size for _, _, size in together] == sizes
     for work, (result, history, _) in zip(works, together, strict=True):
-        expected, own_history, _ = watched(work)
-        variables = (getattr(own, "variables", own) for own in (result, expected))
+        expected, history_alone, _ = watched(work)
+        variables = (getattr(model, "variables", model) for model in (result, expected))
         assert_trees_close(*variables, rtol=2e-3, atol=1e-4)
-        assert_trees_close(history, own_history, rtol=1e-3)
+        assert_trees_close(history, history_alone, rtol=1e-3)
     return together
 
 
@@ -83,7 +83,7 @@ def test_runs_of_other_seeds_rows_and_rates_share_a_stack(case, device, monkeypa
     works = [model_fit(name, 0, **first), model_fit(name, 1, 80, **SECOND | second)]
     (one, *_), (other, *_) = assert_equal_alone(works, [2, 2])
     if name == "sbn":
-        assert len({own.variables["structure"]["w2_mask"].shape for own in (one, other)}) == 2
+        assert len({model.variables["structure"]["w2_mask"].shape for model in (one, other)}) == 2
 
 
 @pytest.mark.parametrize("name", ["gcn", pytest.param("gin", marks=pytest.mark.slow)])
@@ -97,7 +97,7 @@ HALFWAY = ROWS._replace(targets=Y / 2)  # training passes through these weights 
 
 @pytest.mark.parametrize("device_data_mb", [1024, 0], ids=["resident", "streamed"])
 def test_each_run_stops_by_itself_and_a_waiting_one_takes_its_place(device_data_mb, monkeypatch):
-    monkeypatch.setattr(input_pipeline, "_STREAMED_BYTES", 1000)
+    monkeypatch.setattr(input_pipeline, "_MAX_STREAMED_BYTES", 1000)
     short = jax.tree.map(lambda array: array[:17], ROWS)
     settings = {"epochs": 30, "patience": 2, "device_data_mb": device_data_mb}
     works = [

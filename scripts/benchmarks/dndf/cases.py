@@ -9,6 +9,7 @@ OURS_ONLY = ("one_tree_step",)
 
 
 def data(case: str) -> dict[str, np.ndarray]:
+    """Returns the arrays that both sides get for this case."""
     dataset = load_dataset("ndf/letter")
     features = (dataset.inputs - dataset.inputs.mean(axis=0)) / dataset.inputs.std(axis=0)
     classes = np.unique(dataset.targets, return_inverse=True)[1]

@@ -1,3 +1,5 @@
+"""Our side of the benchmark of dNDF."""
+
 import dataclasses
 from collections.abc import Callable
 
@@ -16,6 +18,7 @@ from tabtree.training.tasks import Classification
 
 
 def prepare(case: str, data: dict[str, np.ndarray]) -> Callable[[], object]:
+    """Returns the work to time."""
     config = dndf.Config(
         n_trees=70,
         depth=10,

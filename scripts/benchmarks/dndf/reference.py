@@ -21,6 +21,7 @@ class _LeavesAreDone(Exception):
 
 
 def prepare(case: str, data: dict[str, np.ndarray]) -> Callable[[], object]:
+    """Returns the work to time."""
     features, classes = torch.tensor(data["features"]), torch.tensor(data["classes"]).long()
     forest = ndf.Forest(70, 10, 16, 0.5, 26, jointly_training=False)
     network = ndf.NeuralDecisionForest(torch.nn.Identity(), forest)

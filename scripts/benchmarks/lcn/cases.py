@@ -11,6 +11,7 @@ OURS_ONLY = tuple(
 
 
 def data(case: str) -> dict[str, np.ndarray]:
+    """Returns the arrays that both sides get for this case."""
     dataset = load_dataset("lcn_splits/bace")
     rows = dataset.split(0).train
     return {

@@ -1,3 +1,5 @@
+"""Our side of the benchmark of LCN."""
+
 from collections.abc import Callable
 
 import jax
@@ -12,6 +14,7 @@ from tabtree.models import lcn
 
 
 def prepare(case: str, data: dict[str, np.ndarray]) -> Callable[[], object]:
+    """Returns the work to time."""
     if case.startswith("jacobian"):
         return _jacobian(case, jnp.asarray(data["features"][:64], jnp.float32))
     examples = Examples(scipy.sparse.csr_array(data["features"]), data["classes"])

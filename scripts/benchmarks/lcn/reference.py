@@ -15,6 +15,7 @@ torch.Tensor.cuda = lambda tensor: tensor
 
 
 def prepare(case: str, data: dict[str, np.ndarray]) -> Callable[[], object]:
+    """Returns the work to time."""
     loader = torch.utils.data.DataLoader(Feat(data["features"], data["classes"]), 64, shuffle=True)
     options = SimpleNamespace(task="classification", p=0.75)
 

@@ -9,6 +9,7 @@ CASES = tuple(_SETS)
 
 
 def data(case: str) -> dict[str, np.ndarray]:
+    """Returns the arrays that both sides get for this case."""
     dataset = load_dataset(_SETS[case])
     rows = dataset.split(0).train
     rows = rows[: len(rows) // 256 * 256]  # the authors' code drops a short last batch

@@ -1,3 +1,5 @@
+"""Our side of the benchmark of SBN."""
+
 from collections.abc import Callable
 
 import numpy as np
@@ -13,6 +15,7 @@ from tabtree.training.tasks import Classification
 
 
 def prepare(case: str, data: dict[str, np.ndarray]) -> Callable[[], object]:
+    """Returns the work to time."""
     start, config = sbn.from_ensemble(teacher(data)), sbn.Config(batch_size=256)
     n_classes, n_branches = start.w2.shape
     task, layout = Classification(n_classes), Layout(data["features"].shape[1])

@@ -17,6 +17,7 @@ framework = importlib.import_module("BranchNetFramwork")
 
 
 def prepare(case: str, data: dict[str, np.ndarray]) -> Callable[[], object]:
+    """Returns the work to time."""
     network = framework.BranchNetModel(device="cpu")
     network.build_model_from_ensemble(teacher(data))
     optimiser = torch.optim.Adam(network.parameters(), lr=0.01)

@@ -16,14 +16,16 @@ Line = dict[str, str | float]
 
 
 def speeds(name: str, size: int) -> Iterator[Line]:
+    """Yields how often a fit waits for the device, and how much a stack gains on it."""
     line: Line = {"waits an epoch or tree": waits_per_step(fits(name, 1)[0])}
     if name != "treeg":
-        found = runs_per_second(fits(name, size))
-        line |= {key.replace("_", " "): value for key, value in found.items()}
+        speed = runs_per_second(fits(name, size))
+        line |= {key.replace("_", " "): value for key, value in speed.items()}
     yield line
 
 
 def compiled(name: str, size: int) -> Iterator[Line]:
+    """Yields each program's kernels and memory on an H100, alone and in a stack."""
     if name != "treeg":
         alone, together = kernels.costs(name, 1), kernels.costs(name, size)
         for program, one in alone.items():
@@ -33,6 +35,7 @@ def compiled(name: str, size: int) -> Iterator[Line]:
 
 
 def main() -> None:
+    """Measures the chosen cases, and prints a table and then JSON."""
     parser = argparse.ArgumentParser(prog="scripts/benchmark stacks", description=__doc__)
     add = parser.add_argument
     add("--h100", action="store_true", help="compile only; needs JAX's CUDA plugin, and no GPU")
@@ -45,8 +48,8 @@ def main() -> None:
     lines: list[Line] = []
     for name in options.case or CASES:
         print(f"Measuring {name}", file=sys.stderr)
-        found = (compiled if options.h100 else speeds)(name, options.size)
-        lines += [{"case": name, **line} for line in found]
+        measured = (compiled if options.h100 else speeds)(name, options.size)
+        lines += [{"case": name, **line} for line in measured]
     header = list(dict.fromkeys(key for line in lines for key in line))
     cells = ([line.get(key, "") for key in header] for line in lines)
     texts = [[f"{c:.4g}" if isinstance(c, float) else str(c) for c in row] for row in cells]

@@ -19,6 +19,7 @@ CASES = TIMED | {
 
 
 def fits(name: str, count: int) -> list[Callable[..., Any]]:
+    """Returns so many fits of one case, each with another seed."""
     config = config_of(CASES[name])
     task, train, validation, _ = cut_parts(load_data(config.data), config.data)
     fit = partial(fit_model, config.model_name, config.model, task, train, validation)

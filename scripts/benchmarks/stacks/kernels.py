@@ -1,4 +1,4 @@
-"""Compiles the loop's own programs for an H100, on a machine with no GPU. It runs none of them."""
+"""Compiles the loop's body programs for an H100, on a machine with no GPU. It runs none of them."""
 
 import re
 from collections.abc import Callable
@@ -42,6 +42,8 @@ _KERNEL = re.compile(r" (?:fusion|custom-call|copy|scatter|sort)\(")
 
 
 class Cost(NamedTuple):
+    """Holds what one compiled program asks of the device."""
+
     kernels: int  # in the program's text: one in a loop counts once
     megabytes: float  # of its arguments, results and scratch
 
@@ -51,23 +53,24 @@ class _SeenEnoughError(Exception):
 
 
 def h100() -> Any:
+    """Returns a description of an H100 that XLA can compile for."""
     card = " ".join(f"{name}: {value}" for name, value in _H100.items())
     target = (
         f"gpu_device_info {{ {card} cuda_compute_capability {{ major: 9 }} }} "
         'platform_name: "CUDA" runtime_version { major: 13 } dnn_version_info { major: 9 minor: 7 }'
     )
-    found = topologies.get_topology_desc("h100", "cuda", target_config=target, topology="1x1x1")
-    return found.devices[0]
+    topology = topologies.get_topology_desc("h100", "cuda", target_config=target, topology="1x1x1")
+    return topology.devices[0]
 
 
 def costs(name: str, n_runs: int) -> dict[str, Cost]:
-    """Of each program that the loop calls in an epoch, with the plain networks."""
+    """Returns the cost of each program that the loop calls in an epoch, with the plain networks."""
     calls: dict[str, tuple[Callable, tuple]] = {}
 
     def noting(real: Callable) -> Callable:
-        def note(own_lanes: Any, function: Any, *arrays: Any) -> Any:
+        def note(batched: Any, function: Any, *arrays: Any) -> Any:
             assert n_runs == 1 or {len(a) for a in jax.tree.leaves(arrays[1:])} == {n_runs}
-            calls[_NAMES[function.__name__]] = partial(real, own_lanes, function), arrays
+            calls[_NAMES[function.__name__]] = partial(real, batched, function), arrays
             if function is input_pipeline.outputs_of_table:
                 raise _SeenEnoughError
             return (arrays[1], None, None) if function is run_steps else arrays[1]
@@ -79,8 +82,8 @@ def costs(name: str, n_runs: int) -> dict[str, Cost]:
         raise _SeenEnoughError
 
     with (
-        mock.patch.object(batched_runs.OneLane, "call", noting(batched_runs.OneLane.call)),
-        mock.patch.object(batched_runs.Lanes, "call", noting(batched_runs.Lanes.call)),
+        mock.patch.object(batched_runs.SingleRun, "call", noting(batched_runs.SingleRun.call)),
+        mock.patch.object(batched_runs.BatchedRuns, "call", noting(batched_runs.BatchedRuns.call)),
         mock.patch.object(input_pipeline, "apply_to_chunk", note_prediction),
         mock.patch.object(jax, "default_backend", return_value="gpu"),
     ):
@@ -91,12 +94,13 @@ def costs(name: str, n_runs: int) -> dict[str, Cost]:
 
 
 def cost(function: Callable, arrays: tuple) -> Cost:
+    """Compiles the function for an H100, and counts its kernels and memory."""
     card = NamedSharding(devices.mesh([h100()], "card"), PartitionSpec())
     shapes = jax.tree.map(lambda a: jax.ShapeDtypeStruct(a.shape, a.dtype, sharding=card), arrays)
     compiled: Any = jax.jit(function).lower(*shapes).compile()
     bodies = re.split(r"\n(?=\S.*\{\n)", compiled.as_text())
     fused = set(re.findall(r" fusion\(.*calls=(%[\w.\-]+)", compiled.as_text()))
-    kernels = sum(len(_KERNEL.findall(own)) for own in bodies if own.split()[0] not in fused)
+    kernels = sum(len(_KERNEL.findall(body)) for body in bodies if body.split()[0] not in fused)
     memory = compiled.memory_analysis()
     size = memory.argument_size_in_bytes + memory.output_size_in_bytes + memory.temp_size_in_bytes
     return Cost(kernels, size / 1e6)

@@ -37,7 +37,7 @@ class _Counter(Tracker):
 
 
 def waits_per_step(fit: Callable[[Tracker], Any]) -> int:
-    """The most in any epoch or round but the first, which also sets the fit up."""
+    """Returns the most waits in any epoch or round but the first, which also sets the fit up."""
     counter, array = _Counter(), type(jax.device_put(0))
     ways: list[tuple[Any, str]] = [(array, name) for name in (*_READS, "block_until_ready")]
     # On a CPU, NumPy reads an array's memory without calling any of its methods.

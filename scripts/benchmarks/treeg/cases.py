@@ -11,6 +11,7 @@ OURS_ONLY = ("arxiv_size_tree", "one_large_graph_tree")
 
 
 def data(case: str) -> dict[str, np.ndarray]:
+    """Returns the arrays that both sides get for this case."""
     if case == "arxiv_size_tree":
         return _random_graphs(np.array([169_343]), 1_166_243, 128)
     if case == "one_large_graph_tree":
@@ -37,5 +38,5 @@ def _random_graphs(sizes: np.ndarray, n_edges: int, n_features: int) -> dict[str
     targets = np.bincount(edges[:, 0], features[edges[:, 1], 0], len(features)) + features[:, 1]
     if len(sizes) > 1:
         targets = np.add.reduceat(targets, starts) / sizes
-    found = {"edges": edges, "features": features, "sizes": sizes}
-    return found | {"targets": targets.astype(np.float32), "per_vertex": np.array(len(sizes) == 1)}
+    graphs = {"edges": edges, "features": features, "sizes": sizes}
+    return graphs | {"targets": targets.astype(np.float32), "per_vertex": np.array(len(sizes) == 1)}

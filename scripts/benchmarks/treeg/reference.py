@@ -10,6 +10,7 @@ vars(np)["NAN"] = np.nan  # their code predates NumPy 2
 
 
 def prepare(case: str, data: dict[str, np.ndarray]) -> Callable[[], object]:
+    """Returns the work to time."""
     features, targets = data["features"].astype(float), data["targets"].astype(float)
     cells = np.ones(len(data["edges"])), tuple(data["edges"].T)
     adjacency = scipy.sparse.csr_matrix(cells, shape=(len(features), len(features)))

@@ -1,4 +1,4 @@
-"""tabtree's own scores, computed on the host in float64.
+"""The built-in scores, computed on the host in float64.
 
 They run after every epoch, where scikit-learn's input checks would cost more than a small model's
 training. The tests hold them equal to scikit-learn's.
@@ -11,15 +11,15 @@ from tabtree.errors import InputError
 BUILTIN_METRICS = ("loss", "accuracy", "auc", "r2", "rmse")
 LOWER_IS_BETTER = frozenset({"loss", "rmse"})
 CUSTOM_LOSS = "custom_loss"  # the score by the setting `loss`; "loss" stays the task's usual one
-_SMALLEST_PROBABILITY = 1e-15
+_MIN_PROBABILITY = 1e-15
 
 
 class UnsuitableMetricError(InputError):
-    """The metric exists, but not for this task or these rows."""
+    """Says that a metric exists, but not for this task or these rows."""
 
 
 def mean_scores(per_output: list[dict[str, float]]) -> dict[str, float]:
-    """Each score's mean over the outputs for which it is defined."""
+    """Returns each score's mean over the outputs for which it is defined."""
     names = dict.fromkeys(name for scores in per_output for name in scores)
     return {n: float(np.mean([s[n] for s in per_output if n in s])) for n in names}
 
@@ -27,10 +27,11 @@ def mean_scores(per_output: list[dict[str, float]]) -> dict[str, float]:
 def class_scores(
     probabilities: np.ndarray, classes: np.ndarray, weights: np.ndarray
 ) -> dict[str, float]:
+    """Returns "accuracy", the log "loss" and, if there are rows of both of two classes, "auc"."""
     n_rows, n_classes = probabilities.shape
     # A class that training never saw has the code n_classes, and so the probability 0.
     of_true_class = np.pad(probabilities, ((0, 0), (0, 1)))[np.arange(n_rows), classes]
-    losses = -np.log(np.maximum(of_true_class, _SMALLEST_PROBABILITY))
+    losses = -np.log(np.maximum(of_true_class, _MIN_PROBABILITY))
     scores = {
         "accuracy": float(np.average(probabilities.argmax(axis=1) == classes, weights=weights)),
         "loss": float(np.average(losses, weights=weights)),
@@ -42,7 +43,7 @@ def class_scores(
 
 
 def _auc(values: np.ndarray, positive: np.ndarray, negative: np.ndarray) -> float:
-    """The chance that a positive row outranks a negative one. A tie counts one half."""
+    """Returns the probability that a positive row outranks a negative one. A tie counts half."""
     _, ranks = np.unique(values, return_inverse=True)
     positive, negative = np.bincount(ranks, positive), np.bincount(ranks, negative)
     below = np.cumsum(negative) - negative / 2
@@ -52,6 +53,7 @@ def _auc(values: np.ndarray, positive: np.ndarray, negative: np.ndarray) -> floa
 def regression_scores(
     predicted: np.ndarray, targets: np.ndarray, weights: np.ndarray, spread: float
 ) -> dict[str, float]:
+    """Returns "r2" if the targets vary, "rmse" times `spread`, and the squared error as "loss"."""
     targets = targets.astype(np.float64)
     error = float(np.average((predicted - targets) ** 2, weights=weights))
     scores = {"rmse": error**0.5 * spread, "loss": error}
@@ -64,7 +66,10 @@ def regression_scores(
 
 
 def as_cost(scores: dict[str, float], monitor: str) -> float:
-    """The monitored score, signed so that lower is better. A tie goes to the lower loss."""
+    """Returns the monitored score, signed so that lower is better. A tie goes to the lower loss.
+
+    The loss is the one that is trained: the user's, if the scores include it.
+    """
     if monitor not in scores:
         raise InputError(
             f"The setting 'monitor' is {monitor!r}, which is not defined on these validation "

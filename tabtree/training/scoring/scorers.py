@@ -1,4 +1,4 @@
-"""scikit-learn's scorers, on outputs that are already computed. Higher is always better."""
+"""Applies scikit-learn's scorers to outputs that are already computed. Higher is always better."""
 
 import warnings
 from collections.abc import Callable
@@ -17,7 +17,7 @@ _SCORER = type(get_scorer("accuracy"))
 
 
 class _Probabilities(ClassifierMixin, BaseEstimator):
-    """An estimator whose rows are its own outputs, since a scorer asks an estimator for them."""
+    """Predicts the probabilities that it is given, since a scorer asks an estimator for them."""
 
     def __init__(self, n_classes: int) -> None:
         self.n_classes, self.classes_ = n_classes, np.arange(n_classes)
@@ -35,12 +35,15 @@ class _Values(RegressorMixin, BaseEstimator):
 
 
 def is_scorer(name: str) -> bool:
+    """Returns whether `name` is one of scikit-learn's scorers, and no built-in score."""
     return name not in BUILTIN_METRICS and name in get_scorer_names()
 
 
 def find_scorer(name: str) -> Callable[..., float]:
-    found = find("metric", name, {own: own for own in (*BUILTIN_METRICS, *get_scorer_names())})
-    scorer = get_scorer(found) if isinstance(found, str) else found
+    """Returns the scorer of this short or dotted name."""
+    short_names = (*BUILTIN_METRICS, *get_scorer_names())
+    target = find("metric", name, dict(zip(short_names, short_names, strict=True)))
+    scorer = get_scorer(target) if isinstance(target, str) else target
     if not isinstance(scorer, _SCORER):
         raise InputError(
             f"The metric {name!r} is not a scorer. Wrap it in scikit-learn's `make_scorer`, which "
@@ -50,7 +53,15 @@ def find_scorer(name: str) -> Callable[..., float]:
 
 
 def apply_scorer(name: str, task: Task, rows: Column, centre: float, spread: float) -> float:
-    """Classes are their numbers, and values are in the user's units. NaN if it is undefined."""
+    """Returns a scorer's value, or NaN if it is undefined on these rows.
+
+    Args:
+        name: The scorer's short or dotted name.
+        task: The kind of target. The scorer sees classes as their numbers.
+        rows: The outputs, targets and weights.
+        centre: With `spread`, takes standardised values to the user's units for the scorer.
+        spread: See `centre`.
+    """
     try:
         with warnings.catch_warnings(action="ignore"):  # as of a class that is never predicted
             return _BY_TASK[task.kind](name, rows, centre, spread)
@@ -61,30 +72,38 @@ def apply_scorer(name: str, task: Task, rows: Column, centre: float, spread: flo
         raise UnsuitableMetricError(message) from error
 
 
-def _call(name: str, estimator: Any, outputs: Any, targets: Any, weights: np.ndarray) -> float:
+def _call(
+    name: str,
+    estimator: BaseEstimator,
+    outputs: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+) -> float:
     weighted = {"sample_weight": weights} if np.ptp(weights) else {}  # not all scorers take them
     return float(find_scorer(name)(estimator, outputs, targets, **weighted))
 
 
 def _of_classes(name: str, rows: Column, *_: float) -> float:
-    return _call(name, _Probabilities(rows[0].shape[1]), *(part[rows[1] >= 0] for part in rows))
+    outputs, targets, weights = rows
+    known, estimator = targets >= 0, _Probabilities(outputs.shape[1])
+    return _call(name, estimator, outputs[known], targets[known], weights[known])
 
 
 def _of_values(name: str, rows: Column, centre: float, spread: float) -> float:
-    """The mean over the outputs."""
+    """Returns the mean over the outputs."""
     outputs, targets = (np.asarray(spread, float) * values + centre for values in rows[:2])
     columns = known_columns(outputs, targets, rows[2])
-    return float(np.mean([_call(name, _Values(), *own) for own in columns]))
+    return float(np.mean([_call(name, _Values(), *column) for column in columns]))
 
 
 def _of_labels(name: str, rows: Column, *units: float) -> float:
-    """Label by label, since each has its own gaps: their mean, or with "_micro" all as one."""
+    """Returns the mean over labels, each on its known rows, or with "_micro" scores all as one."""
     base, _, average = name.rpartition("_")
     if not is_scorer(name) or average not in ("macro", "micro", "samples", "weighted"):
         base, average = name, "macro"
     if average not in ("macro", "micro"):
         raise ValueError(f"over several labels, use {base}_macro or {base}_micro.")
-    labels: Any = [two_classes(*own) for own in known_columns(*rows)]
+    labels: Any = [two_classes(*column) for column in known_columns(*rows)]
     if average == "micro":
         labels = [tuple(map(np.concatenate, zip(*labels, strict=True)))]
     return float(np.nanmean([_of_classes(base, label) for label in labels]))

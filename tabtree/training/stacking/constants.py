@@ -1,4 +1,4 @@
-"""Turning a program's float constants into data, so that runs which differ in them share it.
+"""Turns a program's float constants into data, so that runs which differ in them share it.
 
 Dropout rates and momenta are such constants: fields of a module, or an optimiser's options.
 """
@@ -17,32 +17,37 @@ from tabtree.training.objective import Objective
 from tabtree.training.optimisers import Optimiser
 from tabtree.training.steps import Program
 
-Path = tuple[str, ...]
+FieldPath = tuple[str, ...]  # such as ("objective", "network", "dropout")
 
 
-def floats_in(value: Any) -> dict[Path, float]:
+def floats_in(value: Any) -> dict[FieldPath, float]:
+    """Returns the floats among the fields of a program or of one of its parts, at any depth."""
     if isinstance(value, float):
         return {(): value}
-    own = ((name, floats_in(part)) for name, part in _parts(value).items())
-    return {(name, *path): number for name, found in own for path, number in found.items()}
+    return {
+        (name, *path): number
+        for name, part in _parts(value).items()
+        for path, number in floats_in(part).items()
+    }
 
 
-def without_floats(value: Any) -> Any:
-    """Equal for programs that differ only in their floats."""
+def without_floats(value: Any) -> object:
+    """Returns a key that is equal for programs that differ only in their floats."""
     if isinstance(value, float):
         return float
     parts = tuple((name, without_floats(part)) for name, part in _parts(value).items())
     return (type(value), parts) if parts else value
 
 
-def with_floats(value: Any, floats: Mapping[Path, Any]) -> Any:
+def with_floats(value: Any, floats: Mapping[FieldPath, float | jax.Array]) -> Any:
+    """Returns a copy of a program or of one of its parts, with these floats replaced."""
     if not floats or () in floats:
         return floats.get((), value)
-    changed = {
-        name: with_floats(part, own)
-        for name, part in _parts(value).items()
-        if (own := {path[1:]: new for path, new in floats.items() if path[0] == name})
-    }
+    changed = {}
+    for name, part in _parts(value).items():
+        floats_of_part = {path[1:]: new for path, new in floats.items() if path[0] == name}
+        if floats_of_part:
+            changed[name] = with_floats(part, floats_of_part)
     if isinstance(value, FrozenDict):
         return FrozenDict(value | changed)
     replace: Any = nn.Module.clone if isinstance(value, nn.Module) else dataclasses.replace
@@ -60,7 +65,7 @@ def _parts(value: Any) -> dict[str, Any]:
 
 
 def traced_dropout() -> contextlib.AbstractContextManager:
-    """Within it, `nn.Dropout` takes a traced rate, and draws the mask that it would otherwise."""
+    """Returns a context in which `nn.Dropout` takes a traced rate, and draws its usual mask."""
 
     def intercept(method: Any, arguments: tuple, options: dict, context: Any) -> Any:
         layer = context.module
@@ -73,12 +78,16 @@ def traced_dropout() -> contextlib.AbstractContextManager:
 
 
 def _dropout(
-    layer: nn.Dropout, inputs: jax.Array, deterministic: bool | None = None, rng: Any = None
+    layer: nn.Dropout,
+    inputs: jax.Array,
+    deterministic: bool | None = None,
+    rng: jax.Array | None = None,
 ) -> jax.Array:
     if nn.merge_param("deterministic", layer.deterministic, deterministic):
         return inputs
     shared = {axis % inputs.ndim for axis in layer.broadcast_dims}
     shape = [1 if axis in shared else size for axis, size in enumerate(inputs.shape)]
-    key, kept = layer.make_rng(layer.rng_collection) if rng is None else rng, 1 - layer.rate
-    scale = jnp.where(jax.random.bernoulli(key, kept, shape), 1 / kept, 0)
+    key = layer.make_rng(layer.rng_collection) if rng is None else rng
+    keep_prob = 1 - layer.rate
+    scale = jnp.where(jax.random.bernoulli(key, keep_prob, shape), 1 / keep_prob, 0)
     return inputs * scale.astype(inputs.dtype)

@@ -1,95 +1,99 @@
-"""Which runs can share a stack."""
+"""Decides which runs can train in one stack."""
 
 import dataclasses
 import inspect
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from typing import Any
 
 import jax
 import numpy as np
 
+from tabtree._utils.types import PyTree
 from tabtree.training.input_pipeline import outputs_of_table
-from tabtree.training.stacking.batched_runs import with_traced_floats
-from tabtree.training.stacking.constants import Path, floats_in, without_floats
+from tabtree.training.stacking.batched_runs import call_with_floats
+from tabtree.training.stacking.constants import FieldPath, floats_in, without_floats
 from tabtree.training.state import RunState
 from tabtree.training.steps import Program, run_steps, start_epoch
 
-_may_vary: dict[tuple[Hashable, Path], bool] = {}
+_traceable: dict[tuple[Hashable, FieldPath], bool] = {}  # by a run's signature and a float's path
 
 
-def stacked_program(trainee: RunState) -> Program:
-    """Its program among others: the one that ignores padding, if it has one."""
-    program = trainee.program
+def stacked_program(run: RunState) -> Program:
+    """Returns the run's program for use in a stack: the one that ignores padding, if it has one."""
+    program = run.program
     padded = program.objective.for_padding() if program.optimiser.is_elementwise else None
     return program if padded is None else dataclasses.replace(program, objective=padded)
 
 
-def companions(trainees: Sequence[RunState]) -> list[RunState]:
-    """The first, and those that can train in one program with it."""
-    if len(trainees) == 1:
-        return list(trainees)
-    first, shape = trainees[0], shape_of(trainees[0])
-    floats = floats_in(stacked_program(first))
+def matching_first(runs: Sequence[RunState]) -> list[RunState]:
+    """Returns the first run, and the others that can train in one program with it."""
+    if len(runs) == 1:
+        return list(runs)
+    first = runs[0]
+    first_signature, first_floats = signature(first), floats_in(stacked_program(first))
 
     def matches(other: RunState) -> bool:
-        own = floats_in(stacked_program(other)).items()
-        return shape_of(other) == shape and all(
-            value == floats[path] or _can_be_data(first, path) for path, value in own
+        return signature(other) == first_signature and all(
+            value == first_floats[path] or _can_trace_float(first, path)
+            for path, value in floats_in(stacked_program(other)).items()
         )
 
-    return list(filter(matches, trainees))
+    return list(filter(matches, runs))
 
 
-def shape_of(trainee: RunState) -> Hashable:
-    """All that runs of a stack must have in common, but for floats."""
-    program, validation = stacked_program(trainee), trainee.problem.validation
-    is_padded = program is not trainee.program
+def signature(run: RunState) -> Hashable:
+    """Returns all that the runs of a stack must have in common, but for floats."""
+    program, validation = stacked_program(run), run.problem.validation
+    is_padded = program is not run.program  # then only the arrays' ranks must agree
 
-    def outline(tree: Any, of_shape: Callable[[tuple], Hashable]) -> tuple:
+    def describe(tree: PyTree, part_of_shape: Callable[[tuple], Hashable]) -> tuple:
         leaves, structure = jax.tree.flatten(tree)
-        shapes = (of_shape(np.shape(leaf)) for leaf in leaves)
+        shapes = (part_of_shape(np.shape(leaf)) for leaf in leaves)
         return structure, *shapes, *(getattr(leaf, "dtype", type(leaf)) for leaf in leaves)
 
-    rows = trainee.batches.rows, validation and validation.inputs, trainee.places
+    rows = run.batches.rows, validation and validation.inputs, run.start_epoch_rows
     return (
         without_floats(program),
-        outline(trainee.fetch()[:2], len if is_padded else tuple),
-        outline(rows, lambda shape: shape[1:]),
-        trainee.batches.size,
-        trainee.batches.fit_the_device,
-        trainee.validation_fits_device,
+        describe(run.arrays_on_host(), len if is_padded else tuple),
+        describe(rows, lambda shape: shape[1:]),
+        run.batches.size,
+        run.batches.fits_device,
+        run.validation_fits_device,
     )
 
 
-def example_calls(trainee: RunState) -> list[tuple[Callable, tuple]]:
-    """What an epoch calls on the device, with arguments of one run's shapes after the program."""
+def example_calls(run: RunState) -> list[tuple[Callable, tuple]]:
+    """Returns the functions that an epoch calls on the device, for tracing.
 
-    def with_rows(leading: tuple[int, ...], tree: Any) -> Any:
-        return jax.tree.map(lambda a: jax.ShapeDtypeStruct((*leading, *a.shape[1:]), a.dtype), tree)
+    Each comes with the arguments that follow its program, in the shapes of a single run.
+    """
 
-    learner, batches = trainee.fetch().learner, trainee.batches
-    data, steps = with_rows((batches.size,), batches.rows), with_rows((1,), trainee.next_steps())
+    def with_first_axes(sizes: tuple[int, ...], tree: PyTree) -> PyTree:
+        return jax.tree.map(lambda a: jax.ShapeDtypeStruct((*sizes, *a.shape[1:]), a.dtype), tree)
+
+    state, validation = run.arrays_on_host().train_state, run.problem.validation
+    data = with_first_axes((run.batches.size,), run.batches.rows)
+    steps = with_first_axes((1,), run.next_steps())
     calls: list[tuple[Callable, tuple]] = [
-        (run_steps, (data, learner, steps, np.uint32(0), np.float32(0)))
+        (run_steps, (data, state, steps, np.uint32(0), np.float32(0)))
     ]
-    if (validation := trainee.problem.validation) is not None:
-        chunk = with_rows((1, trainee.program.objective.chunk_rows), validation.inputs)
-        calls.append((outputs_of_table, (chunk, learner.variables, np.int32(0))))
-    if trainee.places is not None:
-        calls.append((start_epoch, (data, learner.variables, trainee.places, np.int32(1))))
+    if validation is not None:
+        chunk = with_first_axes((1, run.program.objective.chunk_rows), validation.inputs)
+        calls.append((outputs_of_table, (chunk, state.variables, np.int32(0))))
+    if run.start_epoch_rows is not None:
+        calls.append((start_epoch, (data, state.variables, run.start_epoch_rows, np.int32(1))))
     return [(inspect.unwrap(function), arguments) for function, arguments in calls]
 
 
-def _can_be_data(trainee: RunState, path: Path) -> bool:
-    """Not if Python code reads that float, as in `if self.rate > 0`."""
-    program = stacked_program(trainee)
-    if (key := (shape_of(trainee), path)) not in _may_vary:
+def _can_trace_float(run: RunState, path: FieldPath) -> bool:
+    """Returns false if Python code reads that float of the program, as in `if self.rate > 0`."""
+    key = signature(run), path
+    if key not in _traceable:
         try:
-            for function, (shared, *own) in example_calls(trainee):
-                traced = partial(with_traced_floats, function, program)
-                jax.eval_shape(traced, shared, {path: np.float32(0)}, *own)
-            _may_vary[key] = True
+            for function, (shared, *arguments) in example_calls(run):
+                traced = partial(call_with_floats, function, stacked_program(run))
+                jax.eval_shape(traced, shared, {path: np.float32(0)}, *arguments)
+            _traceable[key] = True
         except Exception:  # an error of any other cause comes up again in training
-            _may_vary[key] = False
-    return _may_vary[key]
+            _traceable[key] = False
+    return _traceable[key]

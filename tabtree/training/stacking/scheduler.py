@@ -1,6 +1,6 @@
-"""Letting a fit wait inside `train`, so that several can be trained at once.
+"""Lets a fit pause inside `train`, so that several can be trained at once.
 
-A model's `fit` is plain code that calls `train`, perhaps many times. Under `stacked` each runs as a
+A model's `fit` is plain code that calls `train`, perhaps many times. Under `stacked` each fit is a
 greenlet: a call that can pause. Only one ever runs at a time, and all in one thread.
 """
 
@@ -16,46 +16,75 @@ from tabtree.training.state import RunState
 
 
 class Fit(greenlet.greenlet):
-    def __init__(self, work: Callable[[], Any]) -> None:
-        super().__init__(work)
+    """Runs one function that trains, and pauses it at each call of `train`.
+
+    Attributes:
+        waiting_run: The run that must end before the function can go on.
+        single_stack: The `Stack` of that run alone, while it trains in a thread.
+        result: What the function returned.
+        error: What it raised instead.
+        jax_settings: The settings that were in force where it paused.
+        seconds: The time of its own code, and its share of the time of its stacks.
+        largest_stack: The number of runs in the largest stack that it has trained in.
+    """
+
+    waiting_run: RunState
+
+    def __init__(self, function: Callable[[], Any]) -> None:
+        super().__init__(function)
         self.gr_context = contextvars.copy_context()
         self.jax_settings = JaxSettings.current()
-        self.trainee: Any = None  # what it is waiting for
-        self.own_stack: Any = None  # of that trainee alone, while it trains in a thread
+        self.single_stack: Any = None
         self.result: Any = None
         self.error: Exception | None = None
-        self.seconds = 0.0  # of its own turns, and its share of the stacks' epochs
+        self.seconds = 0.0
         self.largest_stack = 1
-        self._resumed: float | None = None
+        self._resumed_at: float | None = None
 
-    def go_on(self) -> None:
-        """Until it needs training again, or ends."""
-        self.trainee, self.own_stack, self._resumed = None, None, time.monotonic()
+    @property
+    def is_waiting(self) -> bool:
+        """Whether the function has started, and has neither returned nor failed."""
+        return bool(self)
+
+    def resume(self) -> None:
+        """Runs the function until it next calls `train`, or ends."""
+        self._resumed_at = time.monotonic()
         try:
             with self.jax_settings.applied():
                 self.result = self.switch()
                 self.jax_settings = JaxSettings.current()
-        except Exception as error:  # it fails alone
+        except Exception as error:  # the other fits go on
             self.error = error
-        self.seconds, self._resumed = self.clock(), None
+        self.seconds, self._resumed_at = self.clock(), None
+
+    def cancel(self) -> None:
+        """Unwinds the function if it is waiting, so that it closes what it has open."""
+        if self.is_waiting:
+            with self.jax_settings.applied():
+                self.throw()
 
     def clock(self) -> float:
-        return self.seconds + (0 if self._resumed is None else time.monotonic() - self._resumed)
+        """Returns the seconds spent on this fit so far."""
+        if self._resumed_at is None:
+            return self.seconds
+        return self.seconds + time.monotonic() - self._resumed_at
 
 
-def offer(trainee: RunState) -> None:
-    """Under `stacked`, waits until the trainee has ended. Otherwise it does nothing."""
-    if isinstance(fit := greenlet.getcurrent(), Fit) and fit.parent is not None:
-        fit.trainee = trainee
+def wait_if_stacked(run: RunState) -> None:
+    """Pauses until the run has ended, if the caller is under `stacked`. If not, does nothing."""
+    fit = greenlet.getcurrent()
+    if isinstance(fit, Fit) and fit.parent is not None:
+        fit.waiting_run = run
         fit.parent.switch()
+        del fit.waiting_run  # its arrays can now be freed
 
 
 def largest_stack() -> int:
-    """Of those in which the calling fit has trained."""
+    """Returns the size of the largest stack in which the calling fit has trained."""
     return getattr(greenlet.getcurrent(), "largest_stack", 1)
 
 
 def training_clock() -> Callable[[], float]:
-    """Counts the seconds spent on the calling fit, and not those spent on its neighbours."""
+    """Returns a clock of the seconds spent on the calling fit, and not on others of its stack."""
     fit = greenlet.getcurrent()
     return fit.clock if isinstance(fit, Fit) else time.monotonic

@@ -1,4 +1,4 @@
-"""Training several fits in one program."""
+"""Trains several fits in one program."""
 
 import time
 from collections import deque
@@ -10,7 +10,7 @@ import jax
 from tabtree.errors import InputError
 from tabtree.training.loop import Stack
 from tabtree.training.stacking import threads
-from tabtree.training.stacking.matching import companions
+from tabtree.training.stacking.matching import matching_first
 from tabtree.training.stacking.scheduler import Fit
 from tabtree.training.stacking.stack_size import automatic_size
 
@@ -18,97 +18,126 @@ from tabtree.training.stacking.stack_size import automatic_size
 def stacked(
     fits: Iterable[Callable[[], Any]], size: int | None = None, return_errors: bool = False
 ) -> list[Any]:
-    """What `[fit() for fit in fits]` gives, with up to `size` of them trained in one program.
+    """Returns what `[fit() for fit in fits]` would, with several fits trained in one program.
 
-    A fit is any call that trains, such as `partial(estimator.fit, X, y)`. Each gives what it would
-    alone, up to rounding. Those of one shape share a program, so list them next to each other. By
-    default `size` follows the device's memory, and on a CPU each core trains one.
+    Each fit gives what it would alone, up to rounding, and one that fails stops no other. Each
+    keeps the `with` settings of JAX that it is under. `jax.config.update` belongs before this call:
+    within a fit, it does not change such a setting until all fits have ended.
 
-    One that fails stops no other. Its error is raised at the end, or with `return_errors` takes the
-    place of its result.
+    Args:
+        fits: Functions without arguments that train, such as `partial(estimator.fit, X, y)`. Those
+            of one shape share a program, so list them next to each other.
+        size: The greatest number of fits that train at once. By default it follows the device's
+            memory, and on a CPU each core trains one.
+        return_errors: Whether a fit's error takes the place of its result. If not, the first error
+            is raised once all fits have ended.
+
+    Returns:
+        The result of each fit, in their order.
+
+    Example:
+        >>> from functools import partial
+        >>> import tabtree
+        >>> X, y = [[0.0], [1.0], [2.0], [3.0]] * 10, [0, 0, 1, 1] * 10
+        >>> models = [tabtree.LCNClassifier(depth=2, epochs=2, random_state=s) for s in (0, 1)]
+        >>> tabtree.stacked([partial(model.fit, X, y) for model in models]) == models
+        True
     """
     if size is not None and not (isinstance(size, int) and size >= 1):
         raise InputError(f"A stack's size must be a whole number from 1, not {size!r}.")
-    works = list(fits)
-    for work in works:
-        if not callable(work):
+    functions = list(fits)
+    for function in functions:
+        if not callable(function):
             raise InputError(
                 "A fit must be a function that is yet to be called, such as "
-                f"partial(model.fit, X, y); not this {type(work).__name__}."
+                f"partial(model.fit, X, y); not this {type(function).__name__}."
             )
     in_threads = size is None and threads.suit_the_devices()
-    size = threads.n_cores() if in_threads else size
-    return _results(works, size, in_threads, return_errors)
+    if in_threads:
+        size = threads.n_cores()
+    return _results(functions, size, in_threads, return_errors)
 
 
-def in_step(works: list[Callable[[], Any]]) -> list[Any]:
-    """As `stacked`, but all go through their epochs together, as far as a device holds them."""
+def in_step(fits: list[Callable[[], Any]]) -> list[Any]:
+    """Does what `stacked` does, but all fits go through each epoch together, as memory allows.
+
+    A bag's models train so, and can then be logged and stopped as one.
+    """
     in_threads = threads.suit_the_devices()
-    return _results(works, len(works) if in_threads else None, in_threads, False)
+    return _results(fits, len(fits) if in_threads else None, in_threads, return_errors=False)
 
 
 def _results(
-    works: list[Callable[[], Any]], size: int | None, in_threads: bool, return_errors: bool
+    functions: list[Callable[[], Any]], size: int | None, in_threads: bool, return_errors: bool
 ) -> list[Any]:
-    everything = list(map(Fit, works))
+    fits = list(map(Fit, functions))
     try:
-        _take_turns(everything, 1 if jax.process_count() > 1 else size, in_threads)
+        _run_all(fits, 1 if jax.process_count() > 1 else size, in_threads)
     finally:
-        for fit in reversed(everything):
-            if fit:  # it was interrupted while it waited, and must close what it has open
-                with fit.jax_settings.applied():
-                    fit.throw()
-    for fit in everything:
+        for fit in reversed(fits):
+            fit.cancel()  # after an interruption
+    for fit in fits:
         if fit.error is not None and not return_errors:
             raise fit.error
-    return [fit.result if fit.error is None else fit.error for fit in everything]
+    return [fit.result if fit.error is None else fit.error for fit in fits]
 
 
-def _take_turns(fits: list[Fit], size: int | None, in_threads: bool) -> None:
-    unstarted, waiting = deque(fits), list[Fit]()
+def _run_all(fits: list[Fit], size: int | None, in_threads: bool) -> None:
+    """Starts fits until a stack's worth are waiting in `train`, trains those, and repeats."""
+    unstarted = deque(fits)
+    waiting: list[Fit] = []
     while unstarted or waiting:
-        while unstarted and not (waiting and len(waiting) >= (size or _size_for(waiting[0]))):
-            (fit := unstarted.popleft()).go_on()
-            waiting += [fit] if fit else []
-        if waiting and in_threads:
-            threads.train(waiting)
-        elif waiting:
-            alike = [fit.trainee for fit in waiting if fit.jax_settings == waiting[0].jax_settings]
-            with waiting[0].jax_settings.applied():
-                chosen = companions(alike)[: size or _size_for(waiting[0])]
-            together = [fit for fit in waiting if fit.trainee in chosen]
-            _train(together, is_wanted=bool(unstarted) or len(together) < len(waiting))
-        waiting = [fit for fit in waiting if fit]
+        if unstarted and (not waiting or len(waiting) < _size_for(waiting[0], size)):
+            waiting.append(unstarted.popleft())
+            waiting[-1].resume()
+        elif in_threads:
+            threads.train_until_one_ends(waiting)
+        else:
+            chosen = _next_stack(waiting, size)
+            _train_stack(chosen, others_wait=bool(unstarted) or len(chosen) < len(waiting))
+        waiting = [fit for fit in waiting if fit.is_waiting]
 
 
-def _size_for(fit: Fit) -> int:
+def _next_stack(waiting: list[Fit], size: int | None) -> list[Fit]:
+    """Returns the first fit, and as many others that match it as a stack holds."""
+    settings = waiting[0].jax_settings
+    with settings.applied():
+        runs = matching_first([fit.waiting_run for fit in waiting if fit.jax_settings == settings])
+    return [fit for fit in waiting if fit.waiting_run in runs][: _size_for(waiting[0], size)]
+
+
+def _size_for(fit: Fit, size: int | None) -> int:
+    if size is not None:
+        return size
     try:
         with fit.jax_settings.applied():
-            return automatic_size(fit.trainee)
+            return automatic_size(fit.waiting_run)
     except Exception:  # its program is at fault, and training will say how
         return 1
 
 
-def _train(fits: list[Fit], is_wanted: bool) -> None:
-    """Until half have ended, if their lanes can then be filled or dropped with a gain.
+def _train_stack(fits: list[Fit], others_wait: bool) -> None:
+    """Trains the fits' runs in one stack, and resumes each fit when its run ends.
 
-    On an accelerator an idle lane costs less than compiling a smaller stack.
+    It returns early once half have ended, if others can take their places or a smaller stack is
+    quicker. On an accelerator an idle place costs less than compiling a smaller stack.
     """
-    fewest = len(fits) // 2 if is_wanted or jax.default_backend() == "cpu" else 0
-    running, stack = fits, None
-    while len(running) > fewest:
+    returns_early = others_wait or jax.default_backend() == "cpu"
+    n_left_over = len(fits) // 2 if returns_early else 0
+    active, stack = fits, None
+    while len(active) > n_left_over:
         started = time.monotonic()
         try:
-            with running[0].jax_settings.applied():
-                stack = stack or Stack([fit.trainee for fit in fits])
-                stack.epoch()
+            with active[0].jax_settings.applied():
+                stack = stack or Stack([fit.waiting_run for fit in fits])
+                stack.report(stack.train_epoch())
         except Exception as error:  # of the program that they share
-            for fit in running:
-                fit.trainee.error = error
-        for fit in running:
-            fit.seconds += (time.monotonic() - started) / len(running)
+            for fit in active:
+                fit.waiting_run.error = error
+        for fit in active:
+            fit.seconds += (time.monotonic() - started) / len(active)
             fit.largest_stack = max(fit.largest_stack, len(fits))
-        ended = [fit for fit in running if fit.trainee.has_ended]
-        running = [fit for fit in running if fit not in ended]
+        ended = [fit for fit in active if fit.waiting_run.has_ended]
+        active = [fit for fit in active if fit not in ended]
         for fit in ended:
-            fit.go_on()
+            fit.resume()
