@@ -1,26 +1,30 @@
 """`tabtree compare`."""
 
+from __future__ import annotations
+
 import argparse
 import collections
 import contextlib
 import math
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from tabtree._utils.files import MODEL_FILE, OutputKind, replacing, require_replaceable
 from tabtree.cli import process
 from tabtree.cli.file_options import add_file_options
 from tabtree.cli.printing import print_comparison
-from tabtree.cli.training_file import add_training_file, find_file, read_training_file
+from tabtree.cli.training_file import add_training_file, read_training_file
 from tabtree.errors import InputError
 
-_OF_CLASSES = ("accuracy", "auc", "average_precision", "f1", "log_loss", "loss")
-_OF_QUANTITIES = ("r2", "rmse", "mae")
+if TYPE_CHECKING:
+    from tabtree.data.files.for_fitting import TrainingData
+
 _FIGURE = OutputKind("a figure of `tabtree compare`", rb"\x89PNG.*tEXtSoftware\0tabtree compare")
 
 
-def register(commands: Any) -> None:
+def register(commands: argparse._SubParsersAction) -> None:
+    """Adds the command and its flags to the parser."""
     parser = commands.add_parser(
         "compare",
         help="cross-validate every model that suits your data",
@@ -32,7 +36,7 @@ def register(commands: Any) -> None:
     add("--time", metavar="SECONDS", type=float, default=math.inf, help="for all fits together")
     add("--folds", metavar="N", type=int, default=5, help="default 5")
     add("--models", metavar="NAME", nargs="+", default=[], help="default: all that suit the data")
-    add("--metric", help="to rank by, also one of scikit-learn's; default accuracy or r2")
+    add("--metric", help="to rank by, also one of scikit-learn's; default log_loss or r2")
     add("--figure", metavar="PNG", type=Path, default="comparison.png", help="default %(default)s")
     add("--out", metavar="MODEL", type=Path, help="fit the best on all rows, and save it here")
     add(
@@ -47,7 +51,7 @@ def register(commands: Any) -> None:
 
 
 def execute(options: argparse.Namespace) -> None:
-    find_file(options)
+    """Cross-validates the models, prints and draws their ranking, and may save the best."""
     if options.folds < 2 or not options.time > 0:
         raise InputError("--folds must be at least 2, and --time above 0.")
     if options.figure.suffix.lower() != ".png":
@@ -82,10 +86,10 @@ def execute(options: argparse.Namespace) -> None:
         table = summary.summarise(results.trials, metric)
         best = table.index[0]
         n_done = len(results.trials[best])
-        in_time = f"the first {n_done} of " * (n_done < len(folds))
-        print(f"\nMean ± deviation over {in_time}{len(folds)} folds:")
+        which = f"the first {n_done} of {len(folds)}" if n_done < len(folds) else len(folds)
+        print(f"\nMean ± deviation over {which} folds:")
         print_comparison(table, metric)
-        print(reasons, end="\n" * bool(reasons), flush=True)
+        print(reasons, end="\n" if reasons else "", flush=True)
         if folder:
             print(f"Wrote {folder.write_table(table.assign(folds=n_done))}", file=sys.stderr)
         with replacing(options.figure) as temporary:
@@ -100,19 +104,22 @@ def execute(options: argparse.Namespace) -> None:
             print(f"Saved {best}, fitted on all rows, as {options.out}", file=sys.stderr)
 
 
-def _choose_metric(metric: str | None, loaded: Any, n_folds: int) -> str:
+def _choose_metric(metric: str | None, loaded: TrainingData, n_folds: int) -> str:
+    """Classifiers rank by log loss: accuracy cannot tell them apart where one class is rare."""
+    from tabtree.core.scores import ALL_SCORES, CLASSIFICATION_SCORES, REGRESSION_SCORES
+    from tabtree.training.scoring.scorers import find_scorer
     from tabtree.training.tasks import TASKS
 
-    is_of_classes = TASKS[loaded.task].gives_probabilities
-    known = _OF_CLASSES if is_of_classes else _OF_QUANTITIES
-    if metric not in (None, *_OF_CLASSES, *_OF_QUANTITIES):
-        from tabtree.training.scoring.scorers import find_scorer
-
-        find_scorer(str(metric))
-    elif metric not in (None, *known):
-        raise InputError(f"For {loaded.task}, --metric is one of: {', '.join(known)}, or a scorer.")
+    is_classifier = TASKS[loaded.task].gives_probabilities
+    if metric is None or (metric == "loss" and is_classifier):
+        return "log_loss" if is_classifier else "r2"
+    names = CLASSIFICATION_SCORES if is_classifier else REGRESSION_SCORES
+    if metric not in ALL_SCORES:
+        find_scorer(metric)
+    elif metric not in names:
+        raise InputError(f"For {loaded.task}, --metric is one of: {', '.join(names)}, or a scorer.")
     if metric == "auc" and loaded.task == "classification":
         counts = collections.Counter(loaded.targets.tolist())
         if sum(count >= n_folds for count in counts.values()) < 2:
             raise InputError(f"--metric auc needs two classes, each with {n_folds} rows or more.")
-    return "log_loss" if metric == "loss" else metric or known[0]
+    return metric

@@ -4,29 +4,26 @@ import argparse
 import dataclasses
 import sys
 from pathlib import Path
-from typing import Any
 
 from tabtree._utils.files import MODEL_FILE, require_replaceable
 from tabtree.cli import process
 from tabtree.cli.file_options import add_file_options, source_of
 from tabtree.cli.printing import print_scores
-from tabtree.cli.training_file import add_training_file, choices_of, find_file, read_training_file
+from tabtree.cli.training_file import (
+    add_training_file,
+    choices_of,
+    read_training_file,
+)
 from tabtree.cli.values import parse_pairs
 from tabtree.errors import InputError
 
-# By whether there are groups, and an order.
-_HELD_OUT = {
-    (False, False): "held-out rows",
-    (True, False): "held-out rows, of groups that training did not see",
-    (False, True): "held-out rows, all later than those of training",
-}
 
-
-def register(commands: Any) -> None:
+def register(commands: argparse._SubParsersAction) -> None:
+    """Adds the command and its flags to the parser."""
     parser = commands.add_parser(
         "fit",
         help="fit a model to your own table, molecules or graphs",
-        description="Fits a model, scores it on held-out rows and saves it.",
+        description="Saves a model that has learned from all rows, and scores it on held-out ones.",
         allow_abbrev=False,
     )
     add_training_file(parser)
@@ -38,8 +35,14 @@ def register(commands: Any) -> None:
         help="dofen (the default for tables), lcn, elcn (for molecules), sbn, dndf, treeg, "
         "a baseline, or your own as in mylab.Net",
     )
-    add("--holdout", metavar="SHARE", type=float, default=0.2, help="kept for scoring; default 0.2")
-    add("--test", metavar="FILE", type=Path, help="score on this file, and train on all rows")
+    add(
+        "--holdout",
+        metavar="SHARE",
+        type=float,
+        help="of the rows, that a second fit is scored on; 0 skips it. Default: 0.2, or for a bag "
+        "on many rows its own folds",
+    )
+    add("--test", metavar="FILE", type=Path, help="score on this file instead")
     add("--set", metavar="NAME=VALUE", action="append", default=[], help="as in --set epochs=50")
     process.add_deterministic_flag(parser)
     add_file_options(parser)
@@ -47,9 +50,9 @@ def register(commands: Any) -> None:
 
 
 def execute(options: argparse.Namespace) -> None:
-    find_file(options)
+    """Fits, saves and scores a model."""
     settings = parse_pairs(options.set, "--set", "epochs=50")
-    if not 0 <= options.holdout < 1:
+    if options.holdout is not None and not 0 <= options.holdout < 1:
         raise InputError("--holdout must be from 0 to below 1.")
     if options.test is not None and options.edges is not None:
         raise InputError("--test takes no second table of edges. Hold out rows with --group.")
@@ -61,29 +64,25 @@ def execute(options: argparse.Namespace) -> None:
     from tabtree.workflows.fitting import choose
 
     process.cache_compilations()
-    choice = choose(loaded, options.model, settings, options.seed, verbose=True)
+    chosen = choose(loaded, options.model, settings, options.seed, verbose=True)
     if options.test is None:
-        verdict = scoring.on_held_out_rows(
-            choice, loaded, options.holdout, options.seed, options.out
-        )
-        place = _HELD_OUT[loaded.groups is not None, loaded.order is not None]
+        evaluation = scoring.fit_and_score(chosen, options.holdout, options.seed, options.out)
     else:
         source = source_of(options)
         reading = dataclasses.replace(source.options, skip_lines=())  # the other file's lines
         source = dataclasses.replace(source, path=options.test, options=reading)
-        labels = read_labels(source, choices_of(options), loaded)
-        verdict = scoring.on_file(choice, source, *labels, options.out)
-        place = f"rows of {options.test}"
-    if verdict is None:
+        rows, test = read_labels(source, choices_of(options), loaded)
+        evaluation = scoring.fit_and_score_on_file(chosen, source, rows, test, options.out)
+    if evaluation is None:
         print("\nNo rows were held out, so there is no score.")
     else:
-        print(f"\nOn {verdict.n_rows:,} {place}:")
-        print_scores(verdict.scores)
-        if not verdict.beats_baseline:
+        print(f"\nOn {evaluation.n_rows:,} {evaluation.rows}:")
+        print_scores(evaluation.scores)
+        if not evaluation.beats_baseline:
             sys.stdout.flush()
             print(
                 "warning: The model's loss is no better than the baseline's, which looks at no "
                 "column. Do not rely on its predictions.",
                 file=sys.stderr,
             )
-    print(f"Saved {options.out}", file=sys.stderr)
+    print(f"Saved {options.out}, fitted on all {len(loaded.targets):,} rows", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""The model file that `predict` and `explain` open."""
+"""The model file that `predict`, `explain` and `export` open."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 
 def add_saved_model(parser: argparse.ArgumentParser) -> None:
+    """Adds the argument MODEL, and `--import` for the code that it needs."""
     add = parser.add_argument
     add("model", metavar="MODEL", type=Path, help="a file from `tabtree fit`, `run` or `save`")
     add(
@@ -26,6 +27,7 @@ def add_saved_model(parser: argparse.ArgumentParser) -> None:
 
 
 def load_saved_model(options: argparse.Namespace) -> TrainedModel:
+    """Imports the modules that `--import` names, and opens the model file."""
     from tabtree.core.trained_model import TrainedModel
 
     for module in options.modules:

@@ -16,14 +16,18 @@ if TYPE_CHECKING:
 
 
 def add_training_file(parser: argparse.ArgumentParser) -> None:
+    """Adds the file to learn from, and the flags that give its columns their roles."""
     add = parser.add_argument
-    add("file", metavar="FILE", type=Path, nargs="?", help=FILE_HELP)
+    add("file", metavar="FILE", type=Path, help=FILE_HELP)
     add("--target", metavar="COLUMN", nargs="+", help="names, positions from 0, or 'last'")
     add("--task", choices=["classification", "regression"], help="default: by the target")
     add("--seed", metavar="N", type=int, default=0)
-    for flag, meaning in (("categorical", "categories"), ("numeric", "numbers"), ("ignore", "")):
-        text = f"to read as {meaning}" if meaning else "to leave out"
-        add(f"--{flag}", metavar="COLUMN", nargs="+", action="extend", default=[], help=text)
+    for flag, text in {
+        "--categorical": "to read as categories",
+        "--numeric": "to read as numbers",
+        "--ignore": "to leave out",
+    }.items():
+        add(flag, metavar="COLUMN", nargs="+", action="extend", default=[], help=text)
     add("--weight", metavar="COLUMN", help="how much each row counts, in training and in scores")
     add = parser.add_argument_group(
         "which rows are held out (by default, some at random)"
@@ -33,25 +37,18 @@ def add_training_file(parser: argparse.ArgumentParser) -> None:
     add("--scaffold", action="store_true", help="whole scaffolds of molecules")
 
 
-def find_file(options: argparse.Namespace) -> None:
-    """In `--target label data.csv`, argparse takes the file for a second target."""
-    if options.file is None:
-        if len(options.target or ()) < 2:
-            raise InputError("Name the FILE to learn from.")
-        options.file = Path(options.target.pop())
-
-
 def choices_of(options: argparse.Namespace) -> Choices:
+    """Returns what the flags say about the target and the other columns."""
     from tabtree.data.files.for_fitting import Choices
 
-    target, *more = options.target or [None]
+    target, *more_targets = options.target or [None]
     kinds = options.categorical, options.numeric, options.ignore
     roles = options.weight, options.group, options.order_by, options.scaffold
-    return Choices(target, options.task, *kinds, more, *roles)
+    return Choices(target, options.task, *kinds, more_targets, *roles)
 
 
 def read_training_file(options: argparse.Namespace) -> TrainingData:
-    """Prints what it inferred, for the user to check."""
+    """Reads the file, and prints what it took each column for, for the user to check."""
     if not 0 <= options.seed < 2**32:
         raise InputError("--seed must be from 0 to below 2³².")
 

@@ -9,7 +9,17 @@ from tabtree.training.tracking import Record, State, Tracker
 
 
 class BagTracker:
-    """Step k is recorded once every member has taken it or has ended, with the members' means."""
+    """Gives each model of a bag a tracker, and passes their progress on to one other tracker.
+
+    Step k is recorded once every member has taken it or has ended, with the members' means.
+
+    Args:
+        tracker: Sees the bag as one fit, and holds its checkpoint.
+        n_bags: The number of models.
+
+    Attributes:
+        members: The tracker for each model's `fit`.
+    """
 
     def __init__(self, tracker: Tracker, n_bags: int) -> None:
         self.tracker, self.members = tracker, [_Member(self) for _ in range(n_bags)]
@@ -17,34 +27,36 @@ class BagTracker:
         self._n_recorded = 0
 
     def begin(self, state: Any, total: int, unit: str) -> None:
-        """A checkpoint holds all members, whose states have the structure of the first's."""
+        """Resumes all members from any checkpoint. Their states have the structure of `state`."""
         if self._has_begun:
             return
-        self._has_begun, fresh = True, ([state] * len(self.members), self._progress())
-        if (found := self.tracker.begin(fresh, total, unit)) is not fresh:
+        self._has_begun = True
+        fresh = [state] * len(self.members), self._progress()
+        checkpoint = self.tracker.begin(fresh, total, unit)
+        if checkpoint is not fresh:
             self._n_recorded = len(self.tracker.history)
-            progress = json.loads(found[1].tobytes())
-            for member, own, saved in zip(self.members, found[0], progress, strict=True):
-                member.state, (member.history, member.has_ended) = own, saved
+            states, progress = checkpoint[0], json.loads(checkpoint[1].tobytes())
+            for member, saved_state, saved in zip(self.members, states, progress, strict=True):
+                member.state, (member.history, member.has_ended) = saved_state, saved
 
     def pass_on(self) -> None:
+        """Records each step that all members have now taken."""
         while not self.tracker.wants_to_stop:
-            number = self._n_recorded + 1
-            lengths = [len(own.history) for own in self.members]
-            if max(lengths) < number or any(
-                len(own.history) < number and not own.has_ended for own in self.members
-            ):
+            step = self._n_recorded + 1
+            n_steps = max(len(member.history) for member in self.members)
+            running = [member for member in self.members if not member.has_ended]
+            if step > n_steps or any(len(member.history) < step for member in running):
                 return
-            records = [own.history[:number][-1] for own in self.members]
-            (unit, _), *scores = records[0].items()
-            means = {n: float(np.mean([r[n] for r in records if n in r])) for n, _ in scores}
-            last = number == max(lengths) and all(own.has_ended for own in self.members)
-            state = [own.state for own in self.members], self._progress()
-            self._n_recorded = number
-            self.tracker.record({unit: number, **means}, state, last)
+            records = [member.history[:step][-1] for member in self.members]
+            unit, *names = records[0]
+            means = {n: float(np.mean([r[n] for r in records if n in r])) for n in names}
+            state = [member.state for member in self.members], self._progress()
+            self._n_recorded = step
+            self.tracker.record({unit: step, **means}, state, step == n_steps and not running)
 
     def _progress(self) -> np.ndarray:
-        text = json.dumps([(own.history, own.has_ended) for own in self.members])
+        """Returns the members' histories as the bytes of JSON, since a checkpoint holds arrays."""
+        text = json.dumps([(member.history, member.has_ended) for member in self.members])
         return np.frombuffer(text.encode(), np.uint8)
 
 

@@ -1,117 +1,96 @@
 """A bag: several models of one kind, which each hold out a fold of the rows.
 
 Each stops early on its own fold, and their outputs are averaged. Every row has then been predicted
-by a model that did not train on it, which is what a calibration needs.
+by a model that did not train on it, which is what calibration needs. `cross_fitting.py` fits them.
 
 The variables are {"bags": {"0": the first model's, "1": ...}}.
 """
 
 import dataclasses
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any
 
-import jax
 import numpy as np
 
-from tabtree.core.bag_tracker import BagTracker
-from tabtree.core.contract import Fitted, Model
+from tabtree.core.contract import ConfigT, Fitted, Model
 from tabtree.data import holdout
+from tabtree.data.encoding.layout import Encoded
 from tabtree.data.examples import Examples
 from tabtree.data.holdout import Fold
-from tabtree.errors import InputError
 from tabtree.training.batches import length_of
 from tabtree.training.config import ModelConfig, TrainConfig
-from tabtree.training.problem import Problem, Rows, Variables
+from tabtree.training.problem import Variables
 from tabtree.training.stacking import threads
-from tabtree.training.stacking.stacked_fits import in_step
-from tabtree.training.tracking import Tracker
 
-MIN_VALIDATION_ROWS = 3  # rows in each fold. With fewer, all rows train and are watched.
-_LATEST = 1 / 3  # of rows in time, the part that the folds share out
+MIN_FOLD_ROWS = 3  # with fewer, every model trains on all rows and watches those
+_LATEST_SHARE = 1 / 3  # of rows in time, the part that the folds share out
+_MIN_ROWS_FOR_THREADS = 1025
 
 
 def is_bag(config: ModelConfig) -> bool:
-    return isinstance(config, TrainConfig) and config.n_bags > 1
+    """Returns whether the settings ask for a bag of several models."""
+    return n_members(config) > 1
 
 
-def members_of(fitted: Fitted[Any]) -> list[Fitted[Any]]:
+def n_members(config: ModelConfig) -> int:
+    """Returns how many models the settings ask for."""
+    return config.n_bags if isinstance(config, TrainConfig) else 1
+
+
+def member_config(config: ConfigT) -> ConfigT:
+    """Returns the settings of each model of a bag. Of no bag, they are `config` itself."""
+    changes: dict[str, Any] = {"n_bags": 1, "calibrate": False}
+    return dataclasses.replace(config, **changes) if is_bag(config) else config
+
+
+def members_of(fitted: Fitted[ConfigT]) -> list[Fitted[ConfigT]]:
+    """Returns the models of a bag. Of no bag, it returns that one model."""
     if not is_bag(fitted.config):
         return [fitted]
-    config, own = _alone(fitted.config), fitted.variables["bags"]
+    config, by_number = member_config(fitted.config), fitted.variables["bags"]
     return [
-        dataclasses.replace(fitted, config=config, variables=own[str(n)]) for n in range(len(own))
+        dataclasses.replace(fitted, config=config, variables=by_number[str(number)])
+        for number in range(len(by_number))
     ]
 
 
 def joined(members: list[Variables]) -> Variables:
-    return {"bags": {str(number): own for number, own in enumerate(members)}}
+    """Returns the variables of a bag, from those of its models."""
+    return {"bags": {str(number): variables for number, variables in enumerate(members)}}
 
 
-def cuts_of(examples: Examples, n_bags: int, stratify: bool, seed: int) -> list[Fold]:
+def folds_of(examples: Examples, n_bags: int, stratify: bool, seed: int) -> list[Fold]:
+    """Returns the rows that each model of a bag trains on, and those that it holds out.
+
+    Args:
+        examples: The training rows, with any groups or order.
+        n_bags: The number of models. With fewer groups, several models hold out the same one.
+        stratify: Whether the targets are classes.
+        seed: Decides the folds.
+    """
     n_rows = len(examples.targets)
-    if examples.groups is not None:  # with few groups, several models hold out the same one
+    if examples.groups is not None:
         n_folds = min(n_bags, max(len(np.unique(examples.groups)), 2))
         return (holdout.folds(examples, n_folds, stratify, seed) * n_bags)[:n_bags]
     if n_rows > n_bags + 1:
-        cuts = holdout.folds(examples, n_bags, stratify, seed, _LATEST)
-        if examples.order is not None or min(len(held) for _, held in cuts) >= MIN_VALIDATION_ROWS:
-            return cuts
+        folds = holdout.folds(examples, n_bags, stratify, seed, _LATEST_SHARE)
+        if examples.order is not None or min(len(held) for _, held in folds) >= MIN_FOLD_ROWS:
+            return folds
     return [(np.arange(n_rows), np.arange(0))] * n_bags
 
 
-def fit(
-    model: Model,
-    fit_one: Callable[..., Variables],
-    config: Any,
-    problem: Problem,
-    cuts: list[Fold],
-    seed: int,
-    tracker: Tracker,
-) -> tuple[Variables, Rows | None]:
-    """The variables; and the held-out rows, with their outputs in the place of their inputs."""
-    config, whole = _alone(config), problem.train
-    seeds = np.random.SeedSequence(seed).generate_state(len(cuts)).tolist()
-    survey = getattr(model, "shared_by_bag", None)  # gives further keywords for each `fit`
-    shared = survey(config, problem, seed) if survey else {}
-
-    def member(cut: Fold, seed: int, tracker: Tracker) -> tuple[Variables, Rows | None]:
-        train, held = (_take(whole, rows) if len(rows) else None for rows in cut)
-        if train is None or (train.weights is not None and not train.weights.any()):
-            raise InputError("A model of the bag has no rows to train on. Lower 'n_bags'.")
-        own = dataclasses.replace(
-            problem, train=train, validation=problem.validation or held or train
-        )
-        variables = fit_one(config, own, seed, tracker, **shared)
-        fitted = Fitted(config, problem.task, problem.layout, variables)
-        return variables, held and held._replace(inputs=model.predict(fitted, held.inputs))
-
-    following = BagTracker(tracker, len(cuts))
-    members, held = zip(
-        *in_step(
-            [partial(member, *own) for own in zip(cuts, seeds, following.members, strict=True)]
-        ),
-        strict=True,
-    )
-    return joined(list(members)), held[0] and jax.tree.map(lambda *own: np.concatenate(own), *held)
-
-
-def predict(model: Model, fitted: Fitted[Any], inputs: Any) -> np.ndarray:
+def predict(model: Model, fitted: Fitted[Any], inputs: Encoded) -> np.ndarray:
+    """Returns [rows, outputs]: the mean of a bag's outputs on encoded rows, or one model's."""
     if not is_bag(fitted.config):
         return model.predict(fitted, inputs)
-    members, of_member = members_of(fitted), lambda own: model.predict(own, inputs)
-    if threads.suit_the_devices() and not fitted.config.takes_graphs and length_of(inputs) > 1024:
+
+    def predict_member(member: Fitted[Any]) -> np.ndarray:
+        return model.predict(member, inputs)
+
+    is_large = not fitted.config.takes_graphs and length_of(inputs) >= _MIN_ROWS_FOR_THREADS
+    if is_large and threads.suit_the_devices():
         with ThreadPoolExecutor(threads.n_cores()) as pool:
-            outputs = list(pool.map(of_member, members))
+            outputs = list(pool.map(predict_member, members_of(fitted)))
     else:
-        outputs = list(map(of_member, members))
+        outputs = list(map(predict_member, members_of(fitted)))
     return np.mean(outputs, axis=0)
-
-
-def _alone(config: Any) -> Any:
-    return dataclasses.replace(config, n_bags=1, calibrate=False)
-
-
-def _take(rows: Rows, places: np.ndarray) -> Rows:
-    return jax.tree.map(lambda leaf: leaf[places], rows)

@@ -1,29 +1,33 @@
-"""A model together with its preprocessing: the user's values in, the user's labels out."""
+"""A model together with its preprocessing: the user's values in, the user's labels out.
+
+`fit_model` makes one. The estimators, `tabtree fit` and `tabtree run` all go through it.
+"""
 
 import dataclasses
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import jax
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from tabtree._utils.names import Name
 from tabtree.core import bags, model_file
-from tabtree.core.calibration import Calibration
+from tabtree.core.calibration import Calibration, HeldOut, blocks_of
 from tabtree.core.contract import Fitted, check_names, custom_loss, find_model
+from tabtree.core.cross_fitting import CrossFit, choose_folds
+from tabtree.core.scores import ALL_SCORES, printed_scores
+from tabtree.core.warm_start import require_continuable
 from tabtree.data.dataset import count_rows, from_polars, take_rows
-from tabtree.data.encoding.graphs import GraphEncoder
-from tabtree.data.encoding.layout import Arrays, Encoder, TaskKind
+from tabtree.data.encoding.layout import Arrays, Encoded, Encoder, Inputs, TaskKind
+from tabtree.data.encoding.molecule_rows import rows_for
 from tabtree.data.encoding.preprocessing import fit_encoder
-from tabtree.data.encoding.tables import TableEncoder
-from tabtree.data.encoding.targets import TargetEncoder
+from tabtree.data.encoding.targets import TargetEncoder, Targets
 from tabtree.data.examples import Examples, checked_weights, require_same_length
-from tabtree.data.smiles import as_molecules, smiles_in
 from tabtree.errors import InputError, listing
 from tabtree.explain import effects, shapley
 from tabtree.training.compilations import note_fit
@@ -33,23 +37,42 @@ from tabtree.training.scoring.metrics import BUILTIN_METRICS
 from tabtree.training.tasks import TASKS
 from tabtree.training.tracking import Tracker
 
-_ENCODED_VALUES = 2**23  # encoded at a time when predicting
+_MAX_ENCODED_VALUES = 2**23  # at a time, when predicting
 
 
 @dataclass(frozen=True)
 class TrainedModel:
+    """A fitted model with its preprocessing, as a model file holds it.
+
+    It is an estimator's `model_`, and what `tabtree.load` returns for the file of a run. It matches
+    a table's columns by name, in any order.
+
+    Attributes:
+        name: The model's name, such as "dofen", or the dotted name of a user's.
+        config: Its settings.
+        encoder: Turns the user's inputs into arrays.
+        target_encoder: Turns targets into class numbers or standardised values, and back.
+        variables: All that was learned or drawn at random, as nested dictionaries of arrays.
+        notes: JSON about where the model came from, such as an estimator's history.
+        calibration: Corrects the probabilities, or gives the intervals.
+        background: Encoded rows, shuffled column by column, that attributions start from.
+        held_out_by: For a bag that was fitted once, int [training rows]: the number of the model
+            that did not train on each row, or −1. It is not saved.
+    """
+
     name: str
     config: Any
     encoder: Encoder
     target_encoder: TargetEncoder
     variables: Variables
-    # JSON about where the model came from, such as an estimator's history.
     notes: dict[str, Any] = dataclasses.field(default_factory=dict)
     calibration: Calibration = dataclasses.field(default_factory=Calibration)
-    background: Arrays = dataclasses.field(default_factory=dict)  # see `effects.background_of`
+    background: Arrays = dataclasses.field(default_factory=dict)
+    held_out_by: np.ndarray | None = dataclasses.field(default=None, repr=False)
 
     @property
     def fitted(self) -> Fitted[Any]:
+        """What the model's own `predict` takes."""
         task = TASKS[self.target_encoder.kind](self.target_encoder.n_outputs)
         return Fitted(self.config, task, self.encoder.layout, self.variables)
 
@@ -58,15 +81,15 @@ class TrainedModel:
         """The models that a bag averages, without its calibration. Of no bag, only itself."""
         if not bags.is_bag(self.config):
             return [self]
-        alone = dataclasses.replace(self, calibration=Calibration())
+        plain = dataclasses.replace(self, calibration=Calibration(), held_out_by=None)
         return [
-            dataclasses.replace(alone, config=own.config, variables=own.variables)
-            for own in bags.members_of(self.fitted)
+            dataclasses.replace(plain, config=member.config, variables=member.variables)
+            for member in bags.members_of(self.fitted)
         ]
 
     @property
     def classes_(self) -> np.ndarray:
-        """What each column of `predict_proba` stands for."""
+        """The class, or the label's name, that each column of `predict_proba` stands for."""
         return self.target_encoder.labels
 
     @property
@@ -77,44 +100,99 @@ class TrainedModel:
     @property
     def input_names(self) -> list[str]:
         """All the columns that training was given, in its order."""
-        if isinstance(self.encoder, TableEncoder):
-            return self.encoder.input_names
-        return self.feature_names
+        return getattr(self.encoder, "input_names", None) or self.feature_names
 
-    def by_column(self, by_feature: Any) -> pd.Series:
-        """Adds up values for `feature_names`, so that a date's parts count as their column."""
+    def by_column(self, by_feature: ArrayLike) -> pd.Series:
+        """Adds up a value for each of `feature_names`, so that a date's parts count as the date."""
         names = getattr(self.encoder, "source_names", self.feature_names)
         return pd.Series(np.asarray(by_feature), names).groupby(level=0, sort=False).sum()
 
-    def predict(self, inputs: Any) -> np.ndarray:
+    def predict(self, inputs: Inputs) -> np.ndarray:
+        """Predicts each row's class or value.
+
+        Args:
+            inputs: Rows of the kind that the model was fitted on.
+
+        Returns:
+            [rows], or for several targets [rows, targets], in the user's own labels or units.
+        """
         return self.target_encoder.decode(self.outputs(inputs))
 
-    def predict_proba(self, inputs: Any) -> np.ndarray:
+    def predict_proba(self, inputs: Inputs) -> np.ndarray:
+        """Predicts the probability of each class or label.
+
+        Args:
+            inputs: Rows of the kind that the model was fitted on.
+
+        Returns:
+            [rows, classes], in the order of `classes_`.
+        """
         if not self.fitted.task.gives_probabilities:
             raise InputError("A regression model gives no probabilities.")
         return self.outputs(inputs)
 
-    def predict_interval(self, inputs: Any, coverage: float = 0.9) -> np.ndarray:
-        """[rows, 2], or for several targets [rows, targets, 2]: the lower and the upper end."""
+    def predict_interval(self, inputs: Inputs, coverage: float = 0.9) -> np.ndarray:
+        """Predicts a conformal interval for each row, whose width and skew depend on the row.
+
+        Args:
+            inputs: Rows of the kind that the model was fitted on.
+            coverage: The share of new rows' targets that should lie between the ends.
+
+        Returns:
+            [rows, 2], or for several targets [rows, targets, 2]: the lower and the upper end.
+        """
         if self.fitted.task.gives_probabilities:
             raise InputError("Intervals are for regression. A classifier has `predict_proba`.")
-        radius, outputs = self.calibration.radius(coverage), self.outputs(inputs)
-        ends = [self.target_encoder.decode(outputs + side * radius) for side in (-1, 1)]
-        return np.stack(ends, axis=-1)
 
-    def attributions(self, inputs: Any, background: Any = None) -> Any:
-        """Each column's signed part in each prediction: see `shapley.Attributions`."""
+        def standardised_ends(encoded: Encoded) -> np.ndarray:
+            return self.calibration.interval(self.predict_encoded(encoded), encoded, coverage)
+
+        lower_and_upper = np.moveaxis(self._map_readable(standardised_ends, inputs), -1, 0)
+        ends = np.stack([self.target_encoder.decode(end) for end in lower_and_upper], axis=-1)
+        if (limits := self.calibration.limits) is None:
+            return ends
+        return ends.clip(limits[:, :1], limits[:, 1:])
+
+    def attributions(self, inputs: Inputs, background: Inputs | None = None) -> Any:
+        """Returns each column's signed part in each prediction, as Shapley values.
+
+        Args:
+            inputs: The rows to explain.
+            background: Rows that stand in for the columns left out. By default the model's own.
+
+        Returns:
+            A `shap.Explanation` if shap is installed, and otherwise `shapley.Attributions`.
+        """
         return shapley.attributions(self, inputs, background).for_shap()
 
-    def embed(self, inputs: Any) -> np.ndarray:
-        """[rows, width]: the representation that the model's head reads; a bag's side by side."""
-        if (embed := getattr(find_model(self.name), "embed", None)) is None:
+    def embed(self, inputs: Inputs) -> np.ndarray:
+        """Returns the representation that the model's head reads.
+
+        Args:
+            inputs: Rows of the kind that the model was fitted on.
+
+        Returns:
+            [rows, width]. The embeddings of a bag's models lie side by side.
+        """
+        embed = getattr(find_model(self.name), "embed", None)
+        if embed is None:
             raise InputError(f"The model {self.name!r} has no `embed`.")
         members = bags.members_of(self.fitted)
         return self.map_encoded(lambda rows: np.hstack([embed(m, rows) for m in members]), inputs)
 
-    def evaluate(self, inputs: Any, targets: Any, metrics: Iterable[str] = ()) -> dict[str, float]:
-        """The task's scores, and those of scikit-learn's `metrics` that these rows define."""
+    def evaluate(
+        self, inputs: Inputs, targets: Targets, metrics: Iterable[str] = ()
+    ) -> dict[str, float]:
+        """Scores the model on some rows.
+
+        Args:
+            inputs: Rows of the kind that the model was fitted on.
+            targets: Their true classes or values.
+            metrics: Further scores: any that `tabtree fit` prints, or scikit-learn's scorers.
+
+        Returns:
+            By name, the task's own scores and those of `metrics` that these rows define.
+        """
         outputs = self.outputs(inputs)
         require_same_length(Examples(outputs, targets))
         return self.score_outputs(outputs, targets, metrics)
@@ -122,19 +200,30 @@ class TrainedModel:
     def score_outputs(
         self,
         outputs: np.ndarray,
-        targets: Any,
+        targets: Targets,
         metrics: Iterable[str] = (),
         weights: np.ndarray | None = None,
     ) -> dict[str, float]:
-        encoder, fitted = self.target_encoder, self.fitted
-        rows, units = Rows(None, encoder.encode(targets), weights), (encoder.spread, encoder.centre)
-        problem = Problem(
-            fitted.task, fitted.layout, rows, None, *units, tuple(map(Name.of, metrics))
-        )
-        return problem.score(outputs, rows, strict=True)
+        """Returns what `evaluate` does, for `outputs` [rows, outputs] and any weights [rows]."""
+        task, encoder = self.fitted.task, self.target_encoder
+        rows, names = Rows(None, encoder.encode(targets), weights), list(map(Name.of, metrics))
+        scorers = tuple(name for name in names if name not in ALL_SCORES)
+        units = encoder.spread, encoder.centre
+        problem = Problem(task, self.encoder.layout, rows, None, *units, scorers)
+        scores = problem.score(outputs, rows, strict=True)
+        if wanted := ALL_SCORES.intersection(names) - scores.keys():
+            printed = printed_scores(task, outputs, rows.targets, weights, encoder.spread)
+            scores |= {name: value for name, value in printed.items() if name in wanted}
+        return scores
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        model_file.write(Path(path), **vars(self))
+        """Writes the model file, which `tabtree.load` opens.
+
+        Args:
+            path: Where to write it. A file that is there is replaced.
+        """
+        stored = {name: value for name, value in vars(self).items() if name != "held_out_by"}
+        model_file.write(Path(path), **stored)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -142,7 +231,7 @@ class TrainedModel:
         return cls(*model_file.read(Path(path)))
 
     def require(self, name: str, takes_bags: bool = False) -> None:
-        """For a tool that works on one model only."""
+        """Raises an `InputError` unless this is the model `name`, and no bag if none is taken."""
         if self.name != name:
             raise InputError(f"This needs a {name!r} model, but got a {self.name!r} one.")
         if bags.is_bag(self.config) and not takes_bags:
@@ -152,47 +241,59 @@ class TrainedModel:
             )
 
     def with_variables(self, variables: Variables) -> Self:
+        """Returns a copy that has these variables."""
         return dataclasses.replace(self, variables=jax.tree.map(np.asarray, variables))
 
-    def predict_encoded(self, encoded: Any) -> np.ndarray:
-        """[rows, outputs]: probabilities, or standardised values."""
+    def with_intervals(self, examples: Examples, predictions: np.ndarray) -> Self:
+        """Returns a copy of a regressor whose intervals come from another fit's errors.
+
+        Args:
+            examples: Rows that the other fit did not train on.
+            predictions: What it predicted for them, in the targets' units.
+        """
+        outputs = self.target_encoder.encode(predictions)
+        rows = _encode(examples, self.encoder, self.target_encoder)
+        held_out = HeldOut(rows, outputs, blocks_of(examples))
+        calibration = Calibration.for_intervals(held_out, self.calibration.limits)
+        return dataclasses.replace(self, calibration=calibration)
+
+    def outputs(self, inputs: Inputs) -> np.ndarray:
+        """Returns [rows, outputs]: probabilities, or standardised values."""
+        return self._map_readable(self.predict_encoded, inputs)
+
+    def predict_encoded(self, encoded: Encoded) -> np.ndarray:
+        """Returns what `outputs` does, for rows that are already encoded."""
         fitted = self.fitted
         outputs = bags.predict(find_model(self.name), fitted, encoded)
         return self.calibration.apply(fitted.task, outputs)
 
-    def map_encoded(self, function: Callable[[Any], np.ndarray], inputs: Any) -> np.ndarray:
-        """`function` over the encoded inputs, a bounded number of rows at a time."""
+    def map_encoded(self, function: Callable[[Encoded], np.ndarray], inputs: Inputs) -> np.ndarray:
+        """Applies `function` to the encoded inputs, a bounded number of rows at a time."""
         inputs = self.as_rows(inputs)
         n_rows = count_rows(inputs)
         if n_rows == 0:
             raise InputError("There are no rows to predict.")
-        size = max(1, _ENCODED_VALUES // max(self.encoder.layout.n_columns, 1) // 1024) * 1024
+        size = max(1, _MAX_ENCODED_VALUES // max(self.encoder.layout.n_columns, 1) // 1024) * 1024
         parts = (take_rows(inputs, slice(start, start + size)) for start in range(0, n_rows, size))
         return np.concatenate([function(self.encoder.encode(part)) for part in parts])
 
-    def as_rows(self, inputs: Any) -> Any:
-        """The inputs in a form that `count_rows` and `take_rows` accept."""
+    def as_rows(self, inputs: Inputs) -> Inputs:
+        """Returns the inputs in a form that `count_rows` and `take_rows` accept."""
         return self.readable_rows(inputs)[0]
 
-    def readable_rows(self, inputs: Any) -> tuple[Any, np.ndarray | None]:
-        """`as_rows`; and for SMILES, which could be read. The others are rows that stand in."""
-        readable, inputs = None, from_polars(inputs)
-        takes_graphs = isinstance(self.encoder, GraphEncoder)
-        if (smiles := self.smiles_in(inputs)) is not None:
-            inputs, kept = as_molecules(smiles, takes_graphs, keep_places=True)
-            readable = np.isin(np.arange(len(smiles)), kept)
-        return self.encoder.rows(inputs) if takes_graphs else inputs, readable  # type: ignore[attr-defined]
+    def readable_rows(self, inputs: Inputs) -> tuple[Inputs, np.ndarray | None]:
+        """Returns `as_rows`, and for SMILES which could be read. The others have stand-in rows."""
+        return rows_for(self.encoder, from_polars(inputs), self.notes)
 
-    def smiles_in(self, inputs: Any) -> list[Any] | None:
-        """None unless this is a model of molecules, and the inputs are SMILES."""
-        column = self.notes.get("source", {}).get("smiles")
-        return smiles_in(from_polars(inputs), column) if column else None
-
-    def outputs(self, inputs: Any) -> np.ndarray:
-        """As `predict_encoded`. A molecule that cannot be read gets NaN."""
+    def _map_readable(
+        self, function: Callable[[Encoded], np.ndarray], inputs: Inputs
+    ) -> np.ndarray:
+        """As `map_encoded`, but a molecule that cannot be read gets NaN."""
         rows, readable = self.readable_rows(inputs)
-        outputs = self.map_encoded(self.predict_encoded, rows)
-        return outputs if readable is None else np.where(readable[:, None], outputs, np.nan)
+        results = self.map_encoded(function, rows)
+        if readable is not None:
+            results[~readable] = np.nan
+        return results
 
 
 def fit_model(
@@ -203,71 +304,126 @@ def fit_model(
     validation: Examples | None = None,
     seed: int = 0,
     tracker: Tracker | None = None,
-    all_targets: Any = None,
-    **extras: Any,
+    all_targets: Targets | None = None,
+    *,
+    validation_fraction: float | None = None,
+    refit: bool = False,
+    refit_tracker: Tracker | None = None,
+    init_from: TrainedModel | None = None,
+    **fit_options: Any,
 ) -> TrainedModel:
-    """Fits the preprocessing on training rows alone, then the model. Its `fit` gets `extras`.
+    """Fits the preprocessing to the training rows, then the model, and then its calibration.
 
-    `all_targets` name the classes, if the training rows may lack some.
+    Args:
+        name: A built-in model such as "dofen", or the dotted name of a user's.
+        config: That model's `Config`.
+        task: What kind of targets these are.
+        train: The rows to learn from. Any groups or order decide which of them are held out.
+        validation: Rows that choose the epoch and calibrate, and are never trained on.
+        seed: Decides the held-out rows and the training.
+        tracker: Follows the fit, and may stop or resume it.
+        all_targets: Targets that have every class, if the training rows may lack some.
+        validation_fraction: The share of `train` to hold out where the settings need validation
+            rows and none are given. If those would be too few, the training rows are watched.
+            With None, such settings are an error. A bag holds out its folds in any case.
+        refit: Whether to fit again on all of `train`, if holding rows out has kept the model from
+            learning them.
+        refit_tracker: Follows that second fit.
+        init_from: A fitted model whose preprocessing and classes are kept, and whose variables the
+            training starts from.
+        **fit_options: Further keywords for the model's own `fit`.
+
+    Returns:
+        The fitted model.
     """
-    if task not in config.tasks:
-        raise InputError(f"The model {name!r} does {listing(config.tasks)}, but not {task}.")
-    check_names(config)
+    _check_request(name, config, task, train, validation)
     config = config.for_rows(count_rows(train.targets))
-    for examples in (train, validation):
-        if examples is not None:
-            require_same_length(examples)
-    target_encoder = TargetEncoder.fit(task, train.targets if all_targets is None else all_targets)
-    # Settings of the models that can use edges' values, or flags for gaps.
-    extra = getattr(config, "edge_inputs", ()), bool(getattr(config, "expand_columns", False))
-    encoder = fit_encoder(train.inputs, config.scaling, config.takes_graphs, *extra)
+    all_targets = train.targets if all_targets is None else all_targets
 
-    def encode(examples: Examples) -> Rows:
-        targets = target_encoder.encode(examples.targets)
-        return Rows(encoder.encode(examples.inputs), targets, checked_weights(examples))
-
+    if init_from is None:
+        target_encoder = TargetEncoder.fit(task, all_targets)
+        encoder = _fit_encoder(train.inputs, config)
+    else:
+        require_continuable(init_from, name, config, task, train)
+        encoder, target_encoder = init_from.encoder, init_from.target_encoder
     problem = Problem(
         TASKS[task](target_encoder.n_outputs, custom_loss(config)),
         encoder.layout,
-        encode(train),
-        None if validation is None else encode(validation),
+        _encode(train, encoder, target_encoder),
+        None if validation is None else _encode(validation, encoder, target_encoder),
         target_encoder.spread,
         target_encoder.centre,
-        (config.monitor,),
+        metrics=(config.monitor,),
+        init_from=None if init_from is None else init_from.variables,
     )
-    if problem.validation is not None and config.monitor not in BUILTIN_METRICS:
-        # Says at once, and with the cause, if that metric does not suit the task.
-        n_rows, n_outputs = len(problem.validation.targets), problem.task.n_outputs
-        guesses = np.asarray(problem.task.outputs(jax.numpy.zeros((n_rows, n_outputs))))
-        problem.score(guesses, problem.validation, strict=True)
-    if config.calibrate and validation is None and not bags.is_bag(config):
+    _check_monitor(config, problem)
+
+    # With validation rows to choose the epochs, a bag's models need not leave out the latest rows.
+    is_later = validation is not None and train.order is not None
+    to_fold = train._replace(order=None) if is_later else train
+    share = (validation_fraction or 0) if validation is None else 0
+    folds = choose_folds(to_fold, config, share, task == "classification", seed)
+    may_watch_training = validation_fraction is not None
+    if config.calibrate and not (validation or may_watch_training or bags.is_bag(config)):
         raise InputError("'calibrate' needs validation rows, or 'n_bags' above 1.")
 
-    model, tracker = find_model(name), tracker or Tracker()
-    fit: Callable[..., Variables] = partial(model.fit, **extras)
-    if bags.is_bag(config):
-        cuts = bags.cuts_of(train, config.n_bags, task == "classification", seed)  # type: ignore[attr-defined]
-        variables, held_out = bags.fit(model, fit, config, problem, cuts, seed, tracker)
-    else:
-        variables, held_out = fit(config, problem, seed, tracker), None
-    variables = jax.tree.map(np.asarray, variables)
-    _note_kind(name, config, problem, variables)
+    cross_fit = CrossFit(find_model(name), config, problem, folds, seed, fit_options)
+    variables = cross_fit.fit(tracker or Tracker(), may_watch_training)
+    model = TrainedModel(name, config, encoder, target_encoder, variables)
+    _note_fit(model, problem)
 
-    trained = TrainedModel(name, config, encoder, target_encoder, variables)
-    is_wanted = config.calibrate or not problem.task.gives_probabilities
-    if held_out is None and problem.validation and validation is not train and is_wanted:
-        rows = problem.validation
-        held_out = rows._replace(inputs=trained.predict_encoded(rows.inputs))
+    held_out = None
+    if config.calibrate or not problem.task.gives_probabilities:
+        held_out = None if is_later else cross_fit.held_out(train)
+        if held_out is None and problem.validation and validation and validation is not train:
+            outputs = model.predict_encoded(problem.validation.inputs)
+            held_out = HeldOut(problem.validation, outputs, blocks_of(validation))
+
+    if refit and cross_fit.needs_refit:
+        variables = cross_fit.refit(refit_tracker or Tracker())
     return dataclasses.replace(
-        trained,
+        model,
+        variables=variables,
         calibration=Calibration.fit(problem, held_out, config.calibrate),
         background=effects.background_of(problem.train.inputs, problem.layout, seed),
+        held_out_by=cross_fit.held_out_by(),
     )
 
 
-def _note_kind(name: str, config: ModelConfig, problem: Problem, variables: Variables) -> None:
-    """Tables of about one length share their programs."""
-    one = variables["bags"]["0"] if bags.is_bag(config) else variables
-    shapes = tuple(np.shape(leaf) for leaf in jax.tree.leaves(one.get("params", one)))
+def _check_request(
+    name: str, config: ModelConfig, task: TaskKind, train: Examples, validation: Examples | None
+) -> None:
+    if task not in config.tasks:
+        raise InputError(f"The model {name!r} does {listing(config.tasks)}, but not {task}.")
+    check_names(config)
+    require_same_length(train)
+    if validation is not None:
+        require_same_length(validation)
+
+
+def _fit_encoder(inputs: Inputs, config: ModelConfig) -> Encoder:
+    # Only the models that can use edges' values, or flags for missing values, have these settings.
+    edge_inputs = getattr(config, "edge_inputs", ())
+    flag_missing = bool(getattr(config, "expand_columns", False))
+    return fit_encoder(inputs, config.scaling, config.takes_graphs, edge_inputs, flag_missing)
+
+
+def _encode(examples: Examples, encoder: Encoder, target_encoder: TargetEncoder) -> Rows:
+    targets = target_encoder.encode(examples.targets)
+    return Rows(encoder.encode(examples.inputs), targets, checked_weights(examples))
+
+
+def _check_monitor(config: ModelConfig, problem: Problem) -> None:
+    """Says at once, and with the cause, if the monitored scorer does not suit the task."""
+    rows = problem.validation or (problem.train if config.needs_validation else None)
+    if rows is not None and config.monitor not in BUILTIN_METRICS:
+        logits = np.zeros((len(rows.targets), problem.task.n_outputs))
+        problem.score(problem.task.from_logits(logits), rows, strict=True)
+
+
+def _note_fit(model: TrainedModel, problem: Problem) -> None:
+    """Tells `note_fit` what decides this fit's programs. Tables of about one length share them."""
+    variables = bags.members_of(model.fitted)[0].variables
+    shapes = tuple(np.shape(leaf) for leaf in jax.tree.leaves(variables.get("params", variables)))
     length = len(problem.train.targets).bit_length()
-    note_fit((name, repr(config.compiled_in()), problem.layout, length, shapes))
+    note_fit((model.name, repr(model.config.compiled_in()), problem.layout, length, shapes))

@@ -7,7 +7,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from tabtree.data.dataset import count_rows, take_rows
-from tabtree.data.encoding.targets import complete
+from tabtree.data.encoding.layout import Inputs
+from tabtree.data.encoding.targets import Targets, complete
 from tabtree.errors import InputError
 
 
@@ -22,8 +23,8 @@ class Examples(NamedTuple):
         order: Each row's time or place in time, [rows]. Only later rows are held out.
     """
 
-    inputs: Any
-    targets: Any
+    inputs: Inputs
+    targets: Targets
     weights: Any = None
     groups: Any = None
     order: Any = None

@@ -6,91 +6,163 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import scipy.sparse
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from tabtree.core.trained_model import TrainedModel
 from tabtree.data.columns.frames import as_frame
 from tabtree.data.columns.type_inference import settled
 from tabtree.data.dataset import from_polars
+from tabtree.data.encoding.layout import Inputs
+from tabtree.data.encoding.targets import Targets
 from tabtree.data.examples import Examples
 from tabtree.errors import listing
 from tabtree.estimators.base import Estimator, are_given
+from tabtree.estimators.targets import classes_of, default_score
 from tabtree.models.explanation import Explanation, explain
 
 
 class TableEstimator(Estimator):
+    """The base of the estimators that take frames, arrays, sparse matrices and SMILES."""
+
     _takes_images = False
 
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
+        X: Inputs,
+        y: Targets,
+        sample_weight: ArrayLike | None = None,
         *,
-        X_val: Any = None,
-        y_val: Any = None,
-        groups: Any = None,
-        order_by: Any = None,
+        X_val: Inputs | None = None,
+        y_val: Targets | None = None,
+        groups: ArrayLike | None = None,
+        order_by: ArrayLike | None = None,
     ) -> Self:
-        """Where an epoch is chosen, `X_val` does that, or else rows that are held out of X.
+        """Fits the preprocessing and the model.
 
-        Those are whole `groups`, or the last rows by `order_by`, which has a number or date a row.
+        Where the settings choose an epoch or calibrate, `X_val` does that, or else rows that are
+        held out of X. The fitted model has learned from those rows too: see `refit`.
+
+        Args:
+            X: [rows, columns]: a pandas or polars frame, an array or a sparse matrix; or SMILES.
+                It may hold categories, dates and missing values as they come.
+            y: [rows], or for several targets [rows, targets], in which NaN is a missing one.
+            sample_weight: [rows]: how much each row counts.
+            X_val: Validation rows, which are never trained on.
+            y_val: Their targets.
+            groups: [rows]: each row's group, such as its patient. Whole groups are held out.
+            order_by: [rows]: each row's date or number in time. The latest rows are held out.
+
+        Returns:
+            The estimator itself.
         """
-        return self._fit(
-            *self._examples(Examples(X, y, sample_weight, groups, order_by), X_val, y_val)
-        )
+        examples = Examples(X, y, sample_weight, groups, order_by)
+        train, validation = self._examples(examples, X_val, y_val)
+        return self._fit(train, validation)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Inputs) -> np.ndarray:
+        """Predicts each row's class or value.
+
+        Args:
+            X: [rows, columns], with the columns that `fit` was given.
+
+        Returns:
+            [rows], or for several targets [rows, targets], in the labels or units of `y`.
+        """
         return self._model.predict(self._rows(X))
 
-    def embed(self, X: Any) -> np.ndarray:
-        """[rows, width]: the representation that the model's head reads."""
+    def score(self, X: Inputs, y: Targets, sample_weight: ArrayLike | None = None) -> float:
+        """Scores the predictions, on the targets that are not missing.
+
+        Args:
+            X: [rows, columns], with the columns that `fit` was given.
+            y: The true targets, as `fit` takes them.
+            sample_weight: [rows]: how much each row counts.
+
+        Returns:
+            A classifier's accuracy, in which a row of several labels is right if all are; or a
+            regressor's R², as a mean over several targets.
+        """
+        return default_score(self._model, self.predict(X), y, sample_weight)
+
+    def embed(self, X: Inputs) -> np.ndarray:
+        """Returns the representation that the model's head reads.
+
+        Args:
+            X: [rows, columns], with the columns that `fit` was given.
+
+        Returns:
+            [rows, width]. The embeddings of a bag's models lie side by side.
+        """
         return self._model.embed(self._rows(X))
 
-    def explain(self, X: Any, row: int = 0) -> Explanation:
-        """Why the row at this position got its prediction. Print it, or call its `draw()`."""
+    def explain(self, X: Inputs, row: int = 0) -> Explanation:
+        """Explains why one row got its prediction.
+
+        Args:
+            X: [rows, columns], with the columns that `fit` was given.
+            row: The position of that row in X.
+
+        Returns:
+            Its `prediction`, each column's `importance` and a `text`. Print it, or call `draw()`.
+        """
         return explain(self._model, self._rows(X), row)
 
-    def attributions(self, X: Any, background: Any = None) -> Any:
-        """Each column's signed part in each prediction, as Shapley values.
+    def attributions(self, X: Inputs, background: Inputs | None = None) -> Any:
+        """Returns each column's signed part in each prediction, as Shapley values.
 
-        The result has `values`, `base_values`, `data`, `feature_names` and `output_names`. They add
-        up to a regressor's prediction, or to a classifier's probabilities: of two, the second.
+        Args:
+            X: [rows, columns], with the columns that `fit` was given.
+            background: Rows that stand in for the columns left out. By default the model's own 32,
+                which have each column's spread of values.
+
+        Returns:
+            An object with `values` [rows, columns], `base_values` [rows], `data`, `feature_names`
+            and `output_names`: a `shap.Explanation` if shap is installed. The values add up to a
+            regressor's prediction, or to a classifier's probabilities: of two, the second.
         """
-        others = None if background is None else self._rows(background)
-        return self._model.attributions(self._rows(X), others)
+        background_rows = None if background is None else self._rows(background)
+        return self._model.attributions(self._rows(X), background_rows)
 
     def _examples(
-        self, given: Examples, X_val: Any, y_val: Any
+        self, train: Examples, X_val: Inputs | None, y_val: Targets | None
     ) -> tuple[Examples, Examples | None]:
-        held = Examples(X_val, y_val) if are_given(X_val=X_val, y_val=y_val) else None
-        if self._smiles_column(inputs := from_polars(given.inputs)):
+        """Returns the training and the validation examples, with their inputs checked."""
+        has_validation, inputs = are_given(X_val=X_val, y_val=y_val), from_polars(train.inputs)
+        if self._smiles_column(inputs):
             for stale in ("n_features_in_", "feature_names_in_"):
                 self.__dict__.pop(stale, None)
-            return given._replace(inputs=inputs), held and held._replace(inputs=from_polars(X_val))
-        train = given._replace(inputs=settled(self._validated(inputs, reset=True)))
-        return train, held and held._replace(inputs=self._validated(X_val, reset=False))
+            X_val = from_polars(X_val)
+        elif self._continues():  # the fitted model has decided what each column is
+            inputs, X_val = self._rows(inputs), self._rows(X_val) if has_validation else None
+        else:
+            inputs = settled(self._validated(inputs, reset=True))
+            X_val = self._validated(X_val, reset=False) if has_validation else None
+        return train._replace(inputs=inputs), Examples(X_val, y_val) if has_validation else None
 
-    def _rows(self, X: Any) -> Any:
-        """A model from a file matches columns as `tabtree predict` does."""
+    def _rows(self, X: Inputs) -> Inputs:
+        """Checks rows to predict. A model of a file matches columns as `tabtree predict` does."""
         source = self._model.notes.get("source", {})
         if "smiles" in source:
             return from_polars(X)
         if "columns" not in source:
             return self._validated(X, reset=False)
         rows = self._model.as_rows(np.array(X, object) if isinstance(X, list | tuple) else X)
-        used = set(order := self._model.input_names)
-        in_file = [name for name in source["columns"] if name in used]
-        if in_file != order and not as_frame(rows)[1]:
-            warnings.warn(  # format 1
+        names = self._model.input_names
+        used = set(names)
+        names_in_file = [name for name in source["columns"] if name in used]
+        if names_in_file != names and not as_frame(rows)[1]:  # only a file of format 1 has this
+            warnings.warn(
                 f"X does not have valid feature names, so its columns are taken to be "
-                f"{listing(order, 30)}, which is not the order of the training file.",
+                f"{listing(names, 30)}, which is not the order of the training file.",
                 stacklevel=3,
             )
         return rows
 
-    def _validated(self, X: Any, reset: bool) -> Any:
+    def _validated(self, X: Inputs, reset: bool) -> Inputs:
+        """Applies scikit-learn's checks of X. `reset` records its columns instead of comparing."""
         X = from_polars(X)
         if isinstance(X, pd.DataFrame):
             return validate_data(self, X, reset=reset, skip_check_array=True)
@@ -110,7 +182,7 @@ class TableEstimator(Estimator):
             estimator.feature_names_in_ = np.array(model.input_names, dtype=object)
         return estimator
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         takes_several = "multilabel" in self._config_class().tasks
@@ -121,15 +193,42 @@ class TableEstimator(Estimator):
 
 
 class TableClassifier(ClassifierMixin, TableEstimator):
+    """The base of the classifiers of tables."""
+
+    score = TableEstimator.score  # the mixin's takes no missing targets
+
     @property
     def classes_(self) -> np.ndarray:
-        return self._model.classes_
+        """The class, or the label's name, that each column of `predict_proba` stands for."""
+        return classes_of(self._model)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Inputs) -> np.ndarray:
+        """Predicts the probability of each class, or of each of several labels.
+
+        Args:
+            X: [rows, columns], with the columns that `fit` was given.
+
+        Returns:
+            [rows, classes], in the order of `classes_`.
+        """
         return self._probabilities(self._rows(X))
 
 
 class TableRegressor(RegressorMixin, TableEstimator):
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
-        """[rows, 2]: ends that hold this share of new rows' targets, by the held-out errors."""
+    """The base of the regressors of tables."""
+
+    score = TableEstimator.score  # the mixin's takes no missing targets
+
+    def predict_interval(self, X: Inputs, coverage: float = 0.9) -> np.ndarray:
+        """Predicts a conformal interval for each row, from the errors on held-out rows.
+
+        Its width and skew depend on the row. It stays above zero if every training target did.
+
+        Args:
+            X: [rows, columns], with the columns that `fit` was given.
+            coverage: The share of new rows' targets that should lie between the ends.
+
+        Returns:
+            [rows, 2], or for several targets [rows, targets, 2]: the lower and the upper end.
+        """
         return self._model.predict_interval(self._rows(X), coverage)

@@ -1,33 +1,33 @@
 """Fitting a model, by its name, to a user's examples."""
 
 import contextlib
+import copy
 import dataclasses
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-import scipy.sparse
-
 from tabtree._utils.names import is_dotted
 from tabtree._utils.settings import build
-from tabtree.core.bags import is_bag
 from tabtree.core.contract import as_variant, baseline_names, find_model, model_names
 from tabtree.core.flax_adapter import FlaxModel
 from tabtree.core.trained_model import TrainedModel, fit_model
+from tabtree.data.encoding.layout import TaskKind
+from tabtree.data.encoding.preprocessing import gives_sparse_rows
 from tabtree.data.examples import Examples
 from tabtree.data.files.for_fitting import TrainingData
 from tabtree.data.graphs.sets import GraphSet, Vertices
-from tabtree.data.holdout import one_fold
-from tabtree.data.smiles import as_molecules
+from tabtree.data.smiles import Molecules
 from tabtree.errors import InputError, unknown
-from tabtree.estimators.base import MIN_VALIDATION_ROWS, Estimator
+from tabtree.estimators.base import Estimator
 from tabtree.estimators.loading import ESTIMATORS
+from tabtree.estimators.parameters import EstimatorParameters
 from tabtree.runs.config_files import with_value
-from tabtree.training.config import TrainConfig
+from tabtree.training.config import ModelConfig, TrainConfig
 from tabtree.training.progress import ProgressTracker
 from tabtree.training.tasks import TASKS
 
-_FAMILIES = {
+_ESTIMATOR_FAMILIES = {
     "dofen": "DOFEN",
     "lcn": "LCN",
     "elcn": "ELCN",
@@ -37,23 +37,35 @@ _FAMILIES = {
 }
 
 
-class Choice(NamedTuple):
+class ChosenModel(NamedTuple):
+    """A model that is ready to be fitted to a user's rows, or to some of them.
+
+    Attributes:
+        title: What the printed scores call it.
+        task: What kind of targets the rows have.
+        examples: All of the user's rows.
+        fit: Fits a new model to some examples. Its notes let it read later files alike.
+    """
+
     title: str
-    examples: Examples  # all of the user's, in the form that this model takes
-    fit: Callable[[Examples], TrainedModel]  # with the notes that read later files alike
+    task: TaskKind
+    examples: Examples
+    fit: Callable[[Examples], TrainedModel]
 
 
 def is_graphs(loaded: TrainingData) -> bool:
+    """Returns whether the user's rows are graphs or vertices."""
     return isinstance(loaded.inputs, GraphSet | Vertices)
 
 
-def suits_inputs(config: Any, loaded: TrainingData) -> bool:
-    return loaded.smiles is not None or config.takes_graphs == is_graphs(loaded)
+def suits_inputs(config: type[ModelConfig], loaded: TrainingData) -> bool:
+    """Returns whether a model with this `Config` takes the user's kind of rows."""
+    return isinstance(loaded.inputs, Molecules) or config.takes_graphs == is_graphs(loaded)
 
 
-def config_class(name: str) -> Any:
-    """For any name that `choose` takes."""
-    known = sorted({*_FAMILIES, *model_names(), *baseline_names()})
+def config_class(name: str) -> type[ModelConfig]:
+    """Returns the `Config` of any model that `choose` takes."""
+    known = sorted({*_ESTIMATOR_FAMILIES, *model_names(), *baseline_names()})
     if name not in known and not is_dotted(name):
         raise unknown("model", name, known)
     return find_model("lcn" if name == "elcn" else as_variant(name)[0]).Config
@@ -61,10 +73,20 @@ def config_class(name: str) -> Any:
 
 def choose(
     loaded: TrainingData, name: str | None, settings: Mapping[str, Any], seed: int, verbose: bool
-) -> Choice:
-    """Ours, their variants and bare modules are estimators. Others have their own defaults."""
-    is_sparse = scipy.sparse.issparse(loaded.inputs)
-    name = name or ("treeg" if is_graphs(loaded) else "elcn" if is_sparse else "dofen")
+) -> ChosenModel:
+    """Finds the model that `--model` names, and checks it and its settings before any work.
+
+    tabtree's models, their variants and bare Flax modules are fitted as estimators, with the
+    estimators' defaults. Any other has the defaults of its `Config`.
+
+    Args:
+        loaded: The user's rows.
+        name: The model's name, or None for the default for such rows.
+        settings: What `--set` gave. A dotted key reaches into a dictionary of options.
+        seed: The seed of every fit.
+        verbose: Whether fits show a progress bar.
+    """
+    name = name or _default_model(loaded)
     name = name if is_dotted(name) else name.lower()
     config = config_class(name)
     if not suits_inputs(config, loaded):
@@ -77,63 +99,69 @@ def choose(
             f"The model {name!r} does not do {loaded.task}. Choose another --model, or give "
             "another --task."
         )
-    examples = loaded.examples
-    if loaded.smiles is not None and config.takes_graphs:
-        graphs, _ = as_molecules(loaded.smiles.tolist(), True, keep_places=True)
-        examples = examples._replace(inputs=graphs)
-    model, given = as_variant(name)
+    model, values = as_variant(name)
     for key, value in settings.items():
-        given = with_value(given, key, value)
+        values = with_value(values, key, value)
 
-    if model in _FAMILIES:
-        family = _FAMILIES[model] + "Vertex" * isinstance(loaded.inputs, Vertices)
+    if model in _ESTIMATOR_FAMILIES:
+        family = _ESTIMATOR_FAMILIES[model]
+        if isinstance(loaded.inputs, Vertices):
+            family += "Vertex"
     elif isinstance(find_model(model), FlaxModel):
-        own = given.keys() & vars(config).get("__annotations__", {}).keys()
-        options = given.get("network_options", {}) | {key: given.pop(key) for key in own}
-        family, given = "Network", given | {"network": name, "network_options": options}
+        module_fields = values.keys() & vars(config).get("__annotations__", {}).keys()
+        options = values.get("network_options", {}) | {k: values.pop(k) for k in module_fields}
+        family, values = "Network", values | {"network": name, "network_options": options}
     else:
-        build(config, given)  # finds a typo before any work
-        return Choice(name, examples, partial(_fit_plain, name, given, seed, verbose, loaded))
+        if issubclass(config, TrainConfig):  # like ours, a network keeps its best epoch
+            values = {"restore_best": True, "batch_size": "auto", **values}
+        fit = partial(_fit_plain, name, build(config, values), seed, verbose, loaded)
+        return ChosenModel(name, loaded.task, loaded.examples, fit)
 
     kind = "Classifier" if TASKS[loaded.task].gives_probabilities else "Regressor"
     estimator = ESTIMATORS[family + kind]()
-    for setting in given.keys() - estimator.get_params().keys():
-        fields = (field.name for field in dataclasses.fields(config))
+    for setting in values.keys() - estimator.get_params().keys():
+        fields = (field.name for field in dataclasses.fields(config))  # type: ignore[arg-type]
         raise unknown("setting", setting, {*estimator.get_params(), *fields})
-    estimator.set_params(**{"random_state": seed, "verbose": verbose, **given})
+    estimator.set_params(**{"random_state": seed, "verbose": verbose, **values})
     title = name if is_dotted(name) else family + kind
-    return Choice(title, examples, partial(_fit_estimator, estimator, loaded))
+    return ChosenModel(
+        title, loaded.task, loaded.examples, partial(_fit_estimator, estimator, loaded)
+    )
 
 
-def _fit_estimator(estimator: Estimator, loaded: TrainingData, train: Examples) -> TrainedModel:
-    rows = {"groups": train.groups, "order_by": train.order}
-    if isinstance(own := train.inputs, Vertices):
-        estimator.fit(own.graph, train.targets, train.weights, vertices=own.numbers, **rows)
-    else:
-        estimator.fit(own, train.targets, train.weights, **rows)
+def _default_model(loaded: TrainingData) -> str:
+    if is_graphs(loaded):
+        return "treeg"
+    return "elcn" if gives_sparse_rows(loaded.inputs) else "dofen"
+
+
+def _fit_estimator(unfitted: Estimator, loaded: TrainingData, train: Examples) -> TrainedModel:
+    estimator = copy.copy(unfitted)  # so that no fit can continue from another
+    inputs, keywords = train.inputs, {"groups": train.groups, "order_by": train.order}
+    if isinstance(inputs, Vertices):
+        inputs, keywords["vertices"] = inputs.graph, inputs.numbers
+    estimator.fit(inputs, train.targets, train.weights, **keywords)
     estimator.model_ = dataclasses.replace(estimator.model_, notes={"source": loaded.notes})
     return estimator._annotated()
 
 
 def _fit_plain(
-    name: str,
-    given: dict[str, Any],
-    seed: int,
-    verbose: bool,
-    loaded: TrainingData,
-    train: Examples,
+    name: str, config: ModelConfig, seed: int, verbose: bool, loaded: TrainingData, train: Examples
 ) -> TrainedModel:
-    """Like ours, a network keeps its best epoch, if enough rows can be held out to choose it."""
-    cls, validation = find_model(name).Config, None
-    is_network = issubclass(cls, TrainConfig)
-    config = build(cls, given)
-    if (is_network or config.needs_validation) and not is_bag(config):
-        kept, held = one_fold(train, 0.1, loaded.task == "classification", seed)
-        if len(held) >= MIN_VALIDATION_ROWS:
-            train, validation = train.take(kept), train.take(held)
-    if is_network:
-        is_watched = validation is not None or is_bag(config)
-        given = {"restore_best": is_watched, "batch_size": "auto", **given}
-    with contextlib.closing(ProgressTracker(verbose)) as tracker:
-        model = fit_model(name, build(cls, given), loaded.task, train, validation, seed, tracker)
+    with (
+        contextlib.closing(ProgressTracker(verbose)) as tracker,
+        contextlib.closing(ProgressTracker(verbose)) as refit_tracker,
+    ):
+        model = fit_model(
+            name,
+            config,
+            loaded.task,
+            train.without_zero_weights(),
+            seed=seed,
+            tracker=tracker,
+            all_targets=train.targets,
+            validation_fraction=EstimatorParameters.validation_fraction,
+            refit=True,
+            refit_tracker=refit_tracker,
+        )
     return dataclasses.replace(model, notes={"source": loaded.notes})

@@ -1,110 +1,165 @@
-"""Scoring a fit on rows that it never saw, beside a baseline that looks at no column."""
+"""The work of `tabtree fit`: learning from every row, and scoring on rows that were not learned.
+
+Those are two jobs. The model that is saved has seen all rows, so its score comes from elsewhere: a
+test file, a second fit that holds some rows out, or the folds of a bag.
+"""
 
 import dataclasses
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
-from tabtree.core.calibration import Calibration
+from tabtree.core.scores import ALL_SCORES, printed_scores
 from tabtree.core.trained_model import TrainedModel
 from tabtree.data.dataset import count_rows
 from tabtree.data.examples import Examples
-from tabtree.data.files.for_fitting import TrainingData
 from tabtree.data.files.source import Source
 from tabtree.data.holdout import one_fold
 from tabtree.errors import InputError
-from tabtree.training.scoring.metrics import mean_scores
-from tabtree.training.tasks import known_columns
-from tabtree.workflows.fitting import Choice
+from tabtree.workflows.fitting import ChosenModel
 from tabtree.workflows.predicting import parts_of
 
-ERRORS = frozenset({"log_loss", "loss", "rmse", "mae"})  # lower is better
-_OWN = ERRORS | {"accuracy", "auc", "average_precision", "f1", "r2"}
+DEFAULT_HOLDOUT = 0.2
+# Each model of a bag chooses its epoch on its fold, which flatters its score there if the fold is
+# small. This counts rows, or groups if there are any.
+MIN_OUT_OF_FOLD_ROWS = 4000
 
 
-class Verdict(NamedTuple):
-    scores: dict[str, dict[str, float]]  # the model's, and then the baseline's
+class Evaluation(NamedTuple):
+    """A model's scores, beside those of a baseline that looks at no column.
+
+    Attributes:
+        scores: By title, the model's scores and then the baseline's.
+        n_rows: How many rows were scored.
+        rows: Which rows those were, as words that follow their number.
+    """
+
+    scores: dict[str, dict[str, float]]
     n_rows: int
+    rows: str
 
     @property
     def beats_baseline(self) -> bool:
-        ours, baseline = (own.get("log_loss", own.get("loss", 0)) for own in self.scores.values())
-        return ours < baseline
+        """Whether the model has the lower loss."""
+        model, baseline = (s.get("log_loss", s.get("loss", 0)) for s in self.scores.values())
+        return model < baseline
 
 
 def scores_of(
     model: TrainedModel, outputs: np.ndarray, test: Examples, metric: str = "loss"
 ) -> dict[str, float]:
-    """With more than two classes, or several targets, a score is the mean over them."""
-    scorers = [] if metric in _OWN else [metric]
-    scores = model.score_outputs(outputs, test.targets, scorers, test.weights)
-    task, targets = model.fitted.task, model.target_encoder.encode(test.targets)
-    weights = np.ones(len(outputs)) if test.weights is None else test.weights
-    if not task.gives_probabilities:
-        errors = np.abs(outputs - targets) * model.target_encoder.spread
-        means = [
-            np.average(own, weights=w) for own, _, w in known_columns(errors, targets, weights)
-        ]
-        return scores | {"mae": float(np.mean(means))}
-
-    chosen = outputs > 0.5
-    if not task.has_labels:  # each class against the rest; of two, only the second
-        classes = np.arange(task.n_outputs)[int(task.n_outputs == 2) :]
-        chosen = outputs.argmax(axis=1)[:, None] == classes
-        outputs, targets = outputs[:, classes], (targets[:, None] == classes).astype(float)
-    columns = zip(*(known_columns(own, targets, weights) for own in (outputs, chosen)), strict=True)
-    each = [
-        {
-            "auc": roc_auc_score(truth, chances, sample_weight=w),
-            "average_precision": average_precision_score(truth, chances, sample_weight=w),
-            "f1": f1_score(truth, guesses, sample_weight=w),
-        }
-        for (chances, truth, w), (guesses, _, _) in columns
-        if np.ptp(truth[w > 0])
-    ]
-    return {"log_loss" if n == "loss" else n: own for n, own in scores.items()} | mean_scores(each)
+    """Returns the `printed_scores` of a model's `outputs` on `test`, and any other `metric`."""
+    encoder, task = model.target_encoder, model.fitted.task
+    targets = encoder.encode(test.targets)
+    scores = printed_scores(task, outputs, targets, test.weights, encoder.spread)
+    if metric not in ALL_SCORES:
+        by_scorer = model.score_outputs(outputs, test.targets, [metric], test.weights)
+        scores |= {name: value for name, value in by_scorer.items() if name == metric}
+    return scores
 
 
-def on_held_out_rows(
-    choice: Choice, loaded: TrainingData, share: float, seed: int, out: Path
-) -> Verdict | None:
-    """Fits and saves the model."""
-    cut = one_fold(choice.examples, share, loaded.task == "classification", seed)
-    train, test = map(choice.examples.take, cut)
-    (model := choice.fit(train)).save(out)
-    if not len(test.targets):
+def fit_and_score(
+    chosen: ChosenModel, holdout: float | None, seed: int, out: Path
+) -> Evaluation | None:
+    """Fits a model to all rows and saves it, and then finds how it will fare on new rows.
+
+    Args:
+        chosen: The model and the user's rows.
+        holdout: The share of the rows that a second fit holds out, to be scored on. With None, a
+            bag on enough rows is scored out of fold instead, and any other holds out a fifth.
+        seed: Decides which rows.
+        out: The model file to write.
+
+    Returns:
+        The scores, or None if no rows were held out.
+    """
+    counted = chosen.examples.without_zero_weights()
+    share = DEFAULT_HOLDOUT if holdout is None else holdout
+    kept, held = one_fold(counted, share, chosen.task == "classification", seed)
+    model = chosen.fit(chosen.examples)
+    model.save(out)
+    if holdout is None and _can_score_out_of_fold(model, counted):
+        return _out_of_fold(chosen.title, model, counted)
+    if not len(held):
         return None
-    outputs = model.outputs(test.inputs)
+
+    train, test = counted.take(kept), counted.take(held)
+    scored_model = chosen.fit(train)
+    outputs = scored_model.outputs(test.inputs)
     if not model.fitted.task.gives_probabilities and model.calibration.errors is None:
-        intervals = Calibration.of_errors(outputs - model.target_encoder.encode(test.targets))
-        dataclasses.replace(model, calibration=intervals).save(out)
-    return _verdict(choice.title, model, train, outputs, test)
+        model.with_intervals(test, scored_model.target_encoder.decode(outputs)).save(out)
+    rows = "held-out rows" + _kind_of_rows(test)
+    return _evaluation(chosen.title, scored_model, train, outputs, test, rows)
 
 
-def on_file(choice: Choice, source: Source, rows: np.ndarray, test: Examples, out: Path) -> Verdict:
-    """Fits on all examples and saves the model. `test` has the targets of these `rows`."""
-    (model := choice.fit(choice.examples)).save(out)
+def fit_and_score_on_file(
+    chosen: ChosenModel, source: Source, rows: np.ndarray, test: Examples, out: Path
+) -> Evaluation:
+    """Fits a model to all rows and saves it, and scores it on a test file.
+
+    Args:
+        chosen: The model and the user's rows.
+        source: The test file.
+        rows: The numbers of its rows that have a target.
+        test: The targets and weights of those rows.
+        out: The model file to write.
+    """
+    model = chosen.fit(chosen.examples)
+    model.save(out)
     parts = []
     for part in parts_of(model, source):
-        readable = (
-            np.ones(count_rows(part.inputs), bool) if part.readable is None else part.readable
-        )
+        readable = part.readable
+        if readable is None:
+            readable = np.ones(count_rows(part.inputs), bool)
         parts.append(np.full((len(readable), model.fitted.task.n_outputs), np.nan))
         if readable.any():
             parts[-1][readable] = model.outputs(part.inputs)
     outputs = np.concatenate(parts)[rows]
-    if not len(scored := np.flatnonzero(~np.isnan(outputs[:, 0]))):
+    scored = np.flatnonzero(~np.isnan(outputs[:, 0]))
+    if not len(scored):
         raise InputError(f"No row of {source.path} can be scored. The model is saved as {out}.")
-    return _verdict(choice.title, model, choice.examples, outputs[scored], test.take(scored))
+    outputs, test = outputs[scored], test.take(scored)
+    return _evaluation(
+        chosen.title, model, chosen.examples, outputs, test, f"rows of {source.path}"
+    )
 
 
-def _verdict(
-    title: str, model: TrainedModel, train: Examples, outputs: np.ndarray, test: Examples
-) -> Verdict:
+def _can_score_out_of_fold(model: TrainedModel, examples: Examples) -> bool:
+    n_rows = len(examples.targets)
+    if model.held_out_by is None or len(model.held_out_by) != n_rows:
+        return False
+    n_independent = n_rows if examples.groups is None else len(np.unique(examples.groups))
+    return n_independent >= MIN_OUT_OF_FOLD_ROWS
+
+
+def _out_of_fold(title: str, bag: TrainedModel, examples: Examples) -> Evaluation:
+    """Scores each row by the one model of the bag that did not train on it."""
+    folds = [np.flatnonzero(bag.held_out_by == number) for number in range(len(bag.bags))]
+    members = [dataclasses.replace(member, calibration=bag.calibration) for member in bag.bags]
+    outputs = [
+        member.outputs(examples.take(fold).inputs)
+        for member, fold in zip(members, folds, strict=True)
+    ]
+    test = examples.take(np.concatenate(folds))
+    rows = f"held-out rows{_kind_of_rows(test)}, each by the one model of the bag that left it out"
+    return _evaluation(title, bag, examples, np.concatenate(outputs), test, rows)
+
+
+def _kind_of_rows(test: Examples) -> str:
+    if test.groups is not None:
+        return ", of groups that training did not see"
+    return "" if test.order is None else ", all later than those of training"
+
+
+def _evaluation(
+    title: str, model: TrainedModel, train: Examples, outputs: np.ndarray, test: Examples, rows: str
+) -> Evaluation:
     task = model.fitted.task
     constant = task.constant(model.target_encoder.encode(train.targets), train.weights)
     baseline = f"baseline (the {'commonest class' if task.gives_probabilities else 'mean'})"
-    both = {title: outputs, baseline: np.tile(constant, (len(outputs), 1))}
-    return Verdict({name: scores_of(model, own, test) for name, own in both.items()}, len(outputs))
+    scores = {
+        title: scores_of(model, outputs, test),
+        baseline: scores_of(model, np.tile(constant, (len(outputs), 1)), test),
+    }
+    return Evaluation(scores, len(outputs), rows)

@@ -21,9 +21,9 @@ def command(capsys):
     def run(*arguments, code=0):
         words = [w for a in arguments for w in (a.split() if isinstance(a, str) else [str(a)])]
         with warnings.catch_warnings(action="always", category=UserWarning):
-            found = main(words)
+            exit_code = main(words)
         printed = capsys.readouterr()
-        assert found == code, printed.err
+        assert exit_code == code, printed.err
         return printed
 
     return run

@@ -20,9 +20,13 @@ def test_it_ranks_draws_and_saves_a_model_that_predicts(command):
     )
     names, scores = zip(*lines, strict=True)
     assert set(names) == {"cart", "mlp"}
-    assert float(scores[0]) >= float(scores[1]) > 0.85
+    assert printed.out.splitlines()[-3].split()[0] == "log_loss"
+    assert float(scores[0]) <= float(scores[1])
     assert f"Saved {names[0]}" in printed.err
     assert Path("comparison.png").read_bytes().startswith(b"\x89PNG")
+    assert (
+        "Did you mean" in command("compare t.csv --target target --models crat --out m", code=2).err
+    )
     assert len(command("predict m t.csv").out.splitlines()) == 151
 
 
@@ -38,10 +42,14 @@ def test_it_ranks_draws_and_saves_a_model_that_predicts(command):
         ("--metric auc --folds 60", "two classes"),
         ("--figure t.csv", ".png"),
         ("--out t.csv", "also an input"),
+        ("--figure photo.png", "not a figure of `tabtree compare`"),
+        ("--workdir .", "table.csv exists and is not a table"),
         pytest.param("--time 1e-4 --models cart", "cart: out of time", marks=pytest.mark.slow),
     ],
 )
 def test_mistakes_are_named(command, flags, cause):
+    Path("photo.png").write_bytes(b"\x89PNG\r\n")
+    Path("table.csv").write_text("a,b\n")
     assert cause in command(f"compare t.csv --target target {flags}", code=2).err
 
 

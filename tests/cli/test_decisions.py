@@ -11,6 +11,8 @@ import pytest
 from sklearn import metrics
 
 import tabtree
+from tabtree.estimators import base
+from tabtree.workflows import scoring
 from tabtree.workflows.comparison.trial_process import TrialProcess
 
 SMALL = "--set n_trees=16 --set n_forests=2 --set depth=2 --set n_bags=2 --set epochs=15"
@@ -52,23 +54,70 @@ def test_what_only_a_leak_could_learn_is_not_scored_as_learned(command, flag):
     assert ("patient" in tabtree.load("m").input_names) == ("group" not in flag)
 
 
+@pytest.mark.parametrize("flag", ["--group patient", "--order-by day", "--holdout 0.5"])
+def test_the_saved_model_has_learned_every_row_and_class(command, flag):
+    is_last = TABLE.index >= 395
+    labels = np.where(is_last, "new", "patient " + TABLE["patient"].astype(str))
+    table = TABLE[["day", "patient"]].assign(twin=TABLE["patient"].mask(is_last, 40), y=labels)
+    table.to_csv("t.csv", index=False)
+    printed = command("fit t.csv --target y --model cart --out m", flag)
+    assert "fitted on all 400 rows" in printed.err
+    assert command("predict m t.csv").out.splitlines()[1:] == list(labels)
+
+
+def test_a_large_group_stays_in_the_scored_fit(command):
+    TABLE.assign(patient=TABLE["patient"].clip(upper=8)).to_csv("t.csv", index=False)
+    for seed in range(3):
+        printed = command(
+            f"fit t.csv --target ill --group patient --model cart --out m --seed {seed}"
+        )
+        assert f"On {(TABLE['patient'] < 8).sum()} held-out" in printed.out
+
+
+@pytest.mark.parametrize(("min_rows", "n_fits", "n_scored"), [(400, 1, 400), (401, 2, 80)])
+def test_noise_scores_as_noise_out_of_fold_or_by_a_second_fit(
+    command, monkeypatch, min_rows, n_fits, n_scored
+):
+    fits, fit_model = [], base.fit_model
+    monkeypatch.setattr(base, "fit_model", lambda *a, **k: fits.append(a) or fit_model(*a, **k))
+    monkeypatch.setattr(scoring, "MIN_OUT_OF_FOLD_ROWS", min_rows)
+    noise = np.random.default_rng(0).normal(size=(400, 31))
+    pd.DataFrame(noise).add_prefix("c").to_csv("t.csv", index=False)
+    overfitting = "--set n_bags=2 --set epochs=10 --set restore_best=false --set dropconnect=0"
+    printed = command("fit t.csv --target c0 --model lcn --set depth=4 --out m", overfitting)
+    assert (len(fits), f"On {n_scored} held-out rows" in printed.out) == (n_fits, True)
+    assert tabtree.load("m").score(noise[:, 1:], noise[:, 0]) > 0 > scores_in(printed)["r2"]
+    assert "no better than the baseline's" in printed.err
+
+
+def test_fit_replaces_a_model_file_and_no_other(command):
+    Path("other.csv").write_text("a,b\n1,2\n")
+    start = "fit t.csv --target ill --model cart --holdout 0 --out"
+    command(start, "m")
+    command(start, "m")
+    assert "not a tabtree model file" in command(start, "other.csv", code=2).err
+    assert Path("other.csv").read_text() == "a,b\n1,2\n"
+
+
 def test_a_test_file_is_scored_as_scikit_learn_would_with_its_weights(command):
     train, test = TABLE[:300], TABLE[300:].iloc[:, ::-1]
     train.to_csv("t.csv", index=False)
     test.assign(ill=[None, *test["ill"][1:]]).to_csv("new.csv", sep=";", index=False)
     flags = "--weight count --ignore cost --model random_forest --test new.csv --out m"
-    printed = command("fit --target ill t.csv", flags)
+    printed = command("fit t.csv --target ill", flags)
     assert "On 99 rows of new.csv" in printed.out
     assert "no better" not in printed.err
-    chances = pd.read_csv(io.StringIO(command("predict m new.csv --proba").out))["proba_yes"][1:]
+    probabilities = pd.read_csv(io.StringIO(command("predict m new.csv --proba").out))["proba_yes"][
+        1:
+    ]
     truth, weights = test["ill"][1:] == "yes", {"sample_weight": test["count"][1:]}
     assert scores_in(printed) == pytest.approx(
         {
-            "accuracy": metrics.accuracy_score(truth, chances > 0.5, **weights),
-            "log_loss": metrics.log_loss(truth, chances, **weights),
-            "auc": metrics.roc_auc_score(truth, chances, **weights),
-            "average_precision": metrics.average_precision_score(truth, chances, **weights),
-            "f1": metrics.f1_score(truth, chances > 0.5, **weights),
+            "accuracy": metrics.accuracy_score(truth, probabilities > 0.5, **weights),
+            "log_loss": metrics.log_loss(truth, probabilities, **weights),
+            "auc": metrics.roc_auc_score(truth, probabilities, **weights),
+            "average_precision": metrics.average_precision_score(truth, probabilities, **weights),
+            "f1": metrics.f1_score(truth, probabilities > 0.5, **weights),
         },
         abs=1e-4,
     )
@@ -77,17 +126,18 @@ def test_a_test_file_is_scored_as_scikit_learn_would_with_its_weights(command):
 @pytest.mark.parametrize("model", [SMALL, "--model cart"])
 def test_intervals_and_attributions_are_written_beside_the_prediction(command, model):
     command("fit t.csv --target cost --ignore ill day --out m", model)
-    found = pd.read_csv(io.StringIO(command("predict m t.csv --interval 0.9 --attributions").out))
+    written = pd.read_csv(io.StringIO(command("predict m t.csv --interval 0.9 --attributions").out))
     parts = [f"attribution_{name}" for name in ("patient", "dose", "town", "count")]
-    assert list(found) == ["prediction", "lower", "upper", "base_value", *parts]
-    np.testing.assert_allclose(found.iloc[:, 3:].sum(axis=1), found["prediction"], atol=0.01)
-    assert found["attribution_dose"].corr(TABLE["dose"].reset_index(drop=True)) > 0.95
+    assert list(written) == ["prediction", "lower", "upper", "base_value", *parts]
+    np.testing.assert_allclose(written.iloc[:, 3:].sum(axis=1), written["prediction"], atol=0.01)
+    assert written["attribution_dose"].corr(TABLE["dose"].reset_index(drop=True)) > 0.95
     assert (
-        TABLE["cost"].reset_index(drop=True).between(found["lower"], found["upper"]).mean() > 0.85
+        TABLE["cost"].reset_index(drop=True).between(written["lower"], written["upper"]).mean()
+        > 0.85
     )
 
 
-def test_several_targets_with_gaps(command):
+def test_several_targets_with_missing_values(command):
     table = TABLE.assign(cost=TABLE["cost"].mask(TABLE["count"] == 1), late=TABLE["count"] // 3)
     table.drop(columns="day").to_csv("t.csv", index=False)
     assert scores_in(command("fit t.csv --target cost late --out m", SMALL))["r2"] > 0.8
@@ -105,8 +155,10 @@ def test_a_comparison_resumes_and_writes_every_score(command, monkeypatch):
     start = "compare t.csv --target ill --ignore cost --group patient --folds 2 --workdir w"
     command(start, "--models cart")
     first, attempt, tried = pd.read_csv("w/table.csv", index_col="model"), TrialProcess.attempt, []
-    monkeypatch.setattr(TrialProcess, "attempt", lambda *own: tried.append(own[1]) or attempt(*own))
-    command(start, "--models cart gbdt --metric log_loss")
+    monkeypatch.setattr(
+        TrialProcess, "attempt", lambda *args: tried.append(args[1]) or attempt(*args)
+    )
+    command(start, "--models cart gbdt")
     table = pd.read_csv("w/table.csv", index_col="model")
     assert tried == ["gbdt"] * 2
     assert list(table.index) == ["gbdt", "cart"]
@@ -120,7 +172,7 @@ def test_molecules_by_scaffold_from_the_file_to_the_page(command, model):
     pytest.importorskip("rdkit")
     rings = ["C1" + "C" * n + "1" for n in range(2, 12)]
     smiles = [ring + end for ring in rings for end in ("N", "O", "CCl", "CN", "CO", "Cl")]
-    pd.DataFrame({"s": [*smiles, "C1"], "y": ["Cl" in own for own in smiles] + [True]}).to_csv(
+    pd.DataFrame({"s": [*smiles, "C1"], "y": ["Cl" in text for text in smiles] + [True]}).to_csv(
         "t.csv", index=False
     )
     printed = command("fit t.csv --target y --smiles s --scaffold --out m --model", model)
@@ -151,7 +203,9 @@ def test_the_page_in_a_browser(command):
         )
         assert 520 < int(cut[1]) < 680
         assert "<b>Ely</b>" in page.locator("table").inner_text()
-        assert page.evaluate("[...document.images].map(own => own.naturalWidth > 0)") == [True] * 2
+        assert (
+            page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 2
+        )
         assert page.evaluate("document.documentElement.scrollWidth") <= 420
 
 

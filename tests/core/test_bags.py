@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import tabtree
-from tabtree.core import bags
+from tabtree.core import bags, cross_fitting
 from tabtree.data.examples import Examples
 from tabtree.errors import InputError
 from tabtree.models import explanation, lcn
@@ -61,7 +61,7 @@ def test_threads_one_core_and_one_program_train_the_same_bag(monkeypatch):
     expected = fit_tiny("lcn", **BAG).variables
     monkeypatch.setattr(threads, "n_cores", lambda: 1)
     assert_trees_equal(fit_tiny("lcn", **BAG).variables, expected)
-    monkeypatch.setattr(bags, "in_step", partial(tabtree.stacked, size=3))
+    monkeypatch.setattr(cross_fitting, "in_step", partial(tabtree.stacked, size=3))
     assert_trees_close(fit_tiny("lcn", **BAG).variables, expected, atol=1e-4)
 
 
@@ -114,8 +114,8 @@ def test_a_tool_for_one_model_points_to_the_bags():
 
 @pytest.mark.parametrize("n_rows", [2, 9, 23])
 def test_too_few_rows_for_folds_all_train(n_rows):
-    cuts = bags.cuts_of(Examples(None, np.arange(n_rows) % 2), 8, True, 0)
-    assert [(len(train), len(held)) for train, held in cuts] == [(n_rows, 0)] * 8
+    folds = bags.folds_of(Examples(None, np.arange(n_rows) % 2), 8, True, 0)
+    assert [(len(train), len(held)) for train, held in folds] == [(n_rows, 0)] * 8
 
 
 def test_sbn_learns_where_a_held_out_group_has_a_whole_class():

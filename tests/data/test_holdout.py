@@ -98,8 +98,10 @@ def test_an_estimators_inner_rows_follow_them(role, n_bags, monkeypatch):
     tabtree.LCNRegressor(depth=2, epochs=1, n_bags=n_bags).fit(
         values[:, None], values, **{role: given}
     )
-    assert len(seen) == n_bags
-    for problem in seen:
+    refits = seen[n_bags:]
+    assert len(refits) == (0 if role == "groups" and n_bags > 1 else n_bags)
+    assert all(len(problem.train.targets) == 300 for problem in refits)
+    for problem in seen[:n_bags]:
         train, held = (set(rows.targets[:, 0]) for rows in (problem.train, problem.validation))
         assert max(train) < min(held) if role == "order_by" else not train & held
 

@@ -7,15 +7,27 @@ from typing import Any
 import joblib
 import pandas as pd
 
-from tabtree._utils.files import replacing, write_json
+from tabtree._utils.files import OutputKind, replacing, require_replaceable, write_json
 from tabtree.data.files.for_fitting import TrainingData
 from tabtree.data.holdout import Fold
 from tabtree.errors import InputError
 from tabtree.workflows.comparison.rounds import Attempt
 from tabtree.workflows.comparison.trials import Trial
 
+_TRIALS = OutputKind("the trials of `tabtree compare`", rb'\{\s*"digest":')
+_TABLE = OutputKind("a table of `tabtree compare`", rb"model,[^,]+,[^,]+_deviation,")
+
 
 class ComparisonFolder:
+    """Opens or makes the folder of `compare --workdir`. It refuses one that holds anything else.
+
+    Args:
+        path: The folder.
+        loaded: The user's rows. With `folds` and `seed`, they must be those of the saved trials.
+        folds: The rows that train and are held out, for each fold.
+        seed: The seed of every fit.
+    """
+
     def __init__(self, path: Path, loaded: TrainingData, folds: list[Fold], seed: int) -> None:
         self._path, self._file = path, path / "trials.json"
         inputs = loaded.inputs
@@ -24,6 +36,8 @@ class ComparisonFolder:
         targets = pd.DataFrame(loaded.targets).to_csv()
         digest = joblib.hash([inputs, targets, loaded.task, loaded.weights, folds, seed])
         self._saved: dict[str, Any] = {"digest": digest, "trials": {}}
+        require_replaceable(self._file, _TRIALS, flag="--workdir")
+        require_replaceable(path / "table.csv", _TABLE, flag="--workdir")
         if self._file.exists():
             try:
                 saved = json.loads(self._file.read_text("utf-8"))
@@ -35,13 +49,11 @@ class ComparisonFolder:
                     f"{path} holds a comparison on other rows, columns, folds or seed. Choose "
                     "another --workdir, or delete that folder."
                 )
-        elif path.exists() and (path.is_file() or (path / "table.csv").exists()):
-            raise InputError(f"{path} holds something else. Choose another --workdir.")
         path.mkdir(parents=True, exist_ok=True)
         write_json(self._file, self._saved)
 
     def remembering(self, attempt: Attempt, metric: str) -> Attempt:
-        """A failure is tried again, and so is a trial that lacks `metric`."""
+        """Returns an `attempt` that saves its trials, and repeats none that has `metric`."""
 
         def once(name: str, fold: int, seconds: float) -> Trial | str:
             saved = self._saved["trials"].get(key := f"{name}/{fold}")
@@ -55,6 +67,7 @@ class ComparisonFolder:
         return once
 
     def write_table(self, summary: pd.DataFrame) -> Path:
+        """Writes a `summarise` table as CSV, and returns its path."""
         named = summary.rename(columns={"deviation": f"{summary.columns[0]}_deviation"})
         with replacing(path := self._path / "table.csv") as temporary:
             named.to_csv(temporary)

@@ -22,8 +22,16 @@ Attempt = Callable[[str, int, float], Trial | str]
 
 @dataclass
 class Results:
-    trials: dict[str, list[Trial]]  # by model, one for each fold that counts
-    dropped: dict[str, str] = field(default_factory=dict)  # by model: why
+    """What a comparison found.
+
+    Attributes:
+        trials: By model, a trial for each fold that counts.
+        dropped: By model, why it has none.
+        was_interrupted: Whether the user pressed Ctrl-C.
+    """
+
+    trials: dict[str, list[Trial]]
+    dropped: dict[str, str] = field(default_factory=dict)
     was_interrupted: bool = False
 
 
@@ -34,9 +42,18 @@ def run_rounds(
     seconds: float = math.inf,
     clock: Callable[[], float] = time.monotonic,
 ) -> Results:
+    """Tries every model on one fold after another, for as long as the time lasts.
+
+    Args:
+        names: The models, in the order in which to try them.
+        n_folds: The number of folds.
+        attempt: Runs one trial.
+        seconds: The limit for all trials together.
+        clock: Gives the time in seconds.
+    """
     results, deadline = Results({name: [] for name in names}), clock() + seconds
     for number in range(n_folds):
-        found: dict[str, Trial] = {}
+        this_round: dict[str, Trial] = {}
         started = clock()
         waiting = list(results.trials)
         for name in waiting:
@@ -46,11 +63,12 @@ def run_rounds(
             try:
                 result = attempt(name, number, limit)
             except KeyboardInterrupt:
-                if not (number or found):
+                if not (number or this_round):
                     raise
                 if not number:  # the models that have done the first fold can still be compared
-                    results.dropped |= {n: "interrupted" for n in results.trials if n not in found}
-                    results.trials = {name: [trial] for name, trial in found.items()}
+                    untried = [name for name in results.trials if name not in this_round]
+                    results.dropped |= dict.fromkeys(untried, "interrupted")
+                    results.trials = {name: [trial] for name, trial in this_round.items()}
                 results.was_interrupted = True
                 return results
             except TimeoutError:
@@ -61,9 +79,9 @@ def run_rounds(
                 results.dropped[name] = result
                 del results.trials[name]
             else:
-                found[name], result = result, f"fitted in {result.fit_seconds:.1f} s"
+                this_round[name], result = result, f"fitted in {result.fit_seconds:.1f} s"
             print(f"[fold {number + 1}/{n_folds}] {name}: {result}", file=sys.stderr)
-        for name, trial in found.items():
+        for name, trial in this_round.items():
             results.trials[name].append(trial)
         # The first round's times include compilation, so they say little about the next.
         if number and clock() - started > deadline - clock():
@@ -72,7 +90,8 @@ def run_rounds(
 
 
 def make_folds(loaded: TrainingData, n_folds: int, seed: int) -> list[Fold]:
-    cuts = holdout.folds(loaded.examples, n_folds, loaded.task == "classification", seed)
-    if (n_scored := sum(len(held) for _, held in cuts)) < 2 * n_folds:
+    """Returns the folds on which all models are scored, if the user's rows are enough for them."""
+    folds = holdout.folds(loaded.examples, n_folds, loaded.task == "classification", seed)
+    if (n_scored := sum(len(held) for _, held in folds)) < 2 * n_folds:
         raise InputError(f"{n_folds} folds need {2 * n_folds} rows to score, not {n_scored}.")
-    return cuts
+    return folds

@@ -6,32 +6,40 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from tabtree.core.contract import baseline_names
+from tabtree.core.scores import LOWER_IS_BETTER
 from tabtree.errors import InputError
 from tabtree.workflows.comparison.trials import Trial
-from tabtree.workflows.scoring import ERRORS
 
 COSTS = ("fit_seconds", "predict_seconds_per_row", "bytes")
 
 
 def summarise(trials: dict[str, list[Trial]], metric: str) -> pd.DataFrame:
-    """A line for each model: means over the folds, and the deviation of `metric`, which is first.
+    """Ranks the models by their mean `metric` over the folds. Ties go by the loss.
 
-    Ties go by the loss. A score that some fold does not define is left out.
+    Args:
+        trials: By model, its trial on each fold.
+        metric: The name of the score that ranks them.
+
+    Returns:
+        A line for each model, best first: `metric`, its "deviation", the other scores that every
+        fold defines, and the `COSTS`.
     """
     lines = pd.DataFrame(
-        {"model": name, metric: None, **t.scores, **dict(zip(COSTS, t[1:], strict=True))}
-        for name, own in trials.items()
-        for t in own
+        {"model": name, metric: None, **scores, **dict(zip(COSTS, costs, strict=True))}
+        for name, by_fold in trials.items()
+        for scores, *costs in by_fold
     )
     if lines[metric].isna().any():
         raise InputError(f"{metric} is not defined on every fold. Choose another --metric.")
     by_model = lines.dropna(axis=1).groupby("model")
     summary, loss = by_model.mean(), "log_loss" if "log_loss" in lines else "loss"
     summary.insert(1, "deviation", by_model[metric].std())
-    return summary.sort_values(loss).sort_values(metric, ascending=metric in ERRORS, kind="stable")
+    is_error = metric in LOWER_IS_BETTER
+    return summary.sort_values(loss).sort_values(metric, ascending=is_error, kind="stable")
 
 
 def draw(summary: pd.DataFrame, metric: str) -> Figure:
+    """Draws each model of a `summarise` table as its score against the time of a fit."""
     figure = Figure(figsize=(7.5, 4.5), layout="constrained")
     axes = figure.subplots()
     colours = {is_baseline: itertools.count() for is_baseline in (False, True)}

@@ -15,10 +15,20 @@ from tabtree.runs.execution.workers import Resources, Worker, WorkerDiedError
 from tabtree.workflows.comparison.trials import Trial, run_trial
 from tabtree.workflows.fitting import choose
 
-_LONGEST_WAIT = 2e6  # seconds; the system's poll takes no more
+_MAX_WAIT = 2e6  # seconds; the system's poll takes no more
 
 
 class TrialProcess:
+    """Runs a comparison's trials in a worker process, which it starts again after stopping it.
+
+    Args:
+        loaded: The user's rows.
+        folds: The rows that train and are held out, for each fold.
+        seed: The seed of every fit.
+        metric: The score that ranks the models, which each trial must include.
+        prepare: Called in the worker before its first piece of work.
+    """
+
     def __init__(
         self,
         loaded: TrainingData,
@@ -36,6 +46,7 @@ class TrialProcess:
             self._do(_find_devices, math.inf)
 
     def attempt(self, name: str, fold: int, seconds: float) -> Trial | str:
+        """Returns a model's trial on a fold, or why it failed. It is an `Attempt`."""
         if seconds <= 0:
             raise TimeoutError
         self.warm_up()
@@ -48,11 +59,12 @@ class TrialProcess:
             raise InputError(f"Could not fit and save {name}: {failure}")
 
     def close(self) -> None:
+        """Stops the process."""
         self._worker.stop()
 
     def _do(self, work: Callable[[], Any], seconds: float) -> Any:
         pipe = self._worker.start(partial(_or_failure, work))
-        if not pipe.poll(None if seconds > _LONGEST_WAIT else seconds):
+        if not pipe.poll(None if seconds > _MAX_WAIT else seconds):
             self._worker.stop()
             raise TimeoutError
         try:
@@ -75,5 +87,5 @@ def _find_devices() -> None:
 
 
 def _save(name: str, loaded: TrainingData, seed: int, out: Path) -> None:
-    choice = choose(loaded, name, {}, seed, verbose=False)
-    choice.fit(choice.examples).save(out)
+    chosen = choose(loaded, name, {}, seed, verbose=False)
+    chosen.fit(chosen.examples).save(out)

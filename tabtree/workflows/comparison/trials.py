@@ -14,7 +14,7 @@ from tabtree.errors import InputError, listing
 from tabtree.workflows.fitting import choose, config_class, suits_inputs
 from tabtree.workflows.scoring import scores_of
 
-# The quickest first, so that a time limit costs the fewest models. The papers' other rivals run
+# The quickest first, so that a time limit costs the fewest models. The papers' other baselines run
 # only when they are named.
 _BUILT_IN = (
     *("cart", "lightgbm", "xgboost", "random_forest", "catboost", "gbdt", "mlp"),
@@ -24,14 +24,23 @@ _LIBRARIES = ("lightgbm", "xgboost", "catboost")
 
 
 class Trial(NamedTuple):
+    """What one model gave on one fold.
+
+    Attributes:
+        scores: By name, on the held-out rows.
+        fit_seconds: The time of the fit, with its compilation.
+        predict_seconds: The time of a warm prediction, per row.
+        n_bytes: The size of the model file.
+    """
+
     scores: dict[str, float]
     fit_seconds: float
-    predict_seconds: float  # per row
+    predict_seconds: float
     n_bytes: int
 
 
 def suitable_models(loaded: TrainingData, wanted: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The models to try, and those that would suit but are not installed."""
+    """Returns the models to try, and those that would suit but are not installed."""
 
     def suits(name: str) -> bool:
         config = config_class(name)
@@ -47,11 +56,14 @@ def suitable_models(loaded: TrainingData, wanted: Sequence[str]) -> tuple[list[s
     return [name for name in chosen if name not in absent], absent
 
 
-def run_trial(name: str, loaded: TrainingData, cut: Fold, seed: int, metric: str = "loss") -> Trial:
-    choice = choose(loaded, name, {}, seed, verbose=False)
-    train, test = map(choice.examples.take, cut)
+def run_trial(
+    name: str, loaded: TrainingData, fold: Fold, seed: int, metric: str = "loss"
+) -> Trial:
+    """Fits the model `name` to a fold's training rows, and scores and times it on the others."""
+    chosen = choose(loaded, name, {}, seed, verbose=False)
+    train, test = map(chosen.examples.take, fold)
     start = time.perf_counter()
-    model = choice.fit(train)
+    model = chosen.fit(train)
     fit_seconds = time.perf_counter() - start
     scores = scores_of(model, model.outputs(test.inputs), test, metric)  # which also compiles
     start = time.perf_counter()

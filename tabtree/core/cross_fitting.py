@@ -1,0 +1,209 @@
+"""Fitting one model, or a bag, to encoded rows of which some are held out.
+
+Rows are held out to choose the epoch and to calibrate. The model that is kept should still have
+learned from all of them. A bag on random folds has, since each row trains all its models but one.
+Any other is fitted a second time: see `refit.py`.
+"""
+
+import numbers
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+
+from tabtree.core import bags
+from tabtree.core.bag_tracker import BagTracker
+from tabtree.core.calibration import HeldOut, blocks_of
+from tabtree.core.contract import Fitted, Model
+from tabtree.core.refit import FirstFit, RecordingProblem, refit
+from tabtree.data.examples import Examples
+from tabtree.data.holdout import Fold, one_fold
+from tabtree.errors import InputError
+from tabtree.training.config import ModelConfig
+from tabtree.training.problem import Problem, Rows, Variables
+from tabtree.training.stacking.stacked_fits import in_step
+from tabtree.training.tracking import Tracker
+
+Result = TypeVar("Result")
+
+MIN_VALIDATION_ROWS = 20  # with fewer, stopping would follow noise, so it watches the training rows
+_MAX_DISAGREEMENT_ROWS = 1024
+_MIN_ERROR_RATIO = 0.5
+
+
+def choose_folds(
+    examples: Examples, config: ModelConfig, validation_fraction: float, stratify: bool, seed: int
+) -> list[Fold]:
+    """Returns the rows that each model trains on and holds out: one fold, or a bag's several.
+
+    Args:
+        examples: The training rows, with any groups or order.
+        config: The model's settings. One model holds out rows only if they choose something.
+        validation_fraction: The share of the rows that one model holds out.
+        stratify: Whether the targets are classes.
+        seed: Decides the folds.
+    """
+    share, n_rows = validation_fraction, len(examples.targets)
+    if not (isinstance(share, numbers.Real) and 0 <= share < 1):
+        raise InputError(f"'validation_fraction' must be from 0 to below 1, not {share!r}.")
+    if bags.is_bag(config):
+        return bags.folds_of(examples, bags.n_members(config), stratify, seed)
+    if config.needs_validation and share * n_rows >= MIN_VALIDATION_ROWS:
+        return [one_fold(examples, share, stratify, seed)]
+    return [(np.arange(n_rows), np.arange(0))]
+
+
+class CrossFit:
+    """Fits one model for each fold, and keeps what the held-out rows said of them.
+
+    Args:
+        model: The model's module.
+        config: The settings of the one model or of the bag.
+        problem: All training rows. Its validation rows, if any, choose the epochs in the folds'
+            place.
+        folds: From `choose_folds`.
+        seed: The one model's seed, or the source of a bag's seeds.
+        fit_options: Further keywords for the model's `fit`.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        config: ModelConfig,
+        problem: Problem,
+        folds: Sequence[Fold],
+        seed: int,
+        fit_options: Mapping[str, Any],
+    ) -> None:
+        self._model, self._problem, self._folds = model, problem, folds
+        self._is_bag, self._config = bags.is_bag(config), bags.member_config(config)
+        self._seeds = [seed]
+        if self._is_bag:
+            self._seeds = np.random.SeedSequence(seed).generate_state(len(folds)).tolist()
+            shared_by_bag = getattr(model, "shared_by_bag", None)
+            if shared_by_bag and problem.init_from is None:
+                fit_options = {**fit_options, **shared_by_bag(self._config, problem, seed)}
+        self._fit = partial(model.fit, **fit_options)
+        self._first_fits: list[FirstFit] = []
+
+    def fit(self, tracker: Tracker, may_watch_training: bool) -> Variables:
+        """Fits each model on its fold, and returns the variables of the one model or of the bag.
+
+        Args:
+            tracker: Follows the fit.
+            may_watch_training: Whether one model that has no validation rows may choose its epoch
+                on its training rows. A bag's models always may.
+        """
+        watches = self._is_bag or (may_watch_training and self._config.needs_validation)
+
+        def fit_member(number: int, tracker: Tracker) -> FirstFit:
+            problem, seed = self._fold_problem(number, watches), self._seeds[number]
+            variables = self._fit(self._config, problem, seed, tracker)
+            return FirstFit(problem, seed, tracker.history, variables)
+
+        self._first_fits = self._for_each_member(fit_member, tracker)
+        return self._joined([first.variables for first in self._first_fits])
+
+    def refit(self, tracker: Tracker) -> Variables:
+        """Fits each model again on all rows, for as long as its fold found best."""
+
+        def refit_member(number: int, tracker: Tracker) -> Variables:
+            first, all_rows = self._first_fits[number], self._problem.train
+            return refit(self._model, self._fit, self._config, first, all_rows, tracker)
+
+        return self._joined(self._for_each_member(refit_member, tracker))
+
+    def held_out(self, examples: Examples) -> HeldOut | None:
+        """Returns each fold's rows with its model's predictions, or None if no row was held out.
+
+        Args:
+            examples: The training rows before they were encoded, for their groups or order.
+        """
+        held = [rows for _, rows in self._folds]
+        if not all(map(len, held)):
+            return None
+        outputs = np.concatenate([self._predict(number, rows) for number, rows in enumerate(held)])
+        places = np.concatenate(held)
+        held_out = HeldOut(_take(self._problem.train, places), outputs, blocks_of(examples, places))
+        if self._is_plain_bag and not self._problem.task.gives_probabilities:
+            return held_out._replace(error_ratio=self._error_ratio(held_out))
+        return held_out
+
+    def held_out_by(self) -> np.ndarray | None:
+        """Returns `TrainedModel.held_out_by`."""
+        if not (self._is_plain_bag and all(len(held) for _, held in self._folds)):
+            return None
+        members = np.full(len(self._problem.train.targets), -1, np.int16)
+        for number, (_, held) in enumerate(self._folds):
+            members[held] = number
+        return members
+
+    @property
+    def needs_refit(self) -> bool:
+        """Whether some row trains none of the models, or is kept from more than one.
+
+        That is so for one model that holds out rows, and for a bag on rows in time or few groups.
+        """
+        trained_rows = np.concatenate([train for train, _ in self._folds])
+        n_learners = np.bincount(trained_rows, minlength=len(self._problem.train.targets))
+        return bool(n_learners.min() < max(len(self._folds) - 1, 1))
+
+    @property
+    def _is_plain_bag(self) -> bool:
+        return self._is_bag and not self.needs_refit
+
+    def _error_ratio(self, held_out: HeldOut) -> np.ndarray:
+        """Returns [outputs]: the root mean square error of a bag's mean, over that of its models.
+
+        On any row, mean (y − fᵢ)² = (y − mean fᵢ)² + variance of the fᵢ (Krogh and Vedelsby, 1995).
+        The held-out errors give the left side. The variance is taken among the models that trained
+        on a row. They agree more there than on a new row, so the ratio errs on the large side.
+        """
+        n_rows = len(self._problem.train.targets)
+        sample = np.sort(np.random.default_rng(0).permutation(n_rows)[:_MAX_DISAGREEMENT_ROWS])
+        outputs = np.stack([self._predict(number, sample) for number in range(len(self._folds))])
+        has_trained = np.stack([np.isin(sample, train) for train, _ in self._folds])
+        variance = outputs.var(axis=0, where=has_trained[..., None], dtype=np.float64).mean(axis=0)
+        squared_errors = np.ma.masked_invalid(np.square(held_out.rows.targets - held_out.outputs))
+        share = (variance / squared_errors.mean(axis=0)).filled(0)
+        return np.sqrt((1 - share).clip(_MIN_ERROR_RATIO**2))
+
+    def _fold_problem(self, number: int, watches_training: bool) -> RecordingProblem:
+        problem, (train_rows, held_rows) = self._problem, self._folds[number]
+        is_whole = len(train_rows) == len(problem.train.targets)
+        train = problem.train if is_whole else _take(problem.train, train_rows)
+        if not len(train_rows) or (train.weights is not None and not train.weights.any()):
+            raise InputError("A model of the bag has no rows to train on. Lower 'n_bags'.")
+        validation = problem.validation
+        if validation is None and len(held_rows):
+            validation = _take(problem.train, held_rows)
+        elif validation is None and watches_training:
+            validation = train
+        init_from = problem.init_from
+        if init_from is not None and self._is_bag:
+            init_from = init_from["bags"][str(number)]
+        changes = {"train": train, "validation": validation, "init_from": init_from}
+        return RecordingProblem(**vars(problem) | changes)
+
+    def _for_each_member(
+        self, work: Callable[[int, Tracker], Result], tracker: Tracker
+    ) -> list[Result]:
+        """A bag's models go through their epochs together, and `tracker` sees them as one."""
+        if not self._is_bag:
+            return [work(0, tracker)]
+        trackers = BagTracker(tracker, len(self._folds)).members
+        return in_step([partial(work, *numbered) for numbered in enumerate(trackers)])
+
+    def _joined(self, members: list[Variables]) -> Variables:
+        return jax.tree.map(np.asarray, bags.joined(members) if self._is_bag else members[0])
+
+    def _predict(self, number: int, rows: np.ndarray) -> np.ndarray:
+        problem, variables = self._problem, self._first_fits[number].variables
+        fitted = Fitted(self._config, problem.task, problem.layout, variables)
+        return self._model.predict(fitted, _take(problem.train, rows).inputs)
+
+
+def _take(rows: Rows, places: np.ndarray) -> Rows:
+    return jax.tree.map(lambda leaf: leaf[places], rows)
