@@ -32,8 +32,8 @@ def register(commands: argparse._SubParsersAction) -> None:
     add(
         "--model",
         metavar="NAME",
-        help="dofen (the default for tables), lcn, elcn (for molecules), sbn, dndf, treeg, "
-        "a baseline, or your own as in mylab.Net",
+        help="grove (the default for tables), dofen, lcn, elcn (for molecules), sbn, dndf, "
+        "treeg, a baseline, or your own as in mylab.Net",
     )
     add(
         "--holdout",

@@ -62,7 +62,7 @@ class Estimator(BaseEstimator):
     _defaults: ClassVar[dict[str, Any]] = {}
 
     validation_fraction: float
-    refit: bool = True
+    refit: bool
     random_state: int | np.random.RandomState | None
     warm_start: bool
     verbose: bool

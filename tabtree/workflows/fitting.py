@@ -28,6 +28,7 @@ from tabtree.training.progress import ProgressTracker
 from tabtree.training.tasks import TASKS
 
 _ESTIMATOR_FAMILIES = {
+    "grove": "Grove",
     "dofen": "DOFEN",
     "lcn": "LCN",
     "elcn": "ELCN",
@@ -132,7 +133,7 @@ def choose(
 def _default_model(loaded: TrainingData) -> str:
     if is_graphs(loaded):
         return "treeg"
-    return "elcn" if gives_sparse_rows(loaded.inputs) else "dofen"
+    return "elcn" if gives_sparse_rows(loaded.inputs) else "grove"
 
 
 def _fit_estimator(unfitted: Estimator, loaded: TrainingData, train: Examples) -> TrainedModel:

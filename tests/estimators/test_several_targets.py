@@ -13,7 +13,7 @@ TARGETS = pd.DataFrame({"price": 1000 + 100 * ROWS[:, 0], "share": 0.01 * ROWS[:
 IS_MISSING = GENERATOR.random(TARGETS.shape) < 0.3
 GRAPHS = [tabtree.Graph([(0, 1)], [row, row]) for row in ROWS]
 SETTINGS = {
-    "DOFEN": {"n_trees": 16, "n_forests": 2, "depth": 2, "n_bags": 2, "epochs": 20},
+    "Grove": {"n_trees": 16, "n_forests": 2, "depth": 2, "n_bags": 2, "epochs": 20},
     "ELCN": {"depth": 3, "n_members": 2, "shrinkage": 1.0},
     "TreeG": {"n_rounds": 25, "learning_rate": 0.3, "max_walk_length": 0, "max_leaves": 4},
 }

@@ -29,7 +29,15 @@ FRAME = pd.DataFrame(
 QUANTITY = (FRAME["size"] + 2 * (FRAME["colour"] == "red")).to_numpy()
 LABELS = np.where(QUANTITY > 0.5, "=big", "small")
 SETTINGS = {
-    "DOFEN": {"n_trees": 24, "depth": 2, "hidden_size": 16, "n_forests": 2},
+    "DOFEN": {
+        "m": 4,
+        "depth": 2,
+        "hidden_size": 16,
+        "n_forests": 8,
+        "epochs": 30,
+        "learning_rate": 0.02,
+    },
+    "Grove": {"n_trees": 24, "depth": 2, "hidden_size": 16, "n_forests": 2},
     "LCN": {"depth": 4, "learning_rate": 0.03},
     "ELCN": {"depth": 2, "n_members": 2, "learning_rate": 0.05},
     "SBN": {"n_trees": 3},
@@ -102,9 +110,9 @@ def test_a_callback_sees_each_record_and_can_stop_the_fit(name, more, tmp_path):
 
 
 def test_each_models_own_tools():
-    dofen = fitted("DOFENClassifier")
-    smaller = dofen.prune(FRAME, 0.25)
-    assert (len(dofen.tree_statistics(FRAME)), len(smaller.tree_statistics(FRAME))) == (
+    grove = fitted("GroveClassifier")
+    smaller = grove.prune(FRAME, 0.25)
+    assert (len(grove.tree_statistics(FRAME)), len(smaller.tree_statistics(FRAME))) == (
         8 * 24,
         8 * 18,
     )
@@ -153,7 +161,7 @@ def test_a_given_validation_set_decides_the_best_epoch():
 
 def test_rows_are_held_out_only_if_something_is_chosen_on_them():
     plain = {"restore_best": False, "calibrate": False}
-    fits = (make(validation_fraction=own, **plain).fit(FRAME, LABELS) for own in (0, 0.5))
+    fits = (make(validation_fraction=share, **plain).fit(FRAME, LABELS) for share in (0, 0.5))
     np.testing.assert_array_equal(*(model.predict_proba(FRAME) for model in fits))
     stopped = make("ELCNRegressor", patience=None).fit(FRAME, QUANTITY)
     assert "validation_loss" in stopped.history_
