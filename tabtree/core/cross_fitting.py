@@ -29,8 +29,9 @@ from tabtree.training.tracking import Tracker
 Result = TypeVar("Result")
 
 MIN_VALIDATION_ROWS = 20  # with fewer, stopping would follow noise, so it watches the training rows
-_MAX_DISAGREEMENT_ROWS = 1024
-_MIN_ERROR_RATIO = 0.5
+# With fewer rows an interval's quantile is uncertain, and keeps a bag's gain as its margin.
+_MIN_ERROR_RATIO_ROWS, _MAX_ERROR_RATIO_ROWS = 500, 2048
+_MIN_ERROR_RATIO = 0.85  # models that fit their training rows closely would overstate the gain
 
 
 def choose_folds(
@@ -128,7 +129,7 @@ class CrossFit:
         places = np.concatenate(held)
         held_out = HeldOut(_take(self._problem.train, places), outputs, blocks_of(examples, places))
         if self._is_plain_bag and not self._problem.task.gives_probabilities:
-            return held_out._replace(error_ratio=self._error_ratio(held_out))
+            return held_out._replace(error_ratio=self._error_ratio())
         return held_out
 
     def held_out_by(self) -> np.ndarray | None:
@@ -154,21 +155,22 @@ class CrossFit:
     def _is_plain_bag(self) -> bool:
         return self._is_bag and not self.needs_refit
 
-    def _error_ratio(self, held_out: HeldOut) -> np.ndarray:
+    def _error_ratio(self) -> np.ndarray | float:
         """Returns [outputs]: the root mean square error of a bag's mean, over that of its models.
 
-        On any row, mean (y − fᵢ)² = (y − mean fᵢ)² + variance of the fᵢ (Krogh and Vedelsby, 1995).
-        The held-out errors give the left side. The variance is taken among the models that trained
-        on a row. They agree more there than on a new row, so the ratio errs on the large side.
+        No row is new to two models, so it is measured among those that trained on each row.
         """
-        n_rows = len(self._problem.train.targets)
-        sample = np.sort(np.random.default_rng(0).permutation(n_rows)[:_MAX_DISAGREEMENT_ROWS])
+        targets = self._problem.train.targets
+        if len(targets) < _MIN_ERROR_RATIO_ROWS:
+            return 1.0
+        sample = np.sort(np.random.default_rng(0).permutation(len(targets))[:_MAX_ERROR_RATIO_ROWS])
         outputs = np.stack([self._predict(number, sample) for number in range(len(self._folds))])
         has_trained = np.stack([np.isin(sample, train) for train, _ in self._folds])
-        variance = outputs.var(axis=0, where=has_trained[..., None], dtype=np.float64).mean(axis=0)
-        squared_errors = np.ma.masked_invalid(np.square(held_out.rows.targets - held_out.outputs))
-        share = (variance / squared_errors.mean(axis=0)).filled(0)
-        return np.sqrt((1 - share).clip(_MIN_ERROR_RATIO**2))
+        is_skipped = ~has_trained[..., None] | np.isnan(targets[sample])
+        errors = np.ma.array(outputs - targets[sample], mask=is_skipped)  # [models, rows, outputs]
+        of_mean = np.square(errors.mean(axis=0)).mean(axis=0)
+        of_models = np.square(errors).mean(axis=0).mean(axis=0)
+        return np.sqrt((of_mean / of_models).filled(1)).clip(_MIN_ERROR_RATIO)
 
     def _fold_problem(self, number: int, watches_training: bool) -> RecordingProblem:
         problem, (train_rows, held_rows) = self._problem, self._folds[number]

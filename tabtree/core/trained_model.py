@@ -335,6 +335,13 @@ def fit_model(
 
     Returns:
         The fitted model.
+
+    Example:
+        >>> from tabtree.models.baselines import cart
+        >>> rows = Examples(np.array([[1.0], [2.0], [8.0]]), np.array(["low", "low", "high"]))
+        >>> model = fit_model("cart", cart.Config(), "classification", rows)
+        >>> model.predict(np.array([[9.0]])).tolist()
+        ['high']
     """
     _check_request(name, config, task, train, validation)
     config = config.for_rows(count_rows(train.targets))
@@ -358,11 +365,11 @@ def fit_model(
     )
     _check_monitor(config, problem)
 
-    # With validation rows to choose the epochs, a bag's models need not leave out the latest rows.
-    is_later = validation is not None and train.order is not None
-    to_fold = train._replace(order=None) if is_later else train
-    share = (validation_fraction or 0) if validation is None else 0
-    folds = choose_folds(to_fold, config, share, task == "classification", seed)
+    stratify = task == "classification"
+    if validation is None:
+        folds = choose_folds(train, config, validation_fraction or 0, stratify, seed)
+    else:  # those rows choose the epochs, so a bag's models need not leave out the latest
+        folds = choose_folds(train._replace(order=None), config, 0, stratify, seed)
     may_watch_training = validation_fraction is not None
     if config.calibrate and not (validation or may_watch_training or bags.is_bag(config)):
         raise InputError("'calibrate' needs validation rows, or 'n_bags' above 1.")
@@ -374,7 +381,9 @@ def fit_model(
 
     held_out = None
     if config.calibrate or not problem.task.gives_probabilities:
-        held_out = None if is_later else cross_fit.held_out(train)
+        # Validation rows come after all training rows in time, and are new to a continued model.
+        if validation is None or (train.order is None and init_from is None):
+            held_out = cross_fit.held_out(train)
         if held_out is None and problem.validation and validation and validation is not train:
             outputs = model.predict_encoded(problem.validation.inputs)
             held_out = HeldOut(problem.validation, outputs, blocks_of(validation))

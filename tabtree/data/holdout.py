@@ -134,7 +134,8 @@ def _held_out_groups(examples: Examples, share: float, stratify: bool, seed: int
         if len(last_places) < len(sizes):
             candidates = np.delete(shuffled, last_places)
 
-    held, n_wanted = [], share * len(groups)
+    held: list[int] = []
+    n_wanted = share * len(groups)
     for group in candidates:
         if sizes[group] < 2 * n_wanted and len(held) < len(sizes) - 1:
             held.append(group)

@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tabtree._utils.names import is_dotted
 from tabtree._utils.settings import build
 from tabtree.core.contract import as_variant, baseline_names, find_model, model_names
@@ -136,8 +138,16 @@ def _default_model(loaded: TrainingData) -> str:
     return "elcn" if gives_sparse_rows(loaded.inputs) else "grove"
 
 
+def _without_single_group(train: Examples) -> Examples:
+    """Holding out one of two groups or moments leaves one, within which rows are alike."""
+    roles = {"groups": train.groups, "order": train.order}
+    single = [name for name, values in roles.items() if values is not None and not np.ptp(values)]
+    return train._replace(**dict.fromkeys(single))
+
+
 def _fit_estimator(unfitted: Estimator, loaded: TrainingData, train: Examples) -> TrainedModel:
     estimator = copy.copy(unfitted)  # so that no fit can continue from another
+    train = _without_single_group(train)
     inputs, keywords = train.inputs, {"groups": train.groups, "order_by": train.order}
     if isinstance(inputs, Vertices):
         inputs, keywords["vertices"] = inputs.graph, inputs.numbers
@@ -157,7 +167,7 @@ def _fit_plain(
             name,
             config,
             loaded.task,
-            train.without_zero_weights(),
+            _without_single_group(train.without_zero_weights()),
             seed=seed,
             tracker=tracker,
             all_targets=train.targets,

@@ -90,6 +90,15 @@ def test_noise_scores_as_noise_out_of_fold_or_by_a_second_fit(
     assert "no better than the baseline's" in printed.err
 
 
+@pytest.mark.parametrize("flag", ["--group", "--order-by"])
+def test_two_groups_or_moments_are_enough_to_score(command, flag):
+    TABLE.assign(patient=TABLE.index // 300).to_csv("t.csv", index=False)
+    model = "--model gbdt --set restore_best=true --set n_rounds=8"
+    assert (
+        "On 100 held-out" in command("fit t.csv --target ill --out m", flag, "patient", model).out
+    )
+
+
 def test_fit_replaces_a_model_file_and_no_other(command):
     Path("other.csv").write_text("a,b\n1,2\n")
     start = "fit t.csv --target ill --model cart --holdout 0 --out"

@@ -72,10 +72,10 @@ def test_saved_files_keep_their_order(command, version):
     np.testing.assert_allclose(loaded.predict_proba(pd.read_csv("t.csv"))[:8], expected, atol=1e-4)
     if version == 1:
         with pytest.warns(UserWarning, match="taken to be a, z"):
-            found = loaded.predict_proba(NUMBERS[["a", "z"]].to_numpy())
+            actual = loaded.predict_proba(NUMBERS[["a", "z"]].to_numpy())
     else:
-        found = loaded.predict_proba(NUMBERS.to_numpy())
-    np.testing.assert_allclose(found[:8], expected, atol=1e-4)
+        actual = loaded.predict_proba(NUMBERS.to_numpy())
+    np.testing.assert_allclose(actual[:8], expected, atol=1e-4)
 
 
 def test_a_config_takes_the_same_flags(command):

@@ -24,7 +24,7 @@ from tests.helpers import (
 BAG = {"n_bags": 3, "epochs": 4}
 
 
-@pytest.mark.parametrize("name", ["dofen", "lcn", "sbn", "dndf", "mlp", "gin"])
+@pytest.mark.parametrize("name", ["grove", "lcn", "sbn", "dndf", "mlp", "gin"])
 def test_a_bag_is_the_mean_of_its_models_in_one_file(name, tmp_path):
     fit_tiny(name, **BAG).save(tmp_path / "m")
     model, rows = tabtree.load(tmp_path / "m"), tiny_data(name).test.inputs
@@ -67,12 +67,12 @@ def test_threads_one_core_and_one_program_train_the_same_bag(monkeypatch):
 
 def test_the_history_has_the_models_mean_for_each_epoch(monkeypatch):
     members, fit, tracker = [], lcn.fit, Tracker()
-    monkeypatch.setattr(lcn, "fit", lambda *own: members.append(own[-1]) or fit(*own))
+    monkeypatch.setattr(lcn, "fit", lambda *args: members.append(args[-1]) or fit(*args))
     fit_tiny("lcn", tracker=tracker, n_bags=3, epochs=30, patience=1, learning_rate=0.5)
-    lengths = [len(own.history) for own in members]
+    lengths = [len(member.history) for member in members]
     assert min(lengths) < max(lengths) == len(tracker.history)
     for number, record in enumerate(tracker.history, start=1):
-        latest = [own.history[:number][-1]["validation_loss"] for own in members]
+        latest = [member.history[:number][-1]["validation_loss"] for member in members]
         assert (record["epoch"], record["validation_loss"]) == (
             number,
             pytest.approx(np.mean(latest)),
@@ -95,12 +95,22 @@ def test_a_callback_runs_in_the_callers_thread_and_stops_every_model():
 @pytest.mark.parametrize("more", [{"average_epochs": 1, "patience": 2}, {"n_members": 3}])
 def test_an_interrupted_bag_resumes_to_the_same_model(more, tmp_path):
     config = tiny_config("lcn", **BAG, **more)
-    run(config, tmp_path / "whole")
-    interrupt_run(config, tmp_path / "cut", 2)
-    run(config, tmp_path / "cut")
-    whole, cut = (tabtree.load(tmp_path / own / "model.safetensors") for own in ("whole", "cut"))
-    assert_trees_equal(cut.variables, whole.variables)
-    assert len({(tmp_path / own / "metrics.jsonl").read_text() for own in ("whole", "cut")}) == 1
+    run(config, tmp_path / "unbroken")
+    interrupt_run(config, tmp_path / "resumed", 2)
+    run(config, tmp_path / "resumed")
+    unbroken, resumed = (
+        tabtree.load(tmp_path / folder / "model.safetensors") for folder in ("unbroken", "resumed")
+    )
+    assert_trees_equal(resumed.variables, unbroken.variables)
+    assert (
+        len(
+            {
+                (tmp_path / folder / "metrics.jsonl").read_text()
+                for folder in ("unbroken", "resumed")
+            }
+        )
+        == 1
+    )
 
 
 def test_a_tool_for_one_model_points_to_the_bags():

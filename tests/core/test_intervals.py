@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tabtree
+from tabtree.core import cross_fitting
 from tabtree.core.calibration import Calibration, HeldOut
 from tabtree.errors import InputError
 from tabtree.training.problem import Rows
@@ -104,6 +105,20 @@ def test_prices_are_covered_and_stay_above_zero_after_saving(settings, tmp_path)
     expected = model.predict(rows)[:, None] + [-half_width, half_width]
     ends = tabtree.load(tmp_path / "m").predict_interval(rows)
     np.testing.assert_allclose(ends, expected, atol=1e-5 * half_width)
+
+
+def test_a_bags_radius_shrinks_by_what_averaging_gains(monkeypatch):
+    rows = np.random.default_rng(0).normal(size=(600, 3))
+    rows, targets = rows[:, :2], rows[:, 0] + 0.2 * rows[:, 2]
+    estimator = tabtree.LCNRegressor(depth=3, epochs=3, n_bags=3, random_state=0)
+    bag = estimator.fit(rows, targets).model_
+    errors = np.array([member.predict(rows) - targets for member in bag.bags])
+    errors[bag.held_out_by, np.arange(600)] = np.nan
+    expected = np.sqrt(np.mean(np.nanmean(errors, axis=0) ** 2) / np.nanmean(errors**2))
+    assert 0.85 < expected < 0.99
+    monkeypatch.setattr(cross_fitting, "_MIN_ERROR_RATIO_ROWS", 601)
+    unshrunk = estimator.fit(rows, targets).model_.calibration
+    assert bag.calibration.radius(0.9) / unshrunk.radius(0.9) == pytest.approx(expected, rel=1e-4)
 
 
 def test_errors_on_training_rows_make_no_interval():

@@ -13,7 +13,7 @@ from tabtree.errors import InputError
 from tabtree.models import lcn
 
 
-def all_cuts(examples, seed):
+def all_folds(examples, seed):
     return [one_fold(examples, 0.2, True, seed), *folds(examples, 4, True, seed)]
 
 
@@ -24,11 +24,11 @@ def test_groups_stay_together_and_the_future_never_trains(seed):
         generator.integers(2, size=90),
         generator.integers(generator.integers(5, 60), size=90),
     )
-    for train, held in (cuts := all_cuts(Examples(None, targets, groups=values), seed)):
+    for train, held in (every_fold := all_folds(Examples(None, targets, groups=values), seed)):
         assert sorted([*train, *held]) == list(range(90))
         assert not set(values[train]) & set(values[held])
-    assert sorted(np.concatenate([held for _, held in cuts[1:]])) == list(range(90))
-    for train, held in all_cuts(Examples(None, targets, order=values), seed):
+    assert sorted(np.concatenate([held for _, held in every_fold[1:]])) == list(range(90))
+    for train, held in all_folds(Examples(None, targets, order=values), seed):
         assert values[train].max() < values[held].min()
         assert len(train) == (values < values[held].min()).sum()
 
@@ -92,11 +92,11 @@ def test_an_order_is_any_kind_of_date_or_number(order):
 @pytest.mark.parametrize("role", ["groups", "order_by"])
 def test_an_estimators_inner_rows_follow_them(role, n_bags, monkeypatch):
     seen, fit = [], lcn.fit
-    monkeypatch.setattr(lcn, "fit", lambda *own: seen.append(own[1]) or fit(*own))
+    monkeypatch.setattr(lcn, "fit", lambda *args: seen.append(args[1]) or fit(*args))
     values = np.random.default_rng(0).integers(30, size=300)
-    given = [f"g{own}" for own in values] if role == "groups" else pd.to_datetime(values, unit="D")
+    column = [f"g{n}" for n in values] if role == "groups" else pd.to_datetime(values, unit="D")
     tabtree.LCNRegressor(depth=2, epochs=1, n_bags=n_bags).fit(
-        values[:, None], values, **{role: given}
+        values[:, None], values, **{role: column}
     )
     refits = seen[n_bags:]
     assert len(refits) == (0 if role == "groups" and n_bags > 1 else n_bags)
@@ -107,7 +107,7 @@ def test_an_estimators_inner_rows_follow_them(role, n_bags, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("given", "message"),
+    ("roles", "message"),
     [
         ({"groups": [1, 2]}, r"shape \(2,\)"),
         ({"groups": ["a", None, "b"]}, "missing in 1 of 3 rows"),
@@ -118,9 +118,9 @@ def test_an_estimators_inner_rows_follow_them(role, n_bags, monkeypatch):
         ({"groups": [5, 5, 5]}, "needs 2 of them, not 1"),
     ],
 )
-def test_mistakes_are_named(given, message):
+def test_mistakes_are_named(roles, message):
     with pytest.raises(InputError, match=message):
-        one_fold(checked(Examples(np.eye(3), np.arange(3), **given)), 0.3, False, 0)
+        one_fold(checked(Examples(np.eye(3), np.arange(3), **roles)), 0.3, False, 0)
 
 
 def test_a_dates_parts_are_the_calendars():

@@ -24,8 +24,8 @@ def test_a_class_of_no_weight_is_still_a_class():
 def test_class_weights_of_labels_that_are_digits():
     expected = quick(class_weight={0: 1, 1: 4}).fit(ROWS, CLASSES).predict_proba(ROWS)
     for weights in ({"0": 1, "1": 4}, {0: 1, 1: 4}):
-        found = quick(class_weight=weights).fit(ROWS, CLASSES.astype(str)).predict_proba(ROWS)
-        np.testing.assert_array_equal(found, expected)
+        actual = quick(class_weight=weights).fit(ROWS, CLASSES.astype(str)).predict_proba(ROWS)
+        np.testing.assert_array_equal(actual, expected)
     with pytest.raises(InputError, match="names 'one'"):
         quick(class_weight={"one": 4}).fit(ROWS, CLASSES.astype(str))
 
@@ -69,5 +69,5 @@ def test_treeg_gives_the_same_under_x64():
 
     expected = outputs()
     with jax.enable_x64(True):
-        for found, plain in zip(outputs(), expected, strict=True):
-            np.testing.assert_allclose(found, plain)
+        for actual, plain in zip(outputs(), expected, strict=True):
+            np.testing.assert_allclose(actual, plain)

@@ -27,7 +27,7 @@ def race(costs, seconds, n_folds=4):
         return Trial({"fold": held}, cost, 0, 0)
 
     results = run_rounds(list(costs), n_folds, attempt, seconds, lambda: now[0])
-    folds = {name: [t.scores["fold"] for t in own] for name, own in results.trials.items()}
+    folds = {name: [t.scores["fold"] for t in trials] for name, trials in results.trials.items()}
     return folds, results.dropped, now[0]
 
 
@@ -45,7 +45,7 @@ def test_all_models_get_the_same_folds_within_the_time(seed):
     folds, dropped, spent = race(costs, seconds := generator.uniform(5, 60))
     assert spent <= seconds + 1e-9
     assert folds.keys() | dropped.keys() == costs.keys()
-    assert len({tuple(own) for own in folds.values()}) <= 1
+    assert len({tuple(numbers) for numbers in folds.values()}) <= 1
     assert all(folds.values())
 
 
@@ -78,16 +78,20 @@ def test_a_trial_scores_rows_that_it_did_not_train_on():
 @pytest.mark.parametrize(("metric", "order"), [("r2", ["b", "a"]), ("rmse", ["a", "b"])])
 def test_the_best_comes_first(metric, order):
     scores = {"a": [1, 3], "b": [4, 4]}
-    trials = {n: [Trial({metric: s, "loss": 0}, s, 0, 0) for s in own] for n, own in scores.items()}
+    trials = {
+        n: [Trial({metric: s, "loss": 0}, s, 0, 0) for s in values] for n, values in scores.items()
+    }
     table = summarise(trials, metric)
     assert list(table.index) == order
     assert table.loc["a", [metric, "deviation"]].tolist() == pytest.approx([2, 2**0.5])
 
 
 def test_every_model_contends_for_some_data():
-    found = set()
+    contenders = set()
     for name in ("dofen", "treeg"):
         task, train, *_ = tiny_data(name)
-        found.update(*suitable_models(TrainingData(train.inputs, train.targets, task, {}, {}), []))
-    assert {*model_names(), "elcn", "catboost", "mlp", "gin"} <= found
-    assert found - {"elcn"} <= {*model_names(), *baseline_names()}
+        contenders.update(
+            *suitable_models(TrainingData(train.inputs, train.targets, task, {}, {}), [])
+        )
+    assert {*model_names(), "elcn", "catboost", "mlp", "gin"} <= contenders
+    assert contenders - {"elcn"} <= {*model_names(), *baseline_names()}
