@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from tabtree.core.scores import ALL_SCORES
 from tabtree.training.scoring.metrics import BUILTIN_METRICS, as_cost
 from tabtree.training.scoring.scorers import find_scorer
 
@@ -32,6 +33,6 @@ def scorers_for(metric: str) -> tuple[str, ...]:
     """
     if metric in BUILTIN_METRICS:
         return ()
-    if metric not in ("log_loss", "average_precision", "f1", "mae"):
+    if metric not in ALL_SCORES:
         find_scorer(metric)
     return (metric,)

@@ -17,6 +17,7 @@ from tabtree._utils.settings import Count, Positive, Rate, Share, settings
 from tabtree.core.contract import Fitted
 from tabtree.data.graphs.sets import Vertices
 from tabtree.errors import InputError
+from tabtree.layers.blocks import in_blocks
 from tabtree.layers.initialisers import initialise
 from tabtree.models.baselines.gat import GAT
 from tabtree.models.baselines.shared import graph_networks as shared
@@ -61,14 +62,8 @@ class BoostedLoss(shared.GraphLoss):
         return super().outputs(variables, self.with_trees(variables, inputs, 0))
 
     def with_trees(self, variables: Variables, packs: Packs, shifts: Any) -> Packs:
-        trees, features = variables["trees"], packs.features.reshape(-1, packs.features.shape[-1])
-        each, rows = jnp.arange(len(trees["feature"]))[:, None], jnp.arange(len(features))
-        nodes = jnp.zeros((len(each), len(rows)), jnp.int32)
-        for _ in range(self.config.max_depth):
-            values = features[rows, trees["feature"][each, nodes]]
-            goes_right = (values > trees["threshold"][each, nodes]).astype(jnp.int32)
-            nodes = trees["children"][each, nodes, goes_right]
-        sums = trees["values"][each, nodes].sum(axis=0).reshape(*packs.real.shape, -1)
+        features = packs.features.reshape(-1, packs.features.shape[-1])
+        sums = tree_sums(variables["trees"], features, self.config).reshape(*packs.real.shape, -1)
         return packs._replace(features=jnp.concatenate([packs.features, sums + shifts], axis=-1))
 
     def before_epoch(self, variables: Variables, train: Rows, epoch: int) -> Variables:
@@ -88,6 +83,29 @@ class BoostedLoss(shared.GraphLoss):
                 trees[name][place, : len(array)] = array
         params = variables["params"] | {"shifts": np.zeros_like(shifts)}
         return variables | {"trees": trees, "params": params}
+
+
+def tree_sums(trees: Variables, features: jax.Array, config: Config) -> jax.Array:
+    """Returns f(X), [vertices, outputs], for features [vertices, features].
+
+    The trees of the rounds to come are all zeros, and are not walked.
+    """
+    rounds = jax.tree.map(jnp.asarray, in_blocks(trees, config.trees_per_round))
+    is_fitted = (rounds["values"] != 0).any(axis=(1, 2, 3))
+    n_rounds = (is_fitted * jnp.arange(1, len(is_fitted) + 1)).max()
+    each_tree, each_vertex = jnp.arange(config.trees_per_round)[:, None], jnp.arange(len(features))
+
+    def add_round(number: jax.Array, sums: jax.Array) -> jax.Array:
+        arrays = {name: array[number] for name, array in rounds.items()}
+        nodes = jnp.zeros((len(each_tree), len(each_vertex)), jnp.int32)
+        for _ in range(config.max_depth):
+            values = features[each_vertex, arrays["feature"][each_tree, nodes]]
+            goes_right = (values > arrays["threshold"][each_tree, nodes]).astype(jnp.int32)
+            nodes = arrays["children"][each_tree, nodes, goes_right]
+        return sums + arrays["values"][each_tree, nodes].sum(axis=0)
+
+    zeros = jnp.zeros((len(features), rounds["values"].shape[-1]))
+    return jax.lax.fori_loop(0, n_rounds, add_round, zeros)
 
 
 def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:

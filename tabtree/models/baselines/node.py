@@ -40,8 +40,8 @@ class Config(shared.TableNetworkConfig):
     epochs: Count | Literal["auto"] = "auto"  # type: ignore[assignment]
 
     # The paper has quasi-hyperbolic Adam with these β, and averages its last checkpoints.
-    momentum: Rate = 0.95
-    beta2: Rate = 0.998
+    momentum: Rate | None = 0.95
+    beta2: Rate | None = 0.998
     average_epochs: NonNegative = 2.0
 
     def __post_init__(self) -> None:

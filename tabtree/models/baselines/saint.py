@@ -2,8 +2,8 @@
 
 In training a row attends to the others of its batch. The authors predict in the same way, so that
 a prediction depends on the rows beside it. Here it attends to itself and to a fixed context of
-made-up rows. Each column of the context has the training rows' values in an order of its own, so
-the model file holds no training row.
+made-up rows, drawn from a normal distribution with the training rows' mean and covariance. So the
+model file holds no training row.
 """
 
 import dataclasses
@@ -28,6 +28,7 @@ _EMBEDDING_HIDDEN, _HEAD_HIDDEN = 100, 1000
 _COLUMN_HEAD_WIDTH, _ROW_HEAD_WIDTH = 16, 64
 # The attention over rows has 12·(columns × width)² parameters, so the authors narrow wide tables.
 MAX_COLUMNS_AT_FULL_WIDTH = 100
+N_CONTEXT_ROWS = 255  # with the row that is predicted, they make a batch of the default size
 
 
 @settings
@@ -75,15 +76,22 @@ class SAINT(shared.TableNetwork):
     attention_dropout: float
     dropout: float
 
-    n_initial_rows: ClassVar[int] = 255
+    n_initial_rows: ClassVar[int] = 10_000
 
     def initial_variables(self, features: jax.Array, seed: int) -> Variables:
-        """Returns the variables before training. The context is these rows, shuffled by column."""
-        generator, context = np.random.default_rng([seed, 1]), np.array(features)
-        numbers = context[:, : self.layout.n_numeric]
-        generator.permuted(numbers, axis=0, out=numbers)
-        for one_hot in self.category_slices:
-            generator.shuffle(context[:, one_hot])
+        """Returns the variables before training, with a context that resembles these rows.
+
+        The context must keep the columns' correlations. Beside rows whose columns are drawn one by
+        one, which training never shows it, the network's error can grow tenfold.
+        """
+        rows = np.asarray(features)
+        mean = rows.mean(axis=0)
+        # A sum of the centred rows with normal weights has their covariance.
+        weights = np.random.default_rng([seed, 1]).normal(size=(N_CONTEXT_ROWS, len(rows)))
+        context = mean + np.float32(weights / len(rows) ** 0.5) @ (rows - mean)
+        for span in self.category_slices:
+            codes = context[:, span].argmax(axis=1, keepdims=True)
+            context[:, span] = codes == np.arange(span.stop - span.start)
         return initialise(self, seed, context)
 
     @nn.compact

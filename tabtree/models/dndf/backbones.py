@@ -1,56 +1,72 @@
-"""Networks that make the forest's features."""
-
-from typing import Any
+"""LeNet, the paper's backbone for MNIST."""
 
 import flax.linen as nn
 import jax
 
+from tabtree._utils.types import DType
 from tabtree.errors import InputError
 from tabtree.layers.mlp import MLP
 from tabtree.layers.modules import cast
 
-SIDE = 5  # of a convolution's window
+WINDOW = 5  # the side of a convolution's window
 
 
 class Convolution(nn.Module):
-    """An unpadded `nn.Conv`, whose kernel is kept as [channels, window × input channels]."""
+    """Computes an unpadded `nn.Conv`, with the kernel kept as [channels, window × inputs]."""
 
     channels: int
-    dtype: Any = None
+    dtype: DType = None
 
     @nn.compact
     def __call__(self, maps: jax.Array) -> jax.Array:
-        """[rows, height, width, channels], in and out."""
+        """Returns the convolved maps. Both are [rows, height, width, channels]."""
         initialiser = nn.initializers.lecun_normal(in_axis=1, out_axis=0)
-        kernel = self.param("kernel", initialiser, (self.channels, SIDE**2 * maps.shape[-1]))
+        kernel = self.param("kernel", initialiser, (self.channels, WINDOW**2 * maps.shape[-1]))
         bias = self.param("bias", nn.initializers.zeros, (self.channels, 1))
         maps, kernel, bias = cast(self.dtype, maps, kernel, bias)
-        windows, axes = kernel.reshape(self.channels, SIDE, SIDE, -1), ("NHWC", "OHWI", "NHWC")
-        return (
-            jax.lax.conv_general_dilated(maps, windows, (1, 1), "VALID", None, None, axes) + bias.T
+        windows = kernel.reshape(self.channels, WINDOW, WINDOW, -1)
+        convolved = jax.lax.conv_general_dilated(
+            maps, windows, (1, 1), "VALID", dimension_numbers=("NHWC", "OHWI", "NHWC")
         )
+        return convolved + bias.T
 
 
 class LeNet(nn.Module):
-    """5 × 5 convolutions, each with 2 × 2 max pooling, then one dense layer."""
+    """Computes features of images: 5 × 5 convolutions with 2 × 2 max pooling, then a dense layer.
+
+    Attributes:
+        channels: The number of output channels of each convolution.
+        width: The number of units in the dense layer.
+        dropout: The probability that training drops one of those units.
+        dtype: The type of the computation. The parameters stay float32.
+    """
 
     channels: tuple[int, ...] = (20, 50)
     width: int = 500
     dropout: float = 0.5
-    dtype: Any = None
+    dtype: DType = None
 
     @nn.compact
     def __call__(self, images: jax.Array, train: bool = False) -> jax.Array:
-        least = SIDE * 2 ** len(self.channels) - 4
-        if images.ndim != 4 or min(images.shape[1:3]) < least:
+        """Returns the features.
+
+        Args:
+            images: [rows, height, width, channels].
+            train: Whether dropout is applied, from the random stream "dropout".
+
+        Returns:
+            The dense layer's activations, [rows, width].
+        """
+        min_side = WINDOW * 2 ** len(self.channels) - 4
+        if images.ndim != 4 or min(images.shape[1:3]) < min_side:
             raise InputError(
-                f"This LeNet needs images at least {least} pixels a side, but a row has the shape "
-                f"{images.shape[1:]}."
+                f"This LeNet needs images at least {min_side} pixels a side, but a row has the "
+                f"shape {images.shape[1:]}."
             )
         return MLP((self.width,), self.dropout, dtype=self.dtype)(self.maps(images), train)
 
     def maps(self, images: jax.Array) -> jax.Array:
-        """[rows, channels, height, width]."""
+        """Returns the last pooled feature maps: [rows, channels, height, width]."""
         for channels in self.channels:
             images = Convolution(channels, self.dtype)(images)
             images = nn.relu(nn.max_pool(images, (2, 2), strides=(2, 2)))

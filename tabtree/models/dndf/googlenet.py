@@ -1,11 +1,10 @@
 """GoogLeNet (Szegedy et al., 2015) as a backbone, with the features of all three of its heads."""
 
-from typing import Any
-
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from tabtree._utils.types import DType
 from tabtree.layers.noise import dropout
 
 # Each inception module's channels: 1 × 1; the reduction and the 3 × 3; the reduction and the 5 × 5;
@@ -25,30 +24,42 @@ _SIDE_HEADS = ((1, 0), (1, 3))  # stage and module: after "4a" and "4d"
 
 
 class GoogLeNet(nn.Module):
-    """Images → [rows, 3 × width], for a `Forest` with `n_heads=3`. It has no response norms."""
+    """Computes the features of GoogLeNet's three heads, for a `Forest` with `n_heads=3`.
 
-    width: int = 1024  # of each head's dense layer
+    It has no local response normalisation.
+
+    Attributes:
+        width: The number of units in each head's dense layer.
+        channel_share: The factor on every convolution's number of channels.
+        dropout: The probability that training drops a feature.
+        dtype: The type of the computation. The parameters stay float32.
+    """
+
+    width: int = 1024
     channel_share: float = 1.0
     dropout: float = 0.4
-    dtype: Any = None
+    dtype: DType = None
 
     @nn.compact
     def __call__(self, images: jax.Array, train: bool = False) -> jax.Array:
+        """Maps images, [rows, height, width, channels], to features, [rows, 3 × width]."""
         maps = _halved(self.convolve(images - 0.5, 64, 7, stride=2))
-        maps, read = self.convolve(self.convolve(maps, 64, 1), 192, 3), []
+        maps = self.convolve(self.convolve(maps, 64, 1), 192, 3)
+        head_inputs = []
         for stage, modules in enumerate(_STAGES):
             maps = _halved(maps)
-            for place, channels in enumerate(modules):
+            for index, channels in enumerate(modules):
                 maps = self.inception(maps, *channels)
-                if (stage, place) in _SIDE_HEADS:
+                if (stage, index) in _SIDE_HEADS:
                     padding = "VALID" if min(maps.shape[1:3]) >= 5 else "SAME"
                     pooled = nn.avg_pool(maps, (5, 5), (3, 3), padding)
-                    read.append(self.convolve(pooled, 128, 1).reshape(len(maps), -1))
-        read.append(maps.mean(axis=(1, 2)))
-        heads = [nn.relu(nn.Dense(self.width, dtype=self.dtype)(own)) for own in read]
+                    head_inputs.append(self.convolve(pooled, 128, 1).reshape(len(maps), -1))
+        head_inputs.append(maps.mean(axis=(1, 2)))
+        heads = [nn.relu(nn.Dense(self.width, dtype=self.dtype)(flat)) for flat in head_inputs]
         return dropout(self, jnp.hstack(heads), self.dropout, train)
 
     def inception(self, maps: jax.Array, *channels: int) -> jax.Array:
+        """Returns the four branches of an inception module, joined along the channels."""
         one, before_three, three, before_five, five, after_pooling = channels
         branches = [
             self.convolve(maps, one, 1),
@@ -59,8 +70,11 @@ class GoogLeNet(nn.Module):
         return jnp.concatenate(branches, axis=-1)
 
     def convolve(self, maps: jax.Array, channels: int, side: int, stride: int = 1) -> jax.Array:
-        count, he = max(round(channels * self.channel_share), 1), nn.initializers.he_normal()
-        return nn.relu(nn.Conv(count, (side, side), stride, kernel_init=he, dtype=self.dtype)(maps))
+        """Returns a padded convolution of the maps, after a ReLU."""
+        channels = max(round(channels * self.channel_share), 1)
+        he_normal = nn.initializers.he_normal()
+        layer = nn.Conv(channels, (side, side), stride, kernel_init=he_normal, dtype=self.dtype)
+        return nn.relu(layer(maps))
 
 
 def _halved(maps: jax.Array) -> jax.Array:

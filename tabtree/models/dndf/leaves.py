@@ -1,6 +1,6 @@
 """The leaf update of `network.py`, over more rows than a device could route at once."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,33 +14,37 @@ _CHUNK_ROWS = 256
 
 
 class Chunks(NamedTuple):
-    features: Any  # [chunks, rows, features]
-    classes: Any  # int [chunks, rows]
-    weights: Any  # [chunks, rows]; zero for padding
+    """Holds the training rows in chunks of one size, with the features that the forest reads."""
+
+    features: jax.Array  # [chunks, rows, features]
+    classes: jax.Array  # int [chunks, rows]
+    weights: jax.Array  # [chunks, rows]; zero for padding
 
 
 def row_order(classes: np.ndarray) -> np.ndarray:
-    """int [chunks, rows]: every row's number, and −1 for padding."""
+    """Returns the rows' numbers in chunks, with −1 for padding: int [chunks, rows]."""
     return padded(np.arange(len(classes)), _CHUNK_ROWS).reshape(-1, _CHUNK_ROWS)
 
 
-def padded(places: np.ndarray, multiple: int) -> np.ndarray:
-    return np.pad(places, (0, -len(places) % multiple), constant_values=-1)
+def padded(row_numbers: np.ndarray, multiple: int) -> np.ndarray:
+    """Pads row numbers with −1, until their count is a multiple of the given one."""
+    return np.pad(row_numbers, (0, -len(row_numbers) % multiple), constant_values=-1)
 
 
 def counts(forest: Forest, variables: Variables, leaves: jax.Array, chunks: Chunks) -> jax.Array:
-    """`leaf_counts` over all chunks."""
+    """Returns `leaf_counts`, summed over all chunks: [trees, classes, leaves]."""
 
     def add(total: jax.Array, chunk: Chunks) -> tuple[jax.Array, None]:
         features, classes, weights = devices.split_rows(chunk)
-        reach: Any = forest.apply(variables, method=lambda own: own.reach(own.gates(features)))
+        bound = forest.bind(variables)
+        reach = bound.reach(bound.gates(features))
         return total + leaf_counts(leaves, reach, classes, weights), None
 
     return devices.replicate(jax.lax.scan(add, jnp.zeros_like(leaves), chunks)[0])
 
 
 def updated(forest: Forest, variables: Variables, chunks: Chunks, n_iterations: int) -> jax.Array:
-    """The new π."""
+    """Returns π after so many iterations of the update: [trees, classes, leaves]."""
 
     def iterate(_: int, leaves: jax.Array) -> jax.Array:
         return normalised(counts(forest, variables, leaves, chunks), leaves)

@@ -1,4 +1,4 @@
-"""Warning of a forest that cannot learn, at the moment when someone tries to train it."""
+"""The warning for a forest with `joint_leaves=False` that is trained before any leaf update."""
 
 import warnings
 
@@ -13,7 +13,7 @@ _MESSAGE = (
 
 @jax.custom_jvp
 def warn_if_differentiated(values: jax.Array, leaves: jax.Array) -> jax.Array:
-    """`values`, unchanged. `leaves` is π: [trees, classes, leaves]."""
+    """Returns `values`. Its derivative warns if each tree's `leaves` are all alike."""
     return values
 
 

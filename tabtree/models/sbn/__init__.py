@@ -4,7 +4,7 @@ from tabtree.models.sbn.branches import Start, from_ensemble
 from tabtree.models.sbn.config import Config
 from tabtree.models.sbn.explain import (
     Branch,
-    BranchExplanation,
+    Explanation,
     branch,
     explain,
     feature_importance,
@@ -14,8 +14,6 @@ from tabtree.models.sbn.explain import (
 )
 from tabtree.models.sbn.fit import embed, fit, predict
 from tabtree.models.sbn.network import SBN
-
-Explanation = BranchExplanation
 
 __all__ = [
     "SBN",

@@ -50,7 +50,7 @@ class Config(NetworkConfig):
     batch_size: BatchSize = 128
     learning_rate: Positive = 0.1
     weight_decay: NonNegative = 1e-3
-    beta2: Rate = 0.98
+    beta2: Rate | None = 0.98
     schedule: Schedule = "plateau"
     warmup_epochs: Natural = 5
     decay_epochs: Count = 35

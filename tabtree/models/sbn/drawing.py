@@ -1,4 +1,4 @@
-"""One row's explanation as a figure."""
+"""Drawing one row's explanation."""
 
 import textwrap
 
@@ -12,23 +12,36 @@ _MAX_CLASSES, _MAX_FEATURES = 6, 12
 
 
 def draw_explanation(
-    title: str, read: dict[int, tuple[str, ...]], contributions: pd.DataFrame, scores: pd.Series
+    title: str,
+    branch_features: dict[int, tuple[str, ...]],
+    contributions: pd.DataFrame,
+    scores: pd.Series,
 ) -> Figure:
-    """`read` gives the features of each branch that is shown."""
-    chosen = contributions.loc[list(read)]
-    classes = chosen.abs().sum().nlargest(_MAX_CLASSES).index
-    figure = Figure(figsize=(11, 2.2 + 0.9 * len(chosen)), layout="constrained")
+    """Draws the top branches' contributions beside the features' scores.
+
+    Args:
+        title: The figure's title.
+        branch_features: The branches to show, by number, with the columns that each reads.
+        contributions: What every branch adds to each logit, [branches, classes].
+        scores: The features' scores, the largest first.
+
+    Returns:
+        The figure.
+    """
+    shown = contributions.loc[list(branch_features)]
+    classes = shown.abs().sum().nlargest(_MAX_CLASSES).index
+    figure = Figure(figsize=(11, 2.2 + 0.9 * len(shown)), layout="constrained")
     figure.suptitle(title, parse_math=False)
     left, right = figure.subplots(1, 2, width_ratios=(3, 2))
 
-    height, places = 0.8 / len(classes), np.arange(len(chosen))
+    height, positions = 0.8 / len(classes), np.arange(len(shown))
     for index, label in enumerate(classes):
-        left.barh(places - 0.4 + height * (index + 0.5), chosen[label], height)
+        left.barh(positions - 0.4 + height * (index + 0.5), shown[label], height)
     names = [
         f"branch {number}\n" + "\n".join(textwrap.wrap(", ".join(features), 40, max_lines=4))
-        for number, features in read.items()
+        for number, features in branch_features.items()
     ]
-    left.set_yticks(places, names, size=8, parse_math=False)
+    left.set_yticks(positions, names, size=8, parse_math=False)
     left.axvline(0, color="black", linewidth=0.8)
     left.set(xlabel="contribution to the logit", title="Top branches, and what they read")
     add_legend(left, left.containers, classes, title="class", fontsize=8)

@@ -1,161 +1,130 @@
-"""SBN under the model contract. The "origins" variables keep the teacher's paths."""
+"""Fitting an SBN, and predicting with it: the model contract.
+
+Beside the network's variables, a model keeps "origins", the teacher's inner nodes, and
+"thresholds_in_units", which says whether their thresholds are in the user's units or scaled.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+import dataclasses
+from typing import TYPE_CHECKING
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from tabtree._utils.limits import require_fits
 from tabtree.core.contract import Fitted
-from tabtree.core.variants import make_network
-from tabtree.data.encoding.layout import Layout
+from tabtree.data.encoding.layout import Arrays, Inputs, Layout
 from tabtree.errors import InputError
-from tabtree.layers.features import dense_features
 from tabtree.layers.initialisers import initialise
-from tabtree.layers.modules import is_stock
-from tabtree.models.sbn.branches import Start, read_ensemble
+from tabtree.models.sbn import padding
+from tabtree.models.sbn.branches import Origins, Start, read_ensemble
 from tabtree.models.sbn.config import Config
 from tabtree.models.sbn.fast import TWINS, FastSBN
 from tabtree.models.sbn.network import SBN
-from tabtree.models.sbn.padding import padded, padded_again, unpadded
+from tabtree.models.sbn.objective import BranchLoss, build_network, count_branches
 from tabtree.models.sbn.teacher import fit_teacher
 from tabtree.training.loop import train
-from tabtree.training.objective import Batch, Objective
 from tabtree.training.optimisers import Optimiser
 from tabtree.training.problem import Problem, Variables
-from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker
 
-
-@dataclass(frozen=True)
-class BranchLoss(Objective):
-    network: SBN
-    task: Task
-    layout: Layout
-
-    @classmethod
-    def of_fitted(cls, fitted: Fitted[Config]) -> BranchLoss:
-        n_branches = fitted.variables["structure"]["w2_mask"].shape[1]
-        network = build_network(fitted.config, fitted.task, fitted.layout, n_branches)
-        return cls(TWINS.choose(network), fitted.task, fitted.layout)
-
-    def loss(
-        self, variables: Variables, batch: Batch, key: jax.Array, progress: jax.Array
-    ) -> tuple[jax.Array, Variables]:
-        features = dense_features(batch.inputs, self.layout)
-        logits, changed = self.network.apply(
-            variables, features, True, batch.real, rngs={"dropout": key}, mutable="batch_stats"
-        )
-        return self.task.loss(logits, batch.targets, batch.weights), dict(changed)
-
-    def outputs(self, variables: Variables, inputs: Any) -> jax.Array:
-        logits: Any = self.network.apply(variables, dense_features(inputs, self.layout))
-        return self.task.outputs(logits)
-
-    def embed(self, variables: Variables, inputs: Any) -> Any:
-        return self.network.apply(variables, dense_features(inputs, self.layout), method="embed")
-
-    def for_padding(self) -> Any:
-        """A swapped part might mix the branches, and so see the padding."""
-        if not is_stock(self.network):
-            return None
-        return PaddedBranchLoss(self.network.clone(n_branches=0), self.task, self.layout)
-
-
-@dataclass(frozen=True)
-class PaddedBranchLoss(BranchLoss):
-    """For teachers of different sizes. A padding branch has no weight in or out."""
-
-    def loss(
-        self, variables: Variables, batch: Batch, key: jax.Array, progress: jax.Array
-    ) -> tuple[jax.Array, Variables]:
-        if self.network.train_w1:  # W1's cells rise, so its padding is where they stop rising
-            is_real = jnp.diff(variables["structure"]["w1_cells"], prepend=-1) > 0
-            params = variables["params"] | {"w1": variables["params"]["w1"] * is_real}
-            variables = variables | {"params": params}
-        return self._sized(variables).loss(variables, batch, key, progress)
-
-    def outputs(self, variables: Variables, inputs: Any) -> jax.Array:
-        return self._sized(variables).outputs(variables, inputs)
-
-    def _sized(self, variables: Variables) -> BranchLoss:
-        network = self.network.clone(n_branches=variables["structure"]["w2_mask"].shape[1])
-        return BranchLoss(network, self.task, self.layout)
-
-
-def build_network(
-    config: Config, task: Task, layout: Layout, n_branches: int, may_import: bool = False
-) -> SBN:
-    sizes = {"n_features": layout.n_dense, "n_branches": n_branches, "n_classes": task.n_outputs}
-    trained = {"train_w1": config.train_w1, "train_w2": config.train_w2}
-    return make_network(config, SBN, may_import, **sizes, **trained)
-
-
-def initial_variables(network: SBN, start: Start, seed: int) -> Variables:
-    return initialise(network, seed, np.zeros((1, network.n_features), np.float32), start=start)
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+    from sklearn.base import BaseEstimator
 
 
 def fit(
-    config: Config, problem: Problem, seed: int, tracker: Tracker, teacher: Any = None
+    config: Config,
+    problem: Problem,
+    seed: int,
+    tracker: Tracker,
+    teacher: BaseEstimator | None = None,
 ) -> Variables:
-    from tabtree.data.encoding.design_matrix import as_matrix
+    """Grows the teacher, builds a network from its branches, and trains that network.
 
-    layout, is_given = problem.layout, teacher is not None
-    if not is_given:
-        inputs, classes, weights = problem.train
-        require_fits(
-            len(classes) * layout.n_dense * ("indices" not in inputs),
-            "The teacher's table",
-            "Use fewer rows.",
-        )
-        teacher = fit_teacher(as_matrix(inputs, layout), classes, weights, config, seed)
-    start, origins = read_ensemble(teacher)
-    n_branches = start.w2.shape[1]
-    if not is_given:  # it knows only the classes that these rows have
-        w2 = np.zeros((problem.task.n_outputs, n_branches), np.float32)
-        w2[teacher.classes_] = start.w2
-        start = start._replace(w2=w2)
-    width = max(layout.n_dense, config.batch_size, problem.task.n_outputs)
-    require_fits(
-        n_branches * width, f"SBN's {n_branches:,} branches", "Lower 'n_trees' or 'max_leaves'."
-    )
+    Args:
+        config: The settings.
+        problem: The task, and the encoded training and validation rows. With `init_from`, the
+            fitted model's branches are kept, and no teacher is grown.
+        seed: Decides the batches, and the teacher unless `teacher_seed` is set.
+        tracker: Gets a record after each epoch.
+        teacher: A fitted scikit-learn forest to use in place of the paper's.
 
-    network = build_network(config, problem.task, layout, n_branches, may_import=True)
-    objective = BranchLoss(TWINS.choose(network), problem.task, layout)
-    if Optimiser.of(config).is_elementwise and (any_size := objective.for_padding()):
-        larger = padded(start)
-        variables = initial_variables(network.clone(n_branches=larger.w2.shape[1]), larger, seed)
-        trained = unpadded(train(any_size, variables, problem, config, seed, tracker), start)
+    Returns:
+        The network's variables, "origins" and "thresholds_in_units".
+    """
+    if problem.init_from is not None:
+        if teacher is not None:
+            raise InputError("A fit that continues from a fitted model cannot take a new teacher.")
+        return _continue(problem.init_from, config, problem, seed, tracker)
+
+    start, origins = _grow(config, problem, seed) if teacher is None else read_ensemble(teacher)
+    task, layout, n_branches = problem.task, problem.layout, start.w2.shape[1]
+    width = max(layout.n_dense, config.batch_size, task.n_outputs)
+    remedy = "Lower 'n_trees' or 'max_leaves'."
+    require_fits(n_branches * width, f"SBN's {n_branches:,} branches", remedy)
+
+    network = build_network(config, task, layout, n_branches, may_import=True)
+    objective = BranchLoss(TWINS.choose(network), task, layout)
+    padded_objective = objective.for_padding()
+    if padded_objective is not None and Optimiser.of(config).is_elementwise:
+        padded = padding.pad_start(start)
+        variables = initial_variables(network.clone(n_branches=padded.w2.shape[1]), padded, seed)
+        trained = train(padded_objective, variables, problem, config, seed, tracker)
+        trained = padding.unpad_variables(trained, start)
     else:
         variables = initial_variables(network, start, seed)
         trained = train(objective, variables, problem, config, seed, tracker)
-    # A given teacher saw the user's own values; ours saw the scaled ones.
-    return {**trained, "origins": origins._asdict(), "thresholds_in_units": np.array(is_given)}
+    # The user's teacher saw the user's own values, and ours saw the scaled ones.
+    in_units = np.array(teacher is not None)
+    return {**trained, "origins": origins._asdict(), "thresholds_in_units": in_units}
 
 
-def predict(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
-    objective, variables = BranchLoss.of_fitted(fitted), network_variables(fitted)
-    if isinstance(objective.network, FastSBN):  # so never in an export, which padding would slow
-        objective, variables = objective.for_padding(), padded_again(variables)
+def predict(fitted: Fitted[Config], inputs: Arrays) -> np.ndarray:
+    """Predicts encoded rows.
+
+    Args:
+        fitted: The settings, and the variables that `fit` returned.
+        inputs: Encoded rows.
+
+    Returns:
+        The probabilities, [rows, classes].
+    """
+    objective, variables = BranchLoss.of_fitted(fitted), network_variables(fitted.variables)
+    padded_objective = objective.for_padding()
+    # An export never has the twin, and so never the padding, which would slow it.
+    if padded_objective is not None and isinstance(objective.network, FastSBN):
+        return padded_objective.predict(padding.pad_variables(variables), inputs)
     return objective.predict(variables, inputs)
 
 
-def embed(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
-    """The branches' activations, after the last norm."""
+def embed(fitted: Fitted[Config], inputs: Arrays) -> np.ndarray:
+    """Returns what the last layer reads of each row.
+
+    Args:
+        fitted: The settings, and the variables that `fit` returned.
+        inputs: Encoded rows.
+
+    Returns:
+        The branches' activations after the last norm, [rows, branches].
+    """
     objective = BranchLoss.of_fitted(fitted)
-    return objective.over_rows(BranchLoss.embed, network_variables(fitted), inputs)
+    return objective.over_rows(BranchLoss.embed, network_variables(fitted.variables), inputs)
 
 
-def network_variables(fitted: Fitted[Config]) -> Variables:
-    others = ("origins", "thresholds_in_units")
-    return {name: value for name, value in fitted.variables.items() if name not in others}
+def initial_variables(network: SBN, start: Start, seed: int) -> Variables:
+    """Returns the network's variables before training, from the teacher's matrices."""
+    return initialise(network, seed, np.zeros((1, network.n_features), np.float32), start=start)
 
 
-def check_teacher_inputs(teacher: Any, inputs: Any, labels: Any) -> None:
+def network_variables(variables: Variables) -> Variables:
+    """Returns a model's variables without those that describe its teacher."""
+    of_teacher = ("origins", "thresholds_in_units")
+    return {name: group for name, group in variables.items() if name not in of_teacher}
+
+
+def check_teacher_inputs(teacher: BaseEstimator, inputs: Inputs, labels: ArrayLike) -> None:
+    """Refuses a user's teacher unless it is a forest that was fitted on such rows and labels."""
     from tabtree.data.encoding.preprocessing import fit_encoder
 
     read_ensemble(teacher)  # refuses what is not a fitted forest
@@ -170,3 +139,34 @@ def check_teacher_inputs(teacher: Any, inputs: Any, labels: Any) -> None:
         raise InputError(
             f"The rows must have the teacher's own classes: {teacher.classes_.tolist()}."
         )
+
+
+def _grow(config: Config, problem: Problem, seed: int) -> tuple[Start, Origins]:
+    """Grows the paper's teacher on the training rows, and reads its branches."""
+    from tabtree.data.encoding.design_matrix import as_matrix
+
+    (inputs, classes, weights), layout = problem.train, problem.layout
+    is_sparse = "indices" in inputs or layout.has_many_categories
+    if not is_sparse:
+        require_fits(len(classes) * layout.n_dense, "The teacher's table", "Use fewer rows.")
+    teacher = fit_teacher(as_matrix(inputs, layout), classes, weights, config, seed)
+    start, origins = read_ensemble(teacher)
+    # The teacher knows only the classes that these rows have.
+    w2 = np.zeros((problem.task.n_outputs, start.w2.shape[1]), np.float32)
+    w2[teacher.classes_] = start.w2
+    return start._replace(w2=w2), origins
+
+
+def _continue(
+    fitted: Variables, config: Config, problem: Problem, seed: int, tracker: Tracker
+) -> Variables:
+    """Trains a fitted model's network further."""
+    task, layout, structure = problem.task, problem.layout, fitted["structure"]
+    network = build_network(config, task, layout, count_branches(fitted), may_import=True)
+    # The loop checks the fitted variables against those of the network that the settings describe.
+    cells, mask = structure["w1_cells"], structure["w2_mask"]
+    blank = Start(cells, np.zeros(cells.shape, np.float32), np.zeros(mask.shape, np.float32))
+    problem = dataclasses.replace(problem, init_from=network_variables(fitted))
+    objective = BranchLoss(TWINS.choose(network), task, layout)
+    variables = initial_variables(network, blank, seed)
+    return fitted | train(objective, variables, problem, config, seed, tracker)

@@ -2,11 +2,10 @@
 
 from tabtree.data.graphs.sets import Vertices
 from tabtree.models.treeg.aggregates import Aggregate
-from tabtree.models.treeg.boosting import embed, fit, predict
 from tabtree.models.treeg.config import Config
-from tabtree.models.treeg.explain import GraphExplanation, explain, feature_importance, rules
-
-Explanation = GraphExplanation
+from tabtree.models.treeg.explain import Explanation, explain, feature_importance
+from tabtree.models.treeg.fit import embed, fit, predict
+from tabtree.models.treeg.text import rules
 
 __all__ = [
     "Aggregate",

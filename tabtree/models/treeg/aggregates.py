@@ -1,8 +1,8 @@
-"""AGG: the ways to turn the values at a graph's vertices into one number."""
+"""The paper's AGG: the ways to turn the values at a graph's vertices into one number."""
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,46 +14,88 @@ Elementwise = Callable[[jax.Array], jax.Array]
 
 
 class VertexValues:
-    """Of several walks on many graphs. Each reduction is over one graph's counted vertices."""
+    """Reduces values at the vertices of many graphs, graph by graph, for several walks at once.
+
+    Each reduction takes an optional function to apply first, and gives [graphs, walks, features].
+
+    Attributes:
+        size: The number of vertices that each reduction counts, [graphs, walks, 1].
+    """
 
     def __init__(
-        self, values: list[jax.Array], counted: list[jax.Array], owners: jax.Array, n_graphs: int
+        self,
+        values: list[jax.Array],
+        masks: list[jax.Array],
+        graph_of_chunk: jax.Array,
+        n_graphs: int,
     ) -> None:
-        """For each walk, values [chunks, chunk, block] and a mask [chunks, chunk]."""
-        self._pairs = list(zip(values, counted, strict=True))
-        self._owners, self._n_graphs = owners, n_graphs
-        in_chunks = jnp.stack(counted, axis=1).sum(axis=2, dtype=jnp.float32)
-        self.size = jax.ops.segment_sum(in_chunks, owners, n_graphs)[..., None]
+        """Takes vertices in the chunks of `layout/packing.py`.
+
+        Args:
+            values: For each walk, [chunks, chunk, features].
+            masks: For each walk, the vertices that count: bool [chunks, chunk].
+            graph_of_chunk: The graph that each chunk belongs to, int [chunks].
+            n_graphs: The number of graphs.
+        """
+        self._values, self._masks = values, masks
+        self._graph_of_chunk, self._n_graphs = graph_of_chunk, n_graphs
+        size_by_chunk = jnp.stack(masks, axis=1).sum(axis=2, dtype=jnp.float32)
+        self.size = jax.ops.segment_sum(size_by_chunk, graph_of_chunk, n_graphs)[..., None]
 
     def sum(self, of: Elementwise = jnp.asarray) -> jax.Array:
+        """Returns the sum of `of(value)` over each graph's vertices."""
         return self._reduce(of, jnp.add, jax.ops.segment_sum, 0)
 
     def min(self, of: Elementwise = jnp.asarray) -> jax.Array:
+        """Returns the minimum of `of(value)` over each graph's vertices."""
         return self._reduce(of, jnp.minimum, jax.ops.segment_min, jnp.inf)
 
     def max(self, of: Elementwise = jnp.asarray) -> jax.Array:
+        """Returns the maximum of `of(value)` over each graph's vertices."""
         return self._reduce(of, jnp.maximum, jax.ops.segment_max, -jnp.inf)
 
-    def _reduce(self, of: Elementwise, combine: Any, segment: Any, neutral: float) -> jax.Array:
-        """[graphs, walks, block]: within chunks, unrolled so that it fuses; then across them."""
-        by_chunk = []
-        for values, counted in self._pairs:
-            places = range(counted.shape[1])
-            terms = (jnp.where(counted[:, i, None], of(values[:, i]), neutral) for i in places)
-            by_chunk.append(reduce(combine, terms))
-        joined = segment(jnp.concatenate(by_chunk, axis=1), self._owners, self._n_graphs)
-        return joined.reshape(self._n_graphs, len(by_chunk), -1)
+    def _reduce(
+        self,
+        of: Elementwise,
+        combine: Callable[..., jax.Array],
+        combine_segments: Callable[..., jax.Array],
+        identity: float,
+    ) -> jax.Array:
+        """Reduces within each chunk, unrolled so that XLA fuses it, and then across chunks."""
+        by_walk = []
+        for values, mask in zip(self._values, self._masks, strict=True):
+            terms = (
+                jnp.where(mask[:, i, None], of(values[:, i]), identity)
+                for i in range(mask.shape[1])
+            )
+            by_walk.append(reduce(combine, terms))
+        by_chunk = jnp.concatenate(by_walk, axis=1)
+        by_graph = combine_segments(by_chunk, self._graph_of_chunk, self._n_graphs)
+        return by_graph.reshape(self._n_graphs, len(by_walk), -1)
 
 
 class Aggregate(NamedTuple):
+    """Defines a way to reduce the values at a graph's vertices to the number that a split tests.
+
+    Attributes:
+        of: A function of `v`, made of `v.size`, `v.sum()`, `v.min()` and `v.max()`. The last three
+            may take a function to apply first, as in `v.sum(jnp.square)`.
+        adds_up: Whether it grows with the number of vertices, as a sum does. A sum passes θ when
+            its terms pass θ / |S| on average, so a split then cuts its subset S there, not at θ.
+
+    Example:
+        >>> spread = Aggregate(lambda v: v.max() - v.min())
+        >>> spread.adds_up
+        False
+    """
+
     of: Callable[[VertexValues], jax.Array]
-    # A sum passes θ when its terms pass θ / |S| on average, so that is where S is cut.
     adds_up: bool = False
 
     def apply(self, values: VertexValues) -> jax.Array:
-        """[graphs, walks, block]. It is 0 over no vertices, and wherever it is undefined."""
-        found = self.of(values)
-        return jnp.where((values.size > 0) & jnp.isfinite(found), found, 0)
+        """Returns [graphs, walks, features], with 0 over no vertices and where it is undefined."""
+        result = self.of(values)
+        return jnp.where((values.size > 0) & jnp.isfinite(result), result, 0)
 
 
 AGGREGATES = {
@@ -65,8 +107,9 @@ AGGREGATES = {
 
 
 def find_aggregates(names: Sequence[str], may_import: bool = False) -> tuple[Aggregate, ...]:
-    found = tuple(find("aggregate", name, AGGREGATES, may_import) for name in names)
-    for name, one in zip(names, found, strict=True):
-        if not isinstance(one, Aggregate):
+    """Returns the aggregates of these names: built-in ones, or the user's by a dotted name."""
+    aggregates = tuple(find("aggregate", name, AGGREGATES, may_import) for name in names)
+    for name, aggregate in zip(names, aggregates, strict=True):
+        if not isinstance(aggregate, Aggregate):
             raise InputError(f"The aggregate {name!r} is not a `treeg.Aggregate`.")
-    return found
+    return aggregates

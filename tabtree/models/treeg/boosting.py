@@ -1,110 +1,143 @@
-"""Boosted TREE-G trees and forests of them, under the model contract.
+"""One round of gradient boosting: a Newton step, with a tree for each output that needs one.
 
-The variables are `base` [outputs], `splits` (the fields of `Split`, each [trees, max_leaves − 1])
-and `values` [trees, nodes, outputs], already shrunk or divided by the number of trees. A row's
-score is the base plus its leaves.
+A row's score is its logits or its standardised prediction. A forest, or a single tree, uses the
+same rounds, but fits each tree from the base score by least squares. On one-hot classes that is the
+Gini criterion, and its leaves are class shares.
 """
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from functools import partial
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
-from tabtree.core.contract import Fitted
-from tabtree.layers.precision import in_float32
 from tabtree.models.treeg.aggregates import find_aggregates
 from tabtree.models.treeg.config import Config
-from tabtree.models.treeg.growth import Tree, unused_splits
-from tabtree.models.treeg.layout.packing import Packed, pack
-from tabtree.models.treeg.newton import Rounds, first_outputs, is_logistic
-from tabtree.models.treeg.split_function import Split, route
-from tabtree.training.problem import Problem, Variables
-from tabtree.training.stopping import BestScore, require_validation, validation_record
+from tabtree.models.treeg.grower import TreeGrower
+from tabtree.models.treeg.growth import Tree
+from tabtree.models.treeg.layout.packing import pack
+from tabtree.models.treeg.split_function import route
+from tabtree.training.batches import with_loss_weights
+from tabtree.training.problem import Problem
 from tabtree.training.tasks import Task
-from tabtree.training.tracking import Tracker
 
 
-class _State(NamedTuple):
-    trees: Tree  # stacked
-    scores: list[np.ndarray]  # on the training rows and, if any, the validation rows
-    best: BestScore = BestScore()
-    round: int = 0
-    finished: bool = False
+def scores_are_logits(config: Config, task: Task) -> bool:
+    """Tells whether scores are logits, and not class shares or regression values."""
+    return task.gives_probabilities and not config.averages
 
 
-@in_float32()
-def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
-    if config.keeps_best:
-        require_validation(problem, "Keeping the best round ('patience' or 'restore_best')")
-    task, rounds = problem.task, Rounds(config, problem)
-    parts = [rows for rows in (problem.train, problem.validation) if rows is not None]
-    base, n_rounds = rounds.base, 1 if config.single_tree else config.n_rounds
-    empty = Tree(
-        unused_splits(config.max_leaves - 1),
-        np.zeros((2 * config.max_leaves - 1, len(base)), np.float32),
-    )
-    no_trees = jax.tree.map(lambda array: array[None][:0], empty)
-    state = tracker.begin(_State(no_trees, rounds.first_scores()), n_rounds, "round")
-    rounds.start_from(state.scores)
-
-    while not (state.finished or tracker.wants_to_stop):
-        number = state.round + 1
-        grown, scores = rounds.next(np.random.default_rng([seed, number]))
-        trees = jax.tree.map(lambda old, *new: np.concatenate([old, new]), state.trees, *grown)
-        so_far = [base + (total - base) / number for total in scores] if config.averages else scores
-        found = [
-            problem.score(_outputs(config, task, total), rows)
-            for rows, total in zip(parts, so_far, strict=True)
-        ]
-        record, best = {"round": number, "train_loss": found[0]["loss"]}, state.best
-        if problem.validation is not None:
-            best = best.after(number, found[1], config)
-            record |= validation_record(found[1])
-        state = _State(
-            trees, scores, best, number, number == n_rounds or best.has_waited_out(number, config)
-        )
-        tracker.record(record, state, last=state.finished)
-
-    n_kept = state.best.step if config.keeps_best else state.round
-    n_trees = n_kept * len(first_outputs(config, task))
-    splits, values = jax.tree.map(lambda array: array[:n_trees], state.trees)
-    if config.averages:
-        values = values / np.float32(n_kept)
-    return {"base": base, "splits": splits._asdict(), "values": values}
+def first_outputs(config: Config, task: Task) -> range:
+    """Returns, for each tree of a round, the first of the outputs that it predicts."""
+    if _has_several_targets(task):  # each has its own missing values, and so its own trees
+        return range(task.n_outputs)
+    if not scores_are_logits(config, task):
+        return range(1)  # one tree predicts them all
+    return range(1 if task.n_outputs == 2 else 0, task.n_outputs)  # two classes need one logit
 
 
-@in_float32()
-def predict(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
-    packed = pack(inputs, fitted.config)
-    scores = np.tile(fitted.variables["base"], (len(inputs), 1))
-    for tree in trees_of(fitted.variables):
-        scores += tree.values[_leaves(fitted.config, packed, tree)[: len(inputs)]]
-    return _outputs(fitted.config, fitted.task, scores)
+class Booster:
+    """Grows round after round, and keeps the scores on the device.
+
+    Scores come as a list of [rows, outputs]: for the training rows, and any validation rows.
+
+    Attributes:
+        base: The score before any tree, [outputs]: the targets' weighted mean, or its logits.
+    """
+
+    def __init__(self, config: Config, problem: Problem) -> None:
+        """Puts the graphs and the targets on the device."""
+        self._config, self._task = config, problem.task
+        parts = [rows for rows in (problem.train, problem.validation) if rows is not None]
+        self._n_rows = [len(rows.targets) for rows in parts]
+        self._packed = [pack(rows.inputs, config) for rows in parts]
+        self._grower = TreeGrower(config, self._packed[0], self._n_rows[0])
+
+        _, targets, weights = with_loss_weights(problem.train)
+        self._host_weights = np.asarray(weights).reshape(len(targets), -1)  # [rows, targets]
+        targets, weights = self._task.as_columns(targets), self._host_weights.astype(np.float64)
+        self.base = (targets * weights).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-12)
+        if scores_are_logits(config, self._task):
+            self.base = self._task.to_logits(np.clip(self.base, 1e-12, 1 - 1e-7))
+        self._targets, self._weights = self._to_device(targets), self._to_device(self._host_weights)
+
+    def base_scores(self) -> list[np.ndarray]:
+        """Returns the scores before the first round."""
+        return [np.tile(np.float32(self.base), (n_rows, 1)) for n_rows in self._n_rows]
+
+    def start_from(self, scores: list[np.ndarray]) -> None:
+        """Sets the scores that the next round adds to: the base's, or a checkpoint's."""
+        self._scores = [self._to_device(of_part, part) for part, of_part in enumerate(scores)]
+
+    def next_round(self, generator: np.random.Generator) -> tuple[list[Tree], list[np.ndarray]]:
+        """Returns the round's trees, and the scores after them. The host waits once a tree."""
+        config, task = self._config, self._task
+        weights = self._bootstrap(generator) if config.ensemble == "bagged" else self._weights
+        if config.averages:
+            learning_rate, l2, before = 1.0, 0.0, jnp.asarray(self.base[None], jnp.float32)
+        else:
+            learning_rate, l2, before = config.learning_rate, config.l2, self._scores[0]
+        aggregates, are_logits = find_aggregates(config.aggregates), scores_are_logits(config, task)
+
+        trees, outputs = [], first_outputs(config, task)
+        for output in outputs:
+            statistics = _statistics(task, are_logits, before, self._targets, weights, output)
+            tree, train_leaves, n_searches = self._grower.grow(statistics, l2, generator)
+            leaves = [train_leaves]
+            leaves += [route(aggregates, packed, tree.splits)[0] for packed in self._packed[1:]]
+            tree, self._scores = _add_tree(tree, learning_rate, output, leaves, self._scores)
+            final_scores = self._scores if output == outputs[-1] else []
+            tree, n_searches, scores = jax.device_get((tree, n_searches, final_scores))
+            self._grower.draw_searches(generator, int(n_searches))  # as its copy did in `grow`
+            trees.append(tree)
+        return trees, [padded[:n_rows] for padded, n_rows in zip(scores, self._n_rows, strict=True)]
+
+    def _bootstrap(self, generator: np.random.Generator) -> jax.Array:
+        """Returns the rows' weights, times how often a bootstrap sample draws each."""
+        rows = np.flatnonzero(self._host_weights.any(axis=1))
+        counts = np.bincount(generator.choice(rows, len(rows)), minlength=self._n_rows[0])
+        return self._to_device(self._host_weights * counts[:, None])
+
+    def _to_device(self, by_row: np.ndarray, part: int = 0) -> jax.Array:
+        padded = np.zeros((self._packed[part].n_rows, *by_row.shape[1:]), np.float32)
+        padded[: len(by_row)] = by_row
+        return jax.device_put(padded)
 
 
-@in_float32()
-def embed(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
-    """A column for each leaf of each tree: 1 where the row ends there. Scores are linear in it."""
-    packed, columns = pack(inputs, fitted.config), []
-    for tree in trees_of(fitted.variables):
-        inner = tree.splits.node[tree.splits.node >= 0]
-        leaves = np.setdiff1d(np.arange(2 * len(inner) + 1), inner)
-        columns.append(_leaves(fitted.config, packed, tree)[: len(inputs), None] == leaves)
-    return np.hstack(columns, dtype=np.float32)
+def _has_several_targets(task: Task) -> bool:
+    return task.kind in ("multilabel", "multioutput")
 
 
-def trees_of(variables: Variables) -> Iterator[Tree]:
-    fields = variables["splits"]
-    for place, values in enumerate(variables["values"]):
-        yield Tree(Split(**{name: field[place] for name, field in fields.items()}), values)
+@partial(jax.jit, static_argnums=(0, 1))
+def _statistics(
+    task: Task,
+    are_logits: bool,
+    scores: jax.Array,
+    targets: jax.Array,
+    weights: jax.Array,
+    output: int,
+) -> jax.Array:
+    """Returns each row's gradients, Hessian and count, for the tree of one output.
+
+    The gradient is outputs − targets, for cross-entropy and ½ squared error alike.
+    """
+    outputs = task.outputs(scores) if are_logits else scores
+    weights = weights[:, output if _has_several_targets(task) else 0]
+    gradients, hessians = outputs - targets, weights
+    if are_logits or _has_several_targets(task):
+        gradients = gradients[:, output][:, None]
+    if are_logits:
+        hessians = weights * jnp.maximum(outputs[:, output] * (1 - outputs[:, output]), 1e-6)
+    # Rows of weight zero take no part, not even in a leaf's size.
+    return jnp.column_stack([weights[:, None] * gradients, hessians, hessians > 0])
 
 
-def _outputs(config: Config, task: Task, scores: np.ndarray) -> np.ndarray:
-    if is_logistic(config, task):
-        return task.from_logits(scores.astype(np.float64))
-    return np.clip(scores, 0, 1) if task.gives_probabilities else scores
-
-
-def _leaves(config: Config, packed: Packed, tree: Tree) -> np.ndarray:
-    return np.asarray(route(find_aggregates(config.aggregates), packed, tree.splits)[0])
+@jax.jit
+def _add_tree(
+    tree: Tree, learning_rate: float, output: int, leaves: list[jax.Array], scores: list[jax.Array]
+) -> tuple[Tree, list[jax.Array]]:
+    """Returns the tree, shrunk and with a column for every output, and the scores with it."""
+    values = jnp.zeros((len(tree.values), scores[0].shape[1]), jnp.float32)
+    values = jax.lax.dynamic_update_slice_in_dim(values, learning_rate * tree.values, output, 1)
+    scores = [before + values[leaf] for before, leaf in zip(scores, leaves, strict=True)]
+    return tree._replace(values=values), scores

@@ -195,12 +195,20 @@ def test_saint_predicts_a_row_as_if_its_batch_were_the_context():
     network = saint.SAINT(Layout(2, (3,)), 2, 1, 4, 2, 0.0, 0.0)
     variables, *_ = started(network, MIXED[1:])
     context = variables["structure"]["sample"]
-    np.testing.assert_array_equal(np.sort(context, axis=0), np.sort(MIXED[1:], axis=0))
-    np.testing.assert_array_equal(context[:, 2:].sum(axis=1), 1)
     apply = jax.jit(network.apply, static_argnums=2)
     in_a_batch = apply(variables, np.vstack([MIXED[:1], context]), True)[0]
     np.testing.assert_allclose(apply(variables, MIXED[:1], False)[0], in_a_batch, atol=1e-4)
     assert np.abs(apply(variables, MIXED[[0, 1, 1, 1, 1, 1]], True)[0] - in_a_batch).max() > 1e-3
+
+
+def test_the_context_of_saint_keeps_the_rows_correlations():
+    x, noise = np.random.default_rng(0).normal(size=(2, 2000))
+    rows = np.float32(np.column_stack([x + 3, noise / 2 - x, x > 0, x <= 0]))
+    network = saint.SAINT(Layout(2, (2,)), 2, 1, 4, 2, 0.0, 0.0)
+    context = np.asarray(network.initial_variables(rows, 0)["structure"]["sample"])
+    np.testing.assert_array_equal(np.unique(context[:, 2:], axis=0), [[0, 1], [1, 0]])
+    np.testing.assert_allclose(context.mean(axis=0), rows.mean(axis=0), atol=0.2)
+    np.testing.assert_allclose(np.corrcoef(context.T), np.corrcoef(rows.T), atol=0.2)
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,12 @@ from scipy.special import expit
 
 
 def path(leaf, depth):
-    """(node, turns right) from the root down to a leaf."""
+    """Returns (node, turns right) from the root down to a leaf."""
     return [(2**level - 1 + leaf % 2**level, (leaf >> level) & 1) for level in range(depth)]
 
 
 def reach(scores):
-    """μ for one row, from f_n of every node."""
+    """Returns μ for one row, from f_n of every node."""
     depth = len(scores).bit_length()
     return np.array(
         [
@@ -26,7 +26,7 @@ def tree_reach(variables, tree, row):
 
 
 def tree_probabilities(variables, rows):
-    """[trees, rows, classes]."""
+    """Returns P_T(y | x): [trees, rows, classes]."""
     leaves = np.float64(variables["leaves"]["pi"])
     return np.array(
         [[pi @ tree_reach(variables, t, row) for row in rows] for t, pi in enumerate(leaves)]

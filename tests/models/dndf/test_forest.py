@@ -11,7 +11,9 @@ from tabtree.training.tasks import Classification
 from tests.helpers import assert_gradient_matches, jittered
 from tests.models.dndf import plain
 
-FOREST = Forest(n_features=5, n_classes=3, n_trees=2, depth=3, n_tree_features=4)
+FOREST = Forest(
+    n_features=5, n_classes=3, n_trees=2, depth=3, n_tree_features=4, joint_leaves=False
+)
 
 
 def random_case(seed, forest=FOREST, n_rows=20, scale=1.0):
@@ -76,9 +78,9 @@ def test_autodiff_equals_the_closed_form_gradient(seed):
     )
 
 
-def test_the_leaf_update_on_a_case_worked_by_hand():
-    # Class 0 goes left with the chance 3/4, and class 1 with 1/2. From uniform leaves, the left
-    # leaf counts (3/4, 1/2) and the right one (1/4, 1/2).
+def test_the_leaf_update_on_a_worked_example():
+    # Class 0 goes left with the probability 3/4, and class 1 with 1/2. From uniform leaves, the
+    # left leaf counts (3/4, 1/2) and the right one (1/4, 1/2).
     # Then P = 3/4·3/5 + 1/4·1/3 = 8/15 for the first row, and 1/2·2/5 + 1/2·2/3 = 8/15 for the
     # second, so the left leaf counts (9/20, 1/5) and the right one (1/12, 1/3).
     stump, rows = Forest(1, 2, n_trees=1, depth=1), np.float32([[np.log(3)], [0]])
@@ -109,17 +111,17 @@ def test_the_loops_leaf_update_is_the_forests_own(fast, way, monkeypatch):
     variables, rows, *labels = random_case(0, n_rows=300)
     network = objective.with_twins(DNDF(None, FOREST))
     loss = objective.TreeLoss(network, Classification(3), Layout(5), leaf_iterations=3)
-    whole = {name: {"forest": group} for name, group in variables.items()}
-    whole["gate_histograms"] = {"shares": np.zeros((1, objective.N_GATE_BINS), np.float32)}
+    nested = {name: {"forest": group} for name, group in variables.items()}
+    nested["gate_histograms"] = {"shares": np.zeros((1, objective.N_GATE_BINS), np.float32)}
     train = Rows({"numeric": rows}, *labels)
     if way == "on the device":
-        found = jax.jit(loss.start_epoch)(whole, train, loss.places_before_epoch(train), 1)
+        actual = jax.jit(loss.start_epoch)(nested, train, loss.places_before_epoch(train), 1)
     else:
-        monkeypatch.setattr(objective, "_KEPT_VALUES", 0 if way == "streamed" else 2**26)
-        found = loss.before_epoch(whole, train, 1)
+        monkeypatch.setattr(objective, "_MAX_KEPT_VALUES", 0 if way == "streamed" else 2**26)
+        actual = loss.before_epoch(nested, train, 1)
     expected = updated(variables, rows, *labels, 3)["leaves"]["pi"]
-    np.testing.assert_allclose(found["leaves"]["forest"]["pi"], expected, atol=1e-5)
-    assert found["gate_histograms"]["shares"].sum() == pytest.approx(1)
+    np.testing.assert_allclose(actual["leaves"]["forest"]["pi"], expected, atol=1e-5)
+    assert actual["gate_histograms"]["shares"].sum() == pytest.approx(1)
 
 
 @pytest.mark.parametrize("transform", [lambda f: f, jax.jit], ids=["eager", "compiled"])
@@ -142,8 +144,24 @@ def test_differentiating_uniform_leaves_warns_until_they_are_updated(transform):
     assert slope(variables | changed) > 1e-3
 
 
+def test_updated_leaves_take_the_place_of_the_default_parameters():
+    _, rows, classes, _ = random_case(0)
+    outputs = []
+    for forest in (FOREST, FOREST.clone(joint_leaves=True)):
+        variables = updated(forest.init(jax.random.key(0), rows), rows, classes, None, 3, forest)
+        outputs.append(forest.apply(variables, rows))
+    assert np.ptp(outputs[0]) > 0.1
+    np.testing.assert_allclose(*outputs, atol=1e-6)
+
+
+def test_with_no_drawn_columns_each_tree_reads_all_of_its_part():
+    forest = Forest(n_features=4, n_classes=2, n_trees=4, depth=2, n_heads=2)
+    trees, _ = forest.init_with_output(jax.random.key(0), method="trees")
+    assert trees.columns.tolist() == [[0, 1], [2, 3], [0, 1], [2, 3]]
+
+
 def test_depth_15_with_saturated_gates_and_unreached_leaves():
-    forest = Forest(n_features=2, n_classes=3, n_trees=1, depth=15)
+    forest = Forest(n_features=2, n_classes=3, n_trees=1, depth=15, joint_leaves=False)
     variables, rows, classes, weights = random_case(0, forest, n_rows=6, scale=1e4)
     after = updated(variables, rows, classes, weights, 2, forest)
     changed = (after["leaves"]["pi"] != variables["leaves"]["pi"]).any(axis=1)
@@ -153,15 +171,15 @@ def test_depth_15_with_saturated_gates_and_unreached_leaves():
         wrong = (classes + 1) % 3
         return forest.apply({**after, "params": params}, rows, wrong, weights, method="loss")
 
-    found = jax.jit(jax.value_and_grad(loss))(after["params"])
-    assert all(np.isfinite(array).all() for array in jax.tree.leaves(found))
+    actual = jax.jit(jax.value_and_grad(loss))(after["params"])
+    assert all(np.isfinite(array).all() for array in jax.tree.leaves(actual))
     np.testing.assert_allclose(jax.jit(forest.apply)(after, rows).sum(axis=1), 1, atol=1e-5)
 
 
 def test_hard_routing_is_the_limit_of_sharp_gates():
     variables, rows, *_ = random_case(0)
-    places, probabilities = FOREST.apply(variables, rows, method="hard")
+    leaves, probabilities = FOREST.apply(variables, rows, method="hard")
     sharp = {**variables, "params": jax.tree.map(lambda p: 1e5 * p, variables["params"])}
     np.testing.assert_allclose(probabilities, FOREST.apply(sharp, rows), atol=1e-5)
     expected = [[plain.tree_reach(sharp, tree, row).argmax() for tree in (0, 1)] for row in rows]
-    np.testing.assert_array_equal(places, expected)
+    np.testing.assert_array_equal(leaves, expected)

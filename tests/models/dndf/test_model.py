@@ -39,7 +39,7 @@ def test_a_step_moves_one_tree_or_all():
 
 
 @pytest.mark.parametrize("optimiser", ["adamw", "amsgrad"])
-def test_each_trees_first_step_is_as_long_as_the_rate(optimiser):
+def test_each_trees_first_step_is_as_long_as_the_learning_rate(optimiser):
     settings = {"n_trees": 60, "epochs": 1, "batch_size": 8, "optimiser": optimiser}
     biases = np.abs(fit_tiny("dndf", **settings).variables["params"]["forest"]["bias"]).max(axis=1)
     drawn = [int(Members("forest", 60).draw(0, step)) for step in range(16)]
@@ -64,8 +64,8 @@ def test_the_convolution_equals_flaxs():
     params = jittered(Convolution(4).init(jax.random.key(0), images)["params"], 0)
     theirs = {"kernel": params["kernel"].T.reshape(5, 5, 3, 4), "bias": params["bias"][:, 0]}
     expected = nn.Conv(4, (5, 5), padding="VALID").apply({"params": theirs}, images)
-    found = Convolution(4).apply({"params": params}, images)
-    np.testing.assert_allclose(found, expected, atol=1e-5)
+    actual = Convolution(4).apply({"params": params}, images)
+    np.testing.assert_allclose(actual, expected, atol=1e-5)
 
 
 def test_lenet_on_images():

@@ -4,24 +4,30 @@ import numpy as np
 from scipy.special import expit
 
 
-def neurons(params, x, hardness=1.0, slope=0.0, input_mask=1.0, lateral_mask=1.0):
-    """The activations a and the Jacobian [neurons, features]. Masks act on z only."""
+def neurons(params, x, hardness=1.0, slope=0.0, input_mask=1.0, lateral_mask=1.0, steps_from=None):
+    """Returns z, the activations a and the Jacobian, [neurons, features]. Masks act on z only.
+
+    With `steps_from`, each step has its value under those parameters, plus the change that a
+    sigmoid in its place would make. Differences then give the straight-through gradient.
+    """
     kernel, lateral, bias = (
         np.asarray(params[name], float) for name in ("kernel", "lateral", "bias")
     )
-    a, jacobian = np.zeros(len(bias)), np.zeros(kernel.T.shape)
+    z, a, jacobian = np.zeros(len(bias)), np.zeros(len(bias)), np.zeros(kernel.T.shape)
     for i in range(len(bias)):
-        z = (kernel * input_mask)[:, i] @ x + (lateral * lateral_mask)[i, :i] @ a[:i] + bias[i]
-        a[i] = slope * z + (1 - slope) * (
-            hardness * max(z, 0) + (1 - hardness) * np.logaddexp(0, z)
-        )
-        gate = slope + (1 - slope) * (hardness * (z >= 0) + (1 - hardness) * expit(z))
-        jacobian[i] = gate * (kernel[:, i] + lateral[i, :i] @ jacobian[:i])
-    return a, jacobian
+        z[i] = (kernel * input_mask)[:, i] @ x + (lateral * lateral_mask)[i, :i] @ a[:i] + bias[i]
+        value = hardness * max(z[i], 0) + (1 - hardness) * np.logaddexp(0, z[i])
+        gate = hardness * (z[i] >= 0) + (1 - hardness) * expit(z[i])
+        if steps_from is not None:
+            fixed_z = neurons(steps_from, x, slope=slope)[0][i]
+            gate = (fixed_z >= 0) + expit(z[i]) - expit(fixed_z)
+        a[i] = slope * z[i] + (1 - slope) * value
+        jacobian[i] = (slope + (1 - slope) * gate) * (kernel[:, i] + lateral[i, :i] @ jacobian[:i])
+    return z, a, jacobian
 
 
 def lcn(params, x, **options):
-    a, jacobian = neurons(params, x, **options)
+    _, a, jacobian = neurons(params, x, **options)
     hidden = np.einsum("id,ihd->h", jacobian, params["gradient_kernel"])
     hidden = hidden + (a - jacobian @ x) @ params["offset_kernel"] + params["head_bias"]
     for name in sorted(name for name in params if name[-1].isdigit()):
@@ -30,5 +36,5 @@ def lcn(params, x, **options):
 
 
 def lln(params, x):
-    a, _ = neurons(params, x)
+    _, a, _ = neurons(params, x)
     return x @ params["input_kernel"] + a @ params["neuron_kernel"] + params["head_bias"]

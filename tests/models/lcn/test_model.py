@@ -46,9 +46,9 @@ def test_the_tree_speaks_in_the_users_units_and_labels():
     assert tree.output_names == ("P(old)", "P(young)")
     assert "·age + (4 more)" in tree.rules(max_terms=1)
     np.testing.assert_allclose(tree.predict(FRAME), model.predict_proba(FRAME), atol=1e-5)
-    by_hand = np.column_stack([FRAME["age"], FRAME["pay"], 0 * NORTH, NORTH, ~NORTH])[1:]
+    matrix = np.column_stack([FRAME["age"], FRAME["pay"], 0 * NORTH, NORTH, ~NORTH])[1:]
     exported = lcn.ObliqueTree.from_json(tree.to_json())
-    np.testing.assert_array_equal(exported.predict(by_hand), tree.predict(FRAME[1:]))
+    np.testing.assert_array_equal(exported.predict(matrix), tree.predict(FRAME[1:]))
 
 
 def test_a_regression_tree_holds_predictions():
@@ -58,13 +58,13 @@ def test_a_regression_tree_holds_predictions():
     )
 
 
-def test_each_label_has_its_own_model_and_gaps_are_masked():
+def test_each_label_has_its_own_model_and_missing_labels_are_masked():
     labels = pd.DataFrame({"old": OLD, "north": NORTH}, dtype=float)
     labels.loc[::3, "north"] = np.nan
     model = fit("multilabel", labels)
     assert np.mean(model.predict(FRAME) == np.column_stack([OLD, NORTH])) > 0.95
-    found = lcn.to_tree(model, label="north").predict(FRAME)
-    np.testing.assert_allclose(found, model.predict_proba(FRAME)[:, 1:], atol=1e-5)
+    by_tree = lcn.to_tree(model, label="north").predict(FRAME)
+    np.testing.assert_allclose(by_tree, model.predict_proba(FRAME)[:, 1:], atol=1e-5)
 
     flipped = fit("multilabel", labels.assign(north=1 - labels["north"]))
     assert_trees_close(

@@ -31,8 +31,8 @@ def test_the_scan_equals_jax_jacobian(smooth, slope):
 
     expected = jax.jit(jax.vmap(jax.jacobian(activations)))(X)
     for inputs in (X, SPARSE):
-        found = jax.jit(lcn.jacobian, static_argnums=0)(network, {"params": params}, inputs)
-        np.testing.assert_allclose(found, expected, atol=1e-5)
+        actual = jax.jit(lcn.jacobian, static_argnums=0)(network, {"params": params}, inputs)
+        np.testing.assert_allclose(actual, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -61,10 +61,26 @@ def test_the_factored_form_equals_the_plain_one(options, train, hardness, inputs
     assert_gradient_matches(lambda p: np.sin(plain_outputs(p)).sum(), params, gradient)
 
 
+def test_by_default_the_output_is_the_trees_and_gradients_pass_the_steps_as_sigmoids():
+    network, params = build(negative_slope=0.1)
+
+    def plain_outputs(moved):
+        """Each step keeps its value at `params`, and moves as its sigmoid does."""
+        return np.array([plain.lcn(moved, x, slope=0.1, steps_from=params) for x in X])
+
+    def loss(params):
+        outputs = network.apply({"params": params}, X)
+        return jnp.sin(outputs).sum(), outputs
+
+    gradient, outputs = jax.jit(jax.grad(loss, has_aux=True))(params)
+    np.testing.assert_allclose(outputs, [plain.lcn(params, x, slope=0.1) for x in X], atol=1e-5)
+    assert_gradient_matches(lambda p: np.sin(plain_outputs(p)).sum(), params, gradient)
+
+
 def test_the_lln_equals_the_plain_one():
     network, params = build(lcn.LLN)
-    found = jax.jit(network.apply)({"params": params}, SPARSE)
-    np.testing.assert_allclose(found, [plain.lln(params, x) for x in X], atol=1e-5)
+    actual = jax.jit(network.apply)({"params": params}, SPARSE)
+    np.testing.assert_allclose(actual, [plain.lln(params, x) for x in X], atol=1e-5)
 
 
 def test_dropconnect_masks_each_rows_pre_activations_and_not_the_jacobian(monkeypatch):
@@ -75,13 +91,13 @@ def test_dropconnect_masks_each_rows_pre_activations_and_not_the_jacobian(monkey
 
     monkeypatch.setattr(source, "drop_mask", drop_mask)
     network, params = build(dropconnect=0.5)
-    found = network.apply({"params": params}, X, True, 0.5, rngs={"dropout": jax.random.key(0)})
+    actual = network.apply({"params": params}, X, True, 0.5, rngs={"dropout": jax.random.key(0)})
     masks = mask[:210].reshape(7, 6, 5), mask[210:].reshape(5, 5, 7).transpose(2, 0, 1)
     expected = [
-        plain.lcn(params, x, hardness=0.5, input_mask=own, lateral_mask=lateral)
-        for x, own, lateral in zip(X, *masks, strict=True)
+        plain.lcn(params, x, hardness=0.5, input_mask=input_mask, lateral_mask=lateral)
+        for x, input_mask, lateral in zip(X, *masks, strict=True)
     ]
-    np.testing.assert_allclose(found, expected, atol=1e-5)
+    np.testing.assert_allclose(actual, expected, atol=1e-5)
 
 
 def test_gradients_stay_finite_at_large_pre_activations():

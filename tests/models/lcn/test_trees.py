@@ -65,8 +65,8 @@ def test_theorem_2_a_tree_is_a_network(seed):
     for node in range(1, n_nodes):  # an unbalanced tree
         children[free.pop(generator.integers(len(free)))] = node
         free += [(node, 0), (node, 1)]
-    for leaf, place in enumerate(free):
-        children[place] = ~leaf
+    for leaf, slot in enumerate(free):
+        children[slot] = ~leaf
     weights, biases, values = (generator.normal(size=s) for s in [(n_nodes, 8), n_nodes, (41, 2)])
     tree = lcn.ObliqueTree(weights, biases, children, values)
 
@@ -88,7 +88,7 @@ def test_lemma_6_and_proposition_7_weights_differ_by_the_nodes_where_paths_part(
     tree = lcn.network_to_tree(network, random_variables(network, seed))
     omega = {tuple(s for _, s in route): tree.weights[c] for c, route in tree.walk() if c >= 0}
     for path, other in itertools.combinations([p for p in omega if len(p) == 4], 2):
-        # One differing place is the lemma; several are the proposition.
+        # One differing turn is the lemma; several are the proposition.
         span = np.array([omega[path[:j]] for j in range(4) if path[j] != other[j]]).T
         difference = omega[path] - omega[other]
         assert np.abs(difference).max() > 1e-6
@@ -100,8 +100,8 @@ def test_lemma_6_and_proposition_7_weights_differ_by_the_nodes_where_paths_part(
 def test_theorem_8_a_standard_network_is_a_canonical_one():
     network = NETWORKS["leaky, MLP head"]
     variables = random_variables(network, 0)
-    found = outputs(*lcn.to_canonical(network, variables))
-    np.testing.assert_allclose(found, outputs(network, variables), atol=1e-5)
+    actual = outputs(*lcn.to_canonical(network, variables))
+    np.testing.assert_allclose(actual, outputs(network, variables), atol=1e-5)
 
 
 def test_theorem_8_a_head_on_the_jacobian_can_match_any_table():

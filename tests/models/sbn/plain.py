@@ -5,15 +5,15 @@ from scipy.special import expit
 
 
 def matrices(variables, n_features):
-    found = {**variables.get("frozen", {}), **variables["params"]}
-    w2 = np.asarray(found["w2"], float) * np.asarray(variables["structure"]["w2_mask"])
+    arrays = {**variables.get("frozen", {}), **variables["params"]}
+    w2 = np.asarray(arrays["w2"], float) * np.asarray(variables["structure"]["w2_mask"])
     w1 = np.zeros(w2.shape[1] * n_features)
-    w1[np.asarray(variables["structure"]["w1_cells"])] = found["w1"]
-    return found["r1"] * w1.reshape(-1, n_features), found["r2"] * w2
+    w1[np.asarray(variables["structure"]["w1_cells"])] = arrays["w1"]
+    return arrays["r1"] * w1.reshape(-1, n_features), arrays["r2"] * w2
 
 
 def forward(variables, rows, train):
-    """The logits, and the running statistics after this batch."""
+    """Returns the logits, and the running statistics after this batch."""
     w1, w2 = matrices(variables, rows.shape[1])
     running = {}
 

@@ -20,8 +20,8 @@ FOREST = RandomForestClassifier(3, max_depth=3, random_state=0).fit(*TRAIN[:2])
 
 def with_forest(train=TRAIN, **settings):
     estimator = tabtree.SBNClassifier(**vars(tiny_config("sbn", **settings).model), random_state=0)
-    held = {"X_val": VALIDATION.inputs, "y_val": VALIDATION.targets}
-    return estimator.fit(*train[:2], **held, teacher=FOREST).model_
+    validation = {"X_val": VALIDATION.inputs, "y_val": VALIDATION.targets}
+    return estimator.fit(*train[:2], **validation, teacher=FOREST).model_
 
 
 @pytest.mark.parametrize("train_w1", [False, True])
@@ -29,11 +29,11 @@ def with_forest(train=TRAIN, **settings):
 def test_frozen_matrices_and_masked_weights_never_move(train_w1, train_w2):
     variables = with_forest(train_w1=train_w1, train_w2=train_w2, weight_decay=0.1).variables
     start = sbn.from_ensemble(FOREST)
-    found = {**variables.get("frozen", {}), **variables["params"]}
+    arrays = {**variables.get("frozen", {}), **variables["params"]}
     for name, trained in (("w1", train_w1), ("w2", train_w2)):
-        assert (found[name].tobytes() == getattr(start, name).tobytes()) != trained
+        assert (arrays[name].tobytes() == getattr(start, name).tobytes()) != trained
     assert (start.w2 == 0).any()
-    np.testing.assert_array_equal(found["w2"] == 0, start.w2 == 0)
+    np.testing.assert_array_equal(arrays["w2"] == 0, start.w2 == 0)
     np.testing.assert_array_equal(np.flatnonzero(plain.matrices(variables, 13)[0]), start.w1_cells)
 
 
@@ -51,7 +51,7 @@ def test_a_branch_keeps_its_origin_through_save_and_load(tmp_path):
         assert branch.split.startswith(TRAIN.inputs.columns[tree.tree_.feature[branch.node]])
 
 
-def test_our_own_teachers_thresholds_are_shown_in_the_users_units():
+def test_the_papers_teachers_thresholds_are_shown_in_the_users_units():
     frame = pd.DataFrame({"pay": 1000 + np.arange(60.0), "town": ["Ayr", "Bath"] * 30})
     rows = Examples(frame, (frame["pay"] > 1030) & (frame["town"] == "Ayr"))
     model = fit_model("sbn", tiny_config("sbn").model, "classification", rows, rows)
@@ -73,25 +73,25 @@ def test_a_forest_of_other_columns_or_classes_is_refused():
 
 def test_contributions_sum_to_the_logits_and_scores_follow_the_paper(tmp_path):
     model = trained_tiny("sbn")
-    found = sbn.explain(model, TEST.inputs, row=4)
+    explanation = sbn.explain(model, TEST.inputs, row=4)
     rows = model.encoder.encode(TEST.inputs)["numeric"]
     logits = plain.forward(model.variables, rows, False)[0][4]
-    np.testing.assert_allclose(found.contributions.sum(), logits, atol=1e-4)
+    np.testing.assert_allclose(explanation.contributions.sum(), logits, atol=1e-4)
     np.testing.assert_allclose(softmax(logits), model.predict_proba(TEST.inputs)[4], atol=1e-5)
 
-    top = found.contributions[found.prediction].nlargest(3)
-    assert [branch.number for branch in found.branches] == list(top.index)
+    top = explanation.contributions[explanation.prediction].nlargest(3)
+    assert [branch.number for branch in explanation.branches] == list(top.index)
     norm, running = (model.variables[c]["input_norm"] for c in ("params", "batch_stats"))
     z = (rows[4] - running["mean"]) / np.sqrt(running["variance"] + 1e-5) * norm["scale"] + norm[
         "shift"
     ]
     w1, _ = plain.matrices(model.variables, 13)
     expected = sum(value * np.abs(w1[unit] * z) for unit, value in top.items())
-    scores = found.feature_scores.reindex(model.feature_names, fill_value=0)
+    scores = explanation.feature_scores.reindex(model.feature_names, fill_value=0)
     np.testing.assert_allclose(scores, expected / expected.sum(), atol=1e-5)
 
-    assert f"Branch {top.index[0]} reads" in str(found)
-    found.draw().savefig(tmp_path / "row.png")
+    assert f"Branch {top.index[0]} reads" in str(explanation)
+    explanation.draw().savefig(tmp_path / "row.png")
     assert (tmp_path / "row.png").stat().st_size > 5000
 
 

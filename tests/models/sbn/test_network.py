@@ -102,8 +102,8 @@ def test_training_equals_the_plain_statement_and_ignores_padding(n_real, n_rows)
     def plain_loss(params):
         return np.sin(plain.forward({**variables, "params": params}, X[:n_real], True)[0]).sum()
 
-    gradient, found = jax.jit(jax.grad(loss, has_aux=True))(variables["params"])
-    assert_trees_close(found, plain.forward(variables, X[:n_real], True), atol=2e-4)
+    gradient, actual = jax.jit(jax.grad(loss, has_aux=True))(variables["params"])
+    assert_trees_close(actual, plain.forward(variables, X[:n_real], True), atol=2e-4)
     assert_gradient_matches(plain_loss, variables["params"], gradient, rtol=1e-2, atol=1e-3)
 
 

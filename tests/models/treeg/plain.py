@@ -8,7 +8,7 @@ SOURCE, CYCLE, TARGET, TARGET_SOURCE = range(4)
 
 
 def random_graphs(seed, count, directed, n_features=2, sizes=(1, 12)):
-    """With self-loops, isolated vertices, single vertices and graphs with no edge."""
+    """Returns graphs with self-loops, isolated vertices, one vertex, or no edge."""
     generator = np.random.default_rng(seed)
     return [
         Graph(
@@ -21,7 +21,7 @@ def random_graphs(seed, count, directed, n_features=2, sizes=(1, 12)):
 
 
 def with_edge_values(graph):
-    """Weights and labels that follow from each edge's ends, so that repeats agree."""
+    """Adds weights and labels that follow from each edge's ends, so that repeats agree."""
     first, second = (graph.edges if graph.directed else np.sort(graph.edges)).T
     weights, labels = 0.5 + (first + 2 * second) % 3 / 2, (first + second // 2) % 2
     return Graph(
@@ -52,7 +52,7 @@ def matrix(graph, edge_label, normalise):
 
 
 def vector(graph, subset, feature, walk_type, length, reverse, edge_label, normalise=False):
-    """(A^d ∘ M_r(S))·f, where entry (i, j) of A^d counts the walks from j to i."""
+    """Returns (A^d ∘ M_r(S))·f, where entry (i, j) of A^d counts the walks from j to i."""
     adjacency = matrix(graph, edge_label, normalise)
     power = np.linalg.matrix_power(adjacency.T if reverse else adjacency, length)
     mask = (subset[None, :], np.diag(subset), subset[:, None], np.outer(subset, subset))[walk_type]
@@ -65,7 +65,7 @@ def aggregate(values, subset, walk_type, which):
 
 
 def descend(graph, splits, vertex=None, normalise=False):
-    """The leaf, and each split on the way with the subset that it used."""
+    """Returns the leaf, and each split on the way with the subset that it used."""
     node, subsets, path = 0, {0: np.ones(graph.n_vertices, bool)}, []
     while node in splits.node:
         number = list(splits.node).index(node)

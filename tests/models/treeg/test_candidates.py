@@ -6,7 +6,7 @@ import scipy.sparse
 from tabtree.data.encoding.graphs import GraphEncoder
 from tabtree.data.graphs.sets import Vertices
 from tabtree.models import treeg
-from tabtree.models.treeg import candidates, walks
+from tabtree.models.treeg import candidates, cycles
 from tabtree.models.treeg.candidates import Plan, fill_table
 from tabtree.models.treeg.layout.packing import pack, unpack_vertices
 from tabtree.models.treeg.search import Limits, best_split
@@ -14,7 +14,7 @@ from tests.models.treeg import plain
 
 
 def table_for(inputs, sizes, chosen, **settings):
-    """For two random subsets: the kinds, the subsets, and [side, rows, kinds, features]."""
+    """Returns the kinds, two random subsets, and their table: [side, rows, kinds, features]."""
     config = treeg.Config(**{"max_walk_length": 3, **settings})
     packed = pack(GraphEncoder.fit(inputs, config.edge_inputs).encode(inputs), config)
     plan, n_features = Plan.of(config, packed), len(packed.features)
@@ -47,9 +47,9 @@ def test_every_graph_candidate_equals_the_dense_formula(directed, n_features, se
     kinds, subsets, table = table_for(graphs, sizes, chosen, **settings)
     assert len(kinds) == 4 * n_walks
     for side in (0, 1):
-        own_subsets = np.split(subsets[side], np.cumsum(sizes))
+        subset_by_graph = np.split(subsets[side], np.cumsum(sizes))
         for row in np.flatnonzero(chosen):
-            graph, subset = graphs[row], own_subsets[row]
+            graph, subset = graphs[row], subset_by_graph[row]
             expected = [
                 [
                     plain.aggregate(v, subset, walk[0], which)
@@ -64,7 +64,7 @@ def test_every_graph_candidate_equals_the_dense_formula(directed, n_features, se
 @pytest.mark.parametrize("is_large", [True, False])
 def test_every_vertex_candidate_equals_the_dense_formula(directed, is_large, monkeypatch, request):
     if is_large:  # it then skips the steps that no chosen row needs
-        monkeypatch.setattr(candidates, "_LARGE_BLOCK", 0)
+        monkeypatch.setattr(candidates, "_MIN_LARGE_BLOCK", 0)
         fill_table.clear_cache()  # the bound is read while tracing
         request.addfinalizer(fill_table.clear_cache)
     (graph,) = plain.random_graphs(4, 1, directed, sizes=(20, 21))
@@ -78,10 +78,10 @@ def test_every_vertex_candidate_equals_the_dense_formula(directed, is_large, mon
 
 
 def test_closed_walks_are_the_diagonals_of_the_powers(monkeypatch):
-    monkeypatch.setattr(walks, "_WALKS_AT_A_TIME", 100)  # several blocks
+    monkeypatch.setattr(cycles, "_MAX_WALKS_AT_A_TIME", 100)  # several blocks
     dense = np.random.default_rng(0).random((30, 30)) < 0.1
     expected = [np.linalg.matrix_power(dense.astype(int), d).diagonal() for d in range(7)]
-    np.testing.assert_array_equal(walks.closed_walks(scipy.sparse.csr_array(dense), 6), expected)
+    np.testing.assert_array_equal(cycles.closed_walks(scipy.sparse.csr_array(dense), 6), expected)
 
 
 def test_triangles_through_hubs_never_pair_up_their_neighbours(monkeypatch):
@@ -89,9 +89,9 @@ def test_triangles_through_hubs_never_pair_up_their_neighbours(monkeypatch):
     dense = (generator.random((n, n)) < 0.003) * generator.random((n, n))
     dense[:3], dense[:, :3] = generator.random((3, n)), generator.random((n, 3))
     sizes = []
-    monkeypatch.setattr(walks, "matmul", lambda a, b: sizes.append((a @ b).nnz) or a @ b)
-    found = walks.closed_walks(scipy.sparse.csr_array(dense), 3)[3]
-    np.testing.assert_allclose(found, np.linalg.matrix_power(dense, 3).diagonal(), 1e-6)
+    monkeypatch.setattr(cycles, "matmul", lambda a, b: sizes.append((a @ b).nnz) or a @ b)
+    counts = cycles.closed_walks(scipy.sparse.csr_array(dense), 3)[3]
+    np.testing.assert_allclose(counts, np.linalg.matrix_power(dense, 3).diagonal(), 1e-6)
     assert 0 < max(sizes) < 20 * n
 
 
@@ -107,16 +107,16 @@ def test_the_search_finds_the_best_second_order_gain(n_bins, seed):
         left, inside = left & (nodes == 1), nodes == 1
         if min(left.sum(), (inside & ~left).sum()) < 5:
             return -np.inf
-        worth = [
+        scores = [
             g[rows].sum() ** 2 / (h[rows].sum() + 2) for rows in (left, inside & ~left, inside)
         ]
-        return worth[0] + worth[1] - worth[2]
+        return scores[0] + scores[1] - scores[2]
 
     columns = table[:2, ..., allowed].transpose(0, 1, 3, 2).reshape(-1, 50)
     expected = max(gain(column <= cut) for column in columns for cut in range(9))
     statistics = np.column_stack([g, h, np.ones(50)])
-    found = best_split(n_bins, table, allowed, 2, nodes, 1, statistics, Limits(5.0, 2.0))
-    assert found.gain == pytest.approx(expected, rel=1e-4)
+    best = best_split(n_bins, table, allowed, 2, nodes, 1, statistics, Limits(5.0, 2.0))
+    assert best.gain == pytest.approx(expected, rel=1e-4)
     assert gain(
-        table.reshape(6, 50, 4)[found.part, :, found.column] <= found.threshold
+        table.reshape(6, 50, 4)[best.part, :, best.column] <= best.threshold
     ) == pytest.approx(expected)

@@ -8,15 +8,15 @@ from tabtree import Graph
 from tabtree.data.graphs.sets import Vertices
 from tabtree.errors import InputError
 from tabtree.models import treeg
-from tabtree.models.treeg.boosting import trees_of
+from tabtree.models.treeg.fit import trees_of
 from tabtree.models.treeg.search import Limits, best_split
 from tabtree.training.tracking import Tracker
 from tests.models.treeg import plain
-from tests.models.treeg.test_model import NOISE, SEEN, WHOLE, fit
+from tests.models.treeg.test_model import NOISE, ONE_GRAPH, SEEN, fit
 
 ALL = {"normalise": True, "edge_inputs": ("weights", "labels"), "min_walk_length": 1}
 GRAPHS = list(map(plain.with_edge_values, plain.random_graphs(1, 80, directed=False)))
-RICH = plain.with_edge_values(WHOLE)
+RICH = plain.with_edge_values(ONE_GRAPH)
 
 
 @pytest.fixture(scope="module", params=["bagged graphs", "randomised vertices"])
@@ -44,8 +44,8 @@ def test_a_forest_averages_trees_that_follow_the_dense_formula(forest, tmp_path)
         assert splits.walk_length[splits.node >= 0].all()
     assert set(model.variables["splits"]["edge_label"].ravel()) == {0, 1, 2}
     model.save(tmp_path / "m")
-    found = tabtree.load(tmp_path / "m").predict(inputs)
-    np.testing.assert_allclose(found, np.mean(votes, 0) * NOISE.std() + NOISE.mean(), atol=1e-5)
+    actual = tabtree.load(tmp_path / "m").predict(inputs)
+    np.testing.assert_allclose(actual, np.mean(votes, 0) * NOISE.std() + NOISE.mean(), atol=1e-5)
     assert model.evaluate(inputs, NOISE)["loss"] == pytest.approx(
         tracker.history[-1]["train_loss"], 1e-5
     )
@@ -70,16 +70,16 @@ def test_a_random_cut_lies_at_its_place_in_the_nodes_range():
     generator = np.random.default_rng(0)
     table, g = generator.normal(size=(1, 1, 50, 4)).astype(np.float32), generator.normal(size=50)
     nodes, draws = np.arange(50) % 2, generator.uniform(0.2, 0.8, (2, 4))
-    own, sums = table[0, 0, 1::2], g[1::2]
-    cuts = own.min(axis=0) + draws[0] * np.ptp(own, axis=0)
+    values, sums = table[0, 0, 1::2], g[1::2]
+    cuts = values.min(axis=0) + draws[0] * np.ptp(values, axis=0)
     gains = [
         sum(sums[side].sum() ** 2 / side.sum() for side in (left, ~left)) - sums.sum() ** 2 / 25
-        for left in (own <= cuts).T
+        for left in (values <= cuts).T
     ]
     statistics = np.column_stack([g, np.ones((50, 2))])
-    found = best_split(32, table, np.ones(4, bool), 1, nodes, 1, statistics, Limits(1, 0), draws)
-    assert found.column == np.argmax(gains)
-    assert (found.gain, found.threshold) == pytest.approx((max(gains), cuts[found.column]), 1e-4)
+    best = best_split(32, table, np.ones(4, bool), 1, nodes, 1, statistics, Limits(1, 0), draws)
+    assert best.column == np.argmax(gains)
+    assert (best.gain, best.threshold) == pytest.approx((max(gains), cuts[best.column]), 1e-4)
 
 
 def test_a_forest_of_classes_gives_shares():

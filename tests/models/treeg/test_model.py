@@ -2,6 +2,7 @@ import itertools
 
 import networkx
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import rankdata
 
@@ -13,7 +14,7 @@ from tabtree.data.examples import Examples
 from tabtree.data.graphs.sets import Vertices
 from tabtree.errors import InputError
 from tabtree.models import treeg
-from tabtree.models.treeg.boosting import trees_of
+from tabtree.models.treeg.fit import trees_of
 from tabtree.models.treeg.growth import grow_tree
 from tabtree.models.treeg.walks import WALK_TYPES
 from tabtree.training.tracking import Tracker
@@ -22,8 +23,8 @@ from tests.models.treeg import plain
 
 GENERATOR = np.random.default_rng(0)
 GRAPHS, NOISE = plain.random_graphs(1, 80, directed=True), GENERATOR.normal(size=80)
-(WHOLE,) = plain.random_graphs(2, 1, directed=True, sizes=(100, 101))
-SEEN = Vertices.of(WHOLE, np.arange(80))
+(ONE_GRAPH,) = plain.random_graphs(2, 1, directed=True, sizes=(100, 101))
+SEEN = Vertices.of(ONE_GRAPH, np.arange(80))
 
 
 def fit(
@@ -37,11 +38,11 @@ def fit(
 
 @pytest.fixture(scope="module", params=["graphs", "vertices"])
 def fitted(request):
-    """A model of noise, whose trees use every kind of split; its rows; and each row's arguments."""
+    """Returns a model of noise, whose trees use every kind of split, with its tracker and rows."""
     tracker = Tracker()
     if request.param == "graphs":
         return fit(GRAPHS, NOISE, tracker=tracker), tracker, GRAPHS, [(g, None) for g in GRAPHS]
-    return fit(SEEN, NOISE, tracker=tracker), tracker, SEEN, [(WHOLE, i) for i in range(80)]
+    return fit(SEEN, NOISE, tracker=tracker), tracker, SEEN, [(ONE_GRAPH, i) for i in range(80)]
 
 
 def test_training_rows_reach_the_leaves_they_were_fitted_to(fitted):
@@ -71,12 +72,12 @@ def test_recorded_gains_are_real_and_subsets_come_from_near_ancestors(fitted):
     ends = [plain.descend(graph, splits, vertex) for graph, vertex in rows]
     visits = [[split.node for split, _ in path] + [leaf] for leaf, path in ends]
 
-    def worth(node):
+    def score(node):
         inside = [node in visited for visited in visits]
         return targets[inside].sum() ** 2 / (sum(inside) + 1)
 
     expected = [
-        worth(2 * s + 1) + worth(2 * s + 2) - worth(node) for s, node in enumerate(splits.node)
+        score(2 * s + 1) + score(2 * s + 2) - score(node) for s, node in enumerate(splits.node)
     ]
     np.testing.assert_allclose(splits.gain, expected, rtol=1e-3)
     assert splits.subset.any()
@@ -101,7 +102,7 @@ def test_renumbering_changes_nothing(fitted, seed):
 def test_explanations_follow_their_definitions(fitted, tmp_path):
     model, _, _, rows = fitted
     for graph, vertex in rows[:6]:
-        found = treeg.explain(model, graph, vertex)
+        explanation = treeg.explain(model, graph, vertex)
         edges = set(map(tuple, graph.edges.tolist()))
         importance, uses = 0, dict.fromkeys(edges, 0)
         for splits, values in trees_of(model.variables):
@@ -126,12 +127,17 @@ def test_explanations_follow_their_definitions(fitted, tmp_path):
                         used |= set(itertools.pairwise(walk))
                 uses = {edge: count + (edge in used) for edge, count in uses.items()}
         np.testing.assert_allclose(
-            found.vertex_importance, importance / importance.sum(), atol=1e-6
+            explanation.vertex_importance, importance / importance.sum(), atol=1e-6
         )
         assert (
-            dict(zip(map(tuple, found.edges.tolist()), found.edge_importance, strict=True)) == uses
+            dict(
+                zip(
+                    map(tuple, explanation.edges.tolist()), explanation.edge_importance, strict=True
+                )
+            )
+            == uses
         )
-    found.draw(max_vertices=20).savefig(tmp_path / "graph.png")
+    explanation.draw(max_vertices=20).savefig(tmp_path / "graph.png")
     assert (tmp_path / "graph.png").stat().st_size > 5000
 
 
@@ -140,13 +146,13 @@ def test_explanations_follow_their_definitions(fitted, tmp_path):
 def test_class_leaves_are_weighted_newton_steps(inputs, n_classes):
     classes, weights = np.arange(80) % n_classes, np.linspace(0.5, 1.5, 80)
     model = fit(inputs, classes, "classification", weights, n_rounds=1)
-    rows = [(g, None) for g in GRAPHS] if inputs is GRAPHS else [(WHOLE, i) for i in range(80)]
+    rows = [(g, None) for g in GRAPHS] if inputs is GRAPHS else [(ONE_GRAPH, i) for i in range(80)]
     outputs = [1] if n_classes == 2 else [0, 1, 2]
     for output, (splits, values) in zip(outputs, trees_of(model.variables), strict=True):
         leaves = np.array([plain.descend(graph, splits, vertex)[0] for graph, vertex in rows])
         prior = np.average(classes == output, weights=weights)
-        own, hits = weights[leaves == leaves[0]], classes[leaves == leaves[0]] == output
-        expected = 0.5 * (own @ (hits - prior)) / (own.sum() * prior * (1 - prior) + 1)
+        in_leaf, hits = weights[leaves == leaves[0]], classes[leaves == leaves[0]] == output
+        expected = 0.5 * (in_leaf @ (hits - prior)) / (in_leaf.sum() * prior * (1 - prior) + 1)
         assert values[leaves[0], output] == pytest.approx(expected, rel=1e-4)
 
 
@@ -199,14 +205,14 @@ def test_lemma_4_3_subsets_add_power():
     # way; only the two together differ. A third graph gives the greedy root a reason to split.
     corners = np.array([(1, 1), (1, -1), (-1, 1), (-1, -1)])
     graphs = [Graph([(0, 3)], corners), Graph([(1, 2)], corners), Graph([(0, 3)], -np.abs(corners))]
-    found = {
-        reach: fit(
-            graphs, [0, 1, 9], single_tree=True, min_leaf_size=1, max_ancestor_distance=reach
+    predictions = {
+        distance: fit(
+            graphs, [0, 1, 9], single_tree=True, min_leaf_size=1, max_ancestor_distance=distance
         ).predict(graphs)
-        for reach in (0, 2)
+        for distance in (0, 2)
     }
-    np.testing.assert_allclose(found[0], [0.5, 0.5, 9], atol=1e-5)
-    np.testing.assert_allclose(found[2], [0, 1, 9], atol=1e-5)
+    np.testing.assert_allclose(predictions[0], [0.5, 0.5, 9], atol=1e-5)
+    np.testing.assert_allclose(predictions[2], [0, 1, 9], atol=1e-5)
 
 
 def test_lemma_4_4_cycles_go_beyond_weisfeiler_leman():
@@ -252,6 +258,22 @@ def test_rules_and_feature_importance_use_the_features_names():
     importance = treeg.feature_importance(model)
     assert list(importance.index) == ["red", "(one)"]
     assert importance.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("task", "single_tree", "leaf"),
+    [
+        ("multioutput", False, "add 5 to b"),
+        ("multioutput", True, "predict 40 for b"),
+        ("multilabel", True, "P(b) = 1.000"),
+    ],
+)
+def test_with_several_targets_a_trees_rules_are_about_its_own(task, single_tree, leaf):
+    graphs = [Graph([], n_vertices=1), Graph([], n_vertices=3)]
+    targets = pd.DataFrame({"a": [1, 0], "b": [0, 1 if task == "multilabel" else 40]})
+    settings = {"min_leaf_size": 1, "max_walk_length": 0, "max_leaves": 2, "n_rounds": 1}
+    model = fit(graphs, targets, task, single_tree=single_tree, **settings)
+    assert treeg.rules(model, tree=1).splitlines()[1] == f"  {leaf}"
 
 
 def test_bare_graphs_are_valid():

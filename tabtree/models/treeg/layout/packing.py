@@ -1,7 +1,7 @@
 """Laying graphs out on the device, in a few shapes so that little is compiled.
 
-Each graph's vertices, and its edges, are padded to whole chunks of eight. A reduction over a
-graph is then mostly dense, and picking some graphs copies chunks and not single numbers.
+Each graph's vertices, and its edges, are padded to full chunks of eight. A reduction over a graph
+is then mostly dense, and picking some graphs copies chunks and not single numbers.
 """
 
 from typing import NamedTuple
@@ -10,98 +10,123 @@ import jax
 import numpy as np
 
 from tabtree.data.graphs.sets import GraphSet, Vertices, joined_ranges
+from tabtree.models.treeg.adjacency import Adjacency
 from tabtree.models.treeg.config import Config
-from tabtree.models.treeg.steps import steps_of
-from tabtree.models.treeg.walks import WALK_TYPES, Matrices, Matrix, closed_walks
+from tabtree.models.treeg.cycles import closed_walks
+from tabtree.models.treeg.walks import WALK_TYPES, Matrices, Matrix
 from tabtree.training.shapes import bucket
 
 CHUNK = 8
 
 
 class Packed(NamedTuple):
+    """Holds a set of graphs on the device. Every size here includes padding.
+
+    A row is what gets a prediction: a graph or, in a vertex task, a vertex.
+    """
+
     features: jax.Array  # [features, vertices]
     real: jax.Array  # bool [vertices]; False for padding
     matrices: Matrices
     cycles: jax.Array  # diag(A^d): [1 + edge labels, lengths, vertices]
     vertex_starts: jax.Array  # [graphs + 2], in chunks; the last graph is an empty one, for padding
     edge_starts: jax.Array  # [graphs + 2], in chunks
-    owners: jax.Array  # [vertex chunks]: the graph of each
-    rows: jax.Array | None  # for a vertex task, the vertex of each row
+    graph_of_chunk: jax.Array  # [vertex chunks]
+    vertex_of_row: jax.Array | None  # [rows]; None in a graph task
 
     @property
     def n_rows(self) -> int:
-        """With padding."""
-        return len(self.vertex_starts) - 2 if self.rows is None else len(self.rows)
+        """Returns the number of rows, with padding."""
+        if self.vertex_of_row is None:
+            return len(self.vertex_starts) - 2
+        return len(self.vertex_of_row)
+
+
+class _Chunked(NamedTuple):
+    """Where items (vertices or edges) lie once each graph's start on a chunk."""
+
+    counts: np.ndarray  # of each graph's items
+    starts: np.ndarray  # [graphs + 2], in chunks
+    positions: np.ndarray  # of each item
+    size: int  # of the padded array
+
+    @classmethod
+    def of(cls, counts: np.ndarray) -> "_Chunked":
+        n_chunks = np.zeros(bucket(len(counts)) + 2, np.int32)
+        n_chunks[1 : len(counts) + 1] = -(-counts // CHUNK)
+        starts = np.cumsum(n_chunks, dtype=np.int32)
+        positions = joined_ranges(CHUNK * starts[: len(counts)], counts)
+        return cls(counts, starts, positions, CHUNK * bucket(starts[-1]))
+
+    def pad(self, values: np.ndarray) -> np.ndarray:
+        """Returns values, [..., items], at their positions among zeros."""
+        padded = np.zeros((*values.shape[:-1], self.size), values.dtype)
+        padded[..., self.positions] = values
+        return padded
 
 
 def pack(inputs: GraphSet | Vertices, config: Config) -> Packed:
+    """Puts encoded graphs, or some vertices of one, on the device with what the splits need."""
     graphs = inputs.graph if isinstance(inputs, Vertices) else inputs
-    owners = np.repeat(np.arange(len(graphs)), graphs.sizes)
-    steps = steps_of(graphs, config.normalise)
-    edge_counts = np.bincount(owners[steps.sources], minlength=len(graphs))
-    vertex_starts, edge_starts = _chunk_starts(graphs.sizes), _chunk_starts(edge_counts)
-    n_places, n_edge_places = (CHUNK * bucket(s[-1]) for s in (vertex_starts, edge_starts))
-    places = _places(graphs.sizes, vertex_starts)
-    edge_places = _places(edge_counts, edge_starts)
-    last_rows = CHUNK * vertex_starts[1 : len(graphs) + 1] - 1
+    adjacency = Adjacency.of(graphs, config.normalise)
+    graph_of_vertex = np.repeat(np.arange(len(graphs)), graphs.sizes)
+    vertices = _Chunked.of(graphs.sizes)
+    edges = _Chunked.of(np.bincount(graph_of_vertex[adjacency.sources], minlength=len(graphs)))
 
-    def padded(values: np.ndarray) -> np.ndarray:
-        result = np.zeros((*values.shape[:-1], n_places), values.dtype)
-        result[..., places] = values
-        return result
+    by_direction = [_matrices(adjacency, vertices, edges)]
+    if graphs.directed:
+        backwards = adjacency._replace(sources=adjacency.targets, targets=adjacency.sources)
+        by_direction.append(_matrices(backwards, vertices, edges))
 
-    def padded_matrices(ends: np.ndarray, starts: np.ndarray) -> list[Matrix]:
-        """One for each edge label."""
-        # A graph's padding edges have the weight 0, and are loops on its last vertex.
-        degrees = padded(np.bincount(ends, minlength=len(places)))
-        degrees[last_rows] += -edge_counts % CHUNK
-        rows = np.repeat(np.arange(n_places, dtype=np.int32), degrees)
-        rows = np.pad(rows, (0, n_edge_places - len(rows)))
-        order, columns = np.argsort(ends, kind="stable"), rows.copy()
-        data = np.zeros((len(steps.weights), n_edge_places), np.float32)
-        data[:, edge_places], columns[edge_places] = steps.weights[:, order], places[starts[order]]
-        cells = jax.device_put((rows, columns, np.pad(np.cumsum(degrees, dtype=np.int32), (1, 0))))
-        return [Matrix(jax.device_put(own), *cells) for own in data]
+    features = graphs.features.T
+    if has_constant(config, len(features)):
+        features = np.vstack([features, np.ones((1, adjacency.n_vertices), np.float32)])
+    counts_cycles = any(WALK_TYPES[name].closed for name in config.walk_types)
+    max_cycle_length = config.max_walk_length if counts_cycles else 0
+    cycles = np.stack([closed_walks(matrix, max_cycle_length) for matrix in adjacency.matrices()])
+    chunks = np.arange(vertices.size // CHUNK)
+    graph_of_chunk = np.searchsorted(vertices.starts[1:-1], chunks, side="right").astype(np.int32)
+    vertex_of_row = None
+    if isinstance(inputs, Vertices):  # the padding rows repeat the real ones
+        positions = vertices.positions[inputs.numbers]
+        vertex_of_row = np.resize(positions, bucket(len(inputs))).astype(np.int32)
 
-    ways = [(steps.targets, steps.sources), (steps.sources, steps.targets)][: 1 + graphs.directed]
-    matrices = tuple(zip(*(padded_matrices(*way) for way in ways), strict=True))
-
-    columns = graphs.features.T
-    if has_constant(config, len(columns)):
-        columns = np.vstack([columns, np.ones((1, len(places)), np.float32)])
-    n_cycles = config.max_walk_length * any(WALK_TYPES[name].closed for name in config.walk_types)
-    rows = None
-    if isinstance(inputs, Vertices):
-        rows = np.resize(places[inputs.numbers], bucket(len(inputs))).astype(np.int32)
-    chunk_owners = np.searchsorted(vertex_starts[1:-1], np.arange(n_places // CHUNK), side="right")
-    packed = (
-        padded(columns),
-        padded(np.ones(len(places), bool)),
-        matrices,
-        padded(np.stack([closed_walks(steps.matrix(n), n_cycles) for n in range(len(matrices))])),
-        vertex_starts,
-        edge_starts,
-        chunk_owners.astype(np.int32),
-        rows,
-    )
-    return Packed(*jax.device_put(packed))
+    fields = {
+        "features": vertices.pad(features),
+        "real": vertices.pad(np.ones(adjacency.n_vertices, bool)),
+        "matrices": tuple(zip(*by_direction, strict=True)),
+        "cycles": vertices.pad(cycles),
+        "vertex_starts": vertices.starts,
+        "edge_starts": edges.starts,
+        "graph_of_chunk": graph_of_chunk,
+        "vertex_of_row": vertex_of_row,
+    }
+    return Packed(**jax.device_put(fields))
 
 
 def has_constant(config: Config, n_features: int) -> bool:
+    """Tells whether a feature of ones is added. Graphs with no features always get it."""
     return config.constant_feature or not n_features
 
 
 def unpack_vertices(values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """[..., padded vertices] → [..., vertices]."""
-    return values[..., _places(sizes, _chunk_starts(sizes))]
+    """Drops the padding from values, [..., padded vertices], of graphs with these sizes."""
+    return values[..., _Chunked.of(sizes).positions]
 
 
-def _chunk_starts(counts: np.ndarray) -> np.ndarray:
-    chunks = np.zeros(bucket(len(counts)) + 2, np.int32)
-    chunks[1 : len(counts) + 1] = -(-counts // CHUNK)
-    return np.cumsum(chunks, dtype=np.int32)
+def _matrices(adjacency: Adjacency, vertices: _Chunked, edges: _Chunked) -> list[Matrix]:
+    """Returns the matrix of each edge label. They share their indices on the device."""
+    # A graph's padding edges have the weight 0, and are loops on its last vertex.
+    degrees = vertices.pad(np.bincount(adjacency.targets, minlength=adjacency.n_vertices))
+    last_vertices = CHUNK * vertices.starts[1 : len(vertices.counts) + 1] - 1
+    degrees[last_vertices] += -edges.counts % CHUNK
+    indptr = np.pad(np.cumsum(degrees, dtype=np.int32), (1, 0))
+    rows = np.repeat(np.arange(vertices.size, dtype=np.int32), degrees)
+    rows = np.pad(rows, (0, edges.size - len(rows)))
 
-
-def _places(counts: np.ndarray, chunk_starts: np.ndarray) -> np.ndarray:
-    """Where each item lies once every graph's items start on a chunk."""
-    return joined_ranges(CHUNK * chunk_starts[: len(counts)], counts)
+    by_target = np.argsort(adjacency.targets, kind="stable")
+    columns = rows.copy()
+    columns[edges.positions] = vertices.positions[adjacency.sources[by_target]]
+    indices = jax.device_put((rows, columns, indptr))
+    weights_by_label = edges.pad(adjacency.weights[:, by_target])
+    return [Matrix(jax.device_put(weights), *indices) for weights in weights_by_label]

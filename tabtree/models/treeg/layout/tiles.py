@@ -1,4 +1,4 @@
-"""Visiting only the graphs of one tree node, a fixed-size tile at a time.
+"""Visiting only the graphs of one tree node, a tile at a time: a batch of graphs of fixed size.
 
 A loop over tiles has one compilation. On a CPU it does work in proportion to the node, and stays in
 the cache. On an accelerator most sets are one tile.
@@ -19,17 +19,20 @@ _CPU_TILE_CHUNKS, _ACCELERATOR_TILE_CHUNKS = 256, 2**15
 
 
 class Capacity(NamedTuple):
+    """Holds how much a tile has room for."""
+
     graphs: int
     vertex_chunks: int
     edge_chunks: int
 
     @classmethod
     def of(cls, packed: Packed) -> Self:
-        """Typical of the set, but with room for its largest graph."""
-        vertices, edges = np.diff(packed.vertex_starts), np.diff(packed.edge_starts)
-        wanted = min(_ACCELERATOR_TILE_CHUNKS, vertices.sum())  # few launches, within its memory
+        """Returns a capacity with the set's own proportions, and room for its largest graph."""
+        vertices, edges = np.diff(packed.vertex_starts), np.diff(packed.edge_starts)  # in chunks
         if jax.default_backend() == "cpu":
             wanted = min(_CPU_TILE_CHUNKS, vertices.sum() // 8)
+        else:  # few launches, within its memory
+            wanted = min(_ACCELERATOR_TILE_CHUNKS, vertices.sum())
         vertex_chunks = bucket(max(wanted, vertices.max()))
         share = vertex_chunks / vertices.sum()
         n_graphs = min(bucket(1.25 * share * np.count_nonzero(vertices)), packed.n_rows)
@@ -37,67 +40,80 @@ class Capacity(NamedTuple):
 
 
 class Tile(NamedTuple):
-    graphs: jax.Array  # [capacity]: their numbers in the set; unused places name the empty graph
+    """Holds some graphs of the set, with their vertices numbered anew from 0."""
+
+    graphs: jax.Array  # their numbers in the set; unused entries name the empty graph
     chunks: jax.Array  # [vertex chunks]: where each lies in the set
-    owners: jax.Array  # [vertex chunks]: places in `graphs`; out of range for an unused chunk
+    graph_of_chunk: jax.Array  # indices into `graphs`; out of range for an unused chunk
     matrices: Matrices
 
 
 def for_each_tile(
     packed: Packed,
-    chosen: jax.Array,
+    is_chosen: jax.Array,
     capacity: Capacity,
     visit: Callable[[Tile, jax.Array], jax.Array],
-    carried: jax.Array,
+    carry: jax.Array,
 ) -> jax.Array:
-    """Folds `visit` over tiles that together hold each graph for which `chosen` is True."""
+    """Runs `carry = visit(tile, carry)` over tiles that together hold each chosen graph once."""
     size = packed.n_rows + capacity.graphs
-    (queue,), n_chosen = jnp.nonzero(chosen, size=size, fill_value=packed.n_rows), chosen.sum()
+    (queue,) = jnp.nonzero(is_chosen, size=size, fill_value=packed.n_rows)
+    n_chosen = is_chosen.sum()
 
-    def next_tile(state: tuple) -> tuple[jax.Array, jax.Array]:
-        done, carried = state
-        window = jax.lax.dynamic_slice_in_dim(queue, done, capacity.graphs)
-        tile, n_taken = _fill(packed, window, capacity)
-        return done + n_taken, visit(tile, carried)
+    def visit_next(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        n_done, carry = state
+        waiting = jax.lax.dynamic_slice_in_dim(queue, n_done, capacity.graphs)
+        tile, n_taken = _fill(packed, waiting, capacity)
+        return n_done + n_taken, visit(tile, carry)
 
-    return jax.lax.while_loop(
-        lambda state: state[0] < n_chosen, next_tile, (jnp.int32(0), carried)
-    )[1]
+    start = jnp.int32(0), carry
+    _, carry = jax.lax.while_loop(lambda state: state[0] < n_chosen, visit_next, start)
+    return carry
 
 
-def _fill(packed: Packed, window: jax.Array, capacity: Capacity) -> tuple[Tile, jax.Array]:
-    """A tile of as many of the window's first graphs as fit, and their count."""
+def _fill(packed: Packed, waiting: jax.Array, capacity: Capacity) -> tuple[Tile, jax.Array]:
+    """Returns a tile of as many of the waiting graphs as fit, from the first, and their count."""
 
-    def ends_and_moves(starts: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """In chunks: where each graph ends in the tile, and its place in the set less that."""
-        ends = jnp.cumsum(starts[window + 1] - starts[window])
-        return ends, starts[window + 1] - ends
+    def ends_and_shifts(starts: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """Returns, in chunks, where each graph ends in the tile, and how much later in the set."""
+        ends = jnp.cumsum(starts[waiting + 1] - starts[waiting])
+        return ends, starts[waiting + 1] - ends
 
-    vertex_ends, vertex_moves = ends_and_moves(packed.vertex_starts)
-    edge_ends, edge_moves = ends_and_moves(packed.edge_starts)
+    vertex_ends, vertex_shifts = ends_and_shifts(packed.vertex_starts)
+    edge_ends, edge_shifts = ends_and_shifts(packed.edge_starts)
     fits = (vertex_ends <= capacity.vertex_chunks) & (edge_ends <= capacity.edge_chunks)
     n_taken = fits.sum()
 
-    def locate(ends: jax.Array, moves: jax.Array, count: int) -> tuple[jax.Array, jax.Array]:
-        method = "compare_all" if count * len(ends) <= 2**20 else "scan_unrolled"
-        owners = jnp.searchsorted(ends, jnp.arange(count), side="right", method=method)
-        return owners, jnp.where(owners < n_taken, jnp.arange(count) + moves[owners], 0)
+    def locate(ends: jax.Array, shifts: jax.Array, n_chunks: int) -> tuple[jax.Array, jax.Array]:
+        """Returns the graph of each of the tile's chunks, and where the chunk lies in the set."""
+        method = "compare_all" if n_chunks * len(ends) <= 2**20 else "scan_unrolled"
+        graph = jnp.searchsorted(ends, jnp.arange(n_chunks), side="right", method=method)
+        return graph, jnp.where(graph < n_taken, jnp.arange(n_chunks) + shifts[graph], 0)
 
-    owners, chunks = locate(vertex_ends, vertex_moves, capacity.vertex_chunks)
-    edge_owners, edge_chunks = locate(edge_ends, edge_moves, capacity.edge_chunks)
-    used, edge_used = (owners < n_taken)[:, None], (edge_owners < n_taken)[:, None]
+    vertex_graph, vertex_chunks = locate(vertex_ends, vertex_shifts, capacity.vertex_chunks)
+    edge_graph, edge_chunks = locate(edge_ends, edge_shifts, capacity.edge_chunks)
+    vertex_is_used, edge_is_used = vertex_graph < n_taken, edge_graph < n_taken
 
-    def of_edges(values: jax.Array, move: jax.Array | int) -> jax.Array:
-        return jnp.where(edge_used, values.reshape(-1, CHUNK)[edge_chunks] - move, 0).ravel()
+    def take_edges(values: jax.Array, shift: jax.Array | int) -> jax.Array:
+        taken = values.reshape(-1, CHUNK)[edge_chunks] - shift
+        return jnp.where(edge_is_used[:, None], taken, 0).ravel()
 
-    def in_tile(matrix: Matrix) -> Matrix:
-        move = CHUNK * vertex_moves[edge_owners, None]
-        row_ends = matrix.indptr[1:].reshape(-1, CHUNK)[chunks] - CHUNK * edge_moves[owners, None]
-        row_ends = jnp.where(used, row_ends, CHUNK * edge_ends[n_taken - 1])
-        cells = of_edges(matrix.rows, move), of_edges(matrix.columns, move)
-        return Matrix(of_edges(matrix.data, 0), *cells, jnp.pad(row_ends.ravel(), (1, 0)))
+    def take_matrix(matrix: Matrix) -> Matrix:
+        vertex_shift = CHUNK * vertex_shifts[edge_graph, None]
+        edge_shift = CHUNK * edge_shifts[vertex_graph, None]
+        row_ends = matrix.indptr[1:].reshape(-1, CHUNK)[vertex_chunks] - edge_shift
+        row_ends = jnp.where(vertex_is_used[:, None], row_ends, CHUNK * edge_ends[n_taken - 1])
+        return Matrix(
+            data=take_edges(matrix.data, 0),
+            rows=take_edges(matrix.rows, vertex_shift),
+            columns=take_edges(matrix.columns, vertex_shift),
+            indptr=jnp.pad(row_ends.ravel(), (1, 0)),
+        )
 
-    graphs = jnp.where(fits, window, packed.n_rows)
-    owners = jnp.where(used[:, 0], owners, capacity.graphs)
-    matrices = tuple(tuple(map(in_tile, ways)) for ways in packed.matrices)
-    return Tile(graphs, chunks, owners, matrices), n_taken
+    tile = Tile(
+        graphs=jnp.where(fits, waiting, packed.n_rows),
+        chunks=vertex_chunks,
+        graph_of_chunk=jnp.where(vertex_is_used, vertex_graph, capacity.graphs),
+        matrices=tuple(tuple(map(take_matrix, directions)) for directions in packed.matrices),
+    )
+    return tile, n_taken

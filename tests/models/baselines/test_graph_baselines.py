@@ -12,7 +12,7 @@ from tabtree.core.trained_model import fit_model
 from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.errors import InputError
 from tabtree.layers.initialisers import initialise
-from tabtree.models.baselines import gat, gatv2, graphsage, rw_kernel, wl_kernel
+from tabtree.models.baselines import bgnn, gat, gatv2, graphsage, rw_kernel, wl_kernel
 from tabtree.models.baselines.shared.graph_kernels import pattern_counts
 from tabtree.models.baselines.shared.packs import pack
 from tests.helpers import jittered, tiny_config, tiny_data, trained_tiny
@@ -124,10 +124,23 @@ def test_the_walk_kernel_counts_walks_in_the_product_graph():
     assert_is_the_kernel(rw_kernel.walks, rw_kernel.Config(decay=0.3), kernel)
 
 
-def test_bgnn_has_the_last_residual_and_stores_nothing_by_vertex():
-    params = trained_tiny("bgnn").variables["params"]
-    assert "residual" in params
-    assert "shifts" not in params
+def test_bgnn_has_its_authors_last_residual():
+    assert "residual" in trained_tiny("bgnn").variables["params"]
+
+
+def test_bgnn_sums_the_trees_of_all_rounds_so_far():
+    trees = jax.tree.map(np.array, trained_tiny("bgnn").variables["trees"])
+    trees["values"][2:4] = trees["values"][6:] = 0  # an empty round, and one that is yet to come
+    features = np.float32(np.random.default_rng(0).normal(size=(9, trees["feature"].max() + 1)))
+    expected = np.zeros((9, trees["values"].shape[-1]))
+    for vertex, tree in np.ndindex(9, 8):
+        node = 0
+        while trees["children"][tree, node, 0] != node:
+            value = features[vertex, trees["feature"][tree, node]]
+            node = trees["children"][tree, node, int(value > trees["threshold"][tree, node])]
+        expected[vertex] += trees["values"][tree, node]
+    sums = bgnn.tree_sums(trees, jax.numpy.asarray(features), tiny_config("bgnn").model)
+    np.testing.assert_allclose(sums, expected, atol=1e-6)
 
 
 def test_every_round_of_bgnn_adds_trees_that_are_not_empty():
