@@ -199,7 +199,8 @@ def _holds_smiles(cells: pd.Series) -> bool:
         return False
     if not any(re.search(r"[(=#\[\d]|Cl|Br|CCC", text) for text in texts):
         return False  # codes in capitals, such as "SNNS"
-    return np.mean([molecules.parse(text) is not None for text in texts]) >= _MIN_READABLE_SHARE
+    n_readable = sum(molecules.parse(text) is not None for text in texts)
+    return n_readable >= _MIN_READABLE_SHARE * len(texts)
 
 
 def _count_atoms(text: str) -> int:

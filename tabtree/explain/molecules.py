@@ -94,7 +94,7 @@ def _draw_bits(model: TrainedModel, one_row: Inputs, smiles: str) -> Figure:
                 by_atom[atom] += values[bit] / (len(parts) * len(part.atoms))
     for column in molecules.N_BITS + np.flatnonzero(values[molecules.N_BITS :]):
         value = format_value(attributions.data[0, column], 4)
-        labels[column] = f"{attributions.feature_names[column]} = {value}"
+        labels[int(column)] = f"{attributions.feature_names[column]} = {value}"
 
     title = f"Orange atoms raise {output}, and blue ones lower it"
     figure = _draw(smiles, np.array([by_atom[atom] for atom in range(len(by_atom))]), title)

@@ -94,9 +94,9 @@ def _mean_of_bag(model: TrainedModel, arrays: dict[str, jax.Array]) -> jax.Array
     stacked = map(np.stack, zip(*leaves, strict=True))
     differing = {place: leaf for place, leaf in enumerate(stacked) if (leaf != leaf[0]).any()}
 
-    def of_member(member_leaves: dict[int, jax.Array]) -> Any:
+    def of_member(member_leaves: dict[int, Any]) -> Any:
         merged = [member_leaves.get(place, shared) for place, shared in enumerate(leaves[0])]
-        variables = jax.tree.structure(members[0].variables).unflatten(merged)
+        variables = jax.tree.unflatten(jax.tree.structure(members[0].variables), merged)
         return predict(dataclasses.replace(members[0], variables=variables), arrays)
 
     return jax.vmap(of_member, axis_size=len(members))(differing).mean(axis=0)

@@ -68,7 +68,7 @@ def translate(
 
 
 def _run(graph: Builder, program: Jaxpr, arguments: list[Value]) -> list[Value]:
-    jaxpr = getattr(program, "jaxpr", program)
+    jaxpr: Jaxpr = getattr(program, "jaxpr", program)
     constants = [np.asarray(constant) for constant in getattr(program, "consts", ())]
     values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*constants, *arguments], strict=True))
 

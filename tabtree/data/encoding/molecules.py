@@ -69,7 +69,7 @@ def stereo_labels(smiles: str) -> dict[int, str]:
         rdkit("Chem.rdCIPLabeler").AssignCIPLabels(
             molecule, maxRecursiveIterations=_MAX_CIP_COMPARISONS
         )
-    labels = {}
+    labels: dict[int, str] = {}
     for bond in molecule.GetBonds():
         if bond.HasProp("_CIPCode"):
             ends = bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()
@@ -116,7 +116,8 @@ def fingerprints(smiles: Sequence[object]) -> tuple[scipy.sparse.csr_array, np.n
 
 def warn_of_unreadable(smiles: Sequence[object], readable: np.ndarray, first_row: int = 0) -> None:
     """Names the SMILES that are not `readable` in a warning, counting rows from `first_row`."""
-    failed = [f"row {first_row + row} ({smiles[row]!r:.40})" for row in np.flatnonzero(~readable)]
+    rows = np.flatnonzero(~readable).tolist()
+    failed = [f"row {first_row + row} ({smiles[row]!r:.40})" for row in rows]
     if failed:
         warnings.warn(
             f"RDKit cannot read {len(failed)} of {len(smiles)} molecules, which are left out: "
