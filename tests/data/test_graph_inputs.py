@@ -31,9 +31,9 @@ def test_times_keep_their_low_digits_and_other_features_their_origin():
     assert encoded([Graph([], features)]).tolist() == [[0, 5], [1, 6], [2, 7]]
 
 
-def test_digits_that_no_origin_can_save_are_warned_of():
-    with pytest.warns(UserWarning, match="'x0' has 11 values, but only 2"):
-        encoded([Graph([], [0, *(1_700_000_000 + np.arange(10))])])
+def test_times_keep_their_low_digits_beside_a_zero():
+    times = encoded([Graph([], [0, *(1_700_000_000 + np.arange(10))])])
+    assert (np.diff(times.ravel()) > 0).all()
 
 
 def test_a_missing_value_can_be_the_signal():
@@ -73,8 +73,10 @@ def test_edge_attributes_are_labels_if_one_hot_and_else_warned_of():
 def test_vertices_of_a_networkx_graph():
     assert Vertices.of(networkx.Graph([("b", "a")]), ["a"]).numbers.tolist() == [1]
     assert Vertices.of(networkx.path_graph(3), [2]).numbers.tolist() == [2]
-    with pytest.warns(UserWarning, match="taken as places"):
-        assert Vertices.of(networkx.Graph([(1, 0)]), [0]).numbers.tolist() == [0]
+    renumbered = networkx.Graph([(1, 0)])
+    with pytest.raises(InputError, match="own numbers, or positions"):
+        Vertices.of(renumbered, [0])
+    assert Vertices.of(Graph.from_networkx(renumbered), [0]).numbers.tolist() == [0]
 
 
 def test_database_ids_are_no_vertex_numbers():

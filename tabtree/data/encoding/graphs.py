@@ -20,7 +20,7 @@ class GraphEncoder:
     """Encodes graphs as a `GraphSet`, or a graph's vertices as `Vertices`, with float32 features.
 
     They are not scaled, since a sum of features along walks has a meaning that a shift would spoil.
-    Only one that varies in its low digits alone, as times do, is counted from its lowest value.
+    Only one that varies in its low digits alone, as times do, is counted from one of its values.
 
     Attributes:
         per_vertex: Whether a row is a vertex, and not a graph.
@@ -46,8 +46,7 @@ class GraphEncoder:
         per_vertex = isinstance(inputs, Vertices)
         graphs = inputs.graph if per_vertex else GraphSet.of(inputs)
         features = graphs.features[inputs.numbers] if per_vertex else graphs.features
-        names = graphs.feature_names or [f"x{place}" for place in range(features.shape[1])]
-        origins = np.array([_origin(*pair) for pair in zip(features.T, names, strict=True)])
+        origins = np.array([_origin(column) for column in features.T])
         medians = np.array([fill_value(column) for column in features.T], float)
         weights, labels = graphs.edge_values
         seen = set(labels.tolist()) if "labels" in edge_inputs and labels is not None else set()
@@ -149,7 +148,7 @@ class GraphEncoder:
         return cls(*vertices, *edges, arrays.get("origins"))
 
 
-def _origin(column: np.ndarray, name: str) -> float:
+def _origin(column: np.ndarray) -> float:
     """Returns what to subtract from a feature, so that float32 keeps its values apart."""
     present = column[np.isfinite(column)].astype(np.float64)
     span = np.ptp(present) if present.size else 0
@@ -164,9 +163,6 @@ def _origin(column: np.ndarray, name: str) -> float:
     if n_kept < n_values and span < nearest / 16:
         return float(present.min())
     if n_kept < n_values / 2 and np.abs(present).max() > 2**24:
-        warnings.warn(
-            f"The vertex feature {name!r} has {n_values:,} values, but only {n_kept:,} in float32. "
-            "Subtract a typical one, and mark missing values with NaN.",
-            stacklevel=2,
-        )
+        # Most values lie close together and far from the lowest, as times do beside a 0 for "none".
+        return float(np.quantile(np.unique(present), 0.5, method="lower"))
     return 0.0

@@ -251,8 +251,8 @@ def _edge_labels(data: Any) -> Any:
 def vertex_places(graph: Any, vertices: Any) -> Any:
     """Returns the positions of some vertices of a networkx graph, in the order of its `nodes`.
 
-    Whole numbers are positions already, and anything else is the vertices' names. For any other
-    kind of graph, `vertices` is returned as it is.
+    Whole numbers are positions already, and are refused if the graph's own numbers differ. Anything
+    else is the vertices' names. For any other kind of graph, `vertices` is returned as it is.
     """
     if vertices is None or not hasattr(graph, "nodes") or not hasattr(graph, "is_directed"):
         return vertices
@@ -263,10 +263,10 @@ def vertex_places(graph: Any, vertices: Any) -> Any:
         return [places[vertex] for vertex in chosen]
     is_mask = np.asarray(chosen).dtype == bool
     if not is_mask and any(places.get(vertex, vertex) != vertex for vertex in chosen):
-        warnings.warn(
-            "The vertices are taken as places in graph.nodes, and not as this graph's own numbers, "
-            "which differ. If you mean those, give [list(graph).index(v) for v in vertices].",
-            stacklevel=2,
+        raise InputError(
+            "The vertices could be this networkx graph's own numbers, or positions in graph.nodes, "
+            "which differ. Give Graph.from_networkx(graph) and positions: for its own numbers, "
+            "those are [list(graph).index(v) for v in vertices]."
         )
     return chosen
 
