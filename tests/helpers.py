@@ -65,12 +65,12 @@ def tabtree(*arguments, **options):
     return subprocess.run(command, capture_output=True, text=True, check=False, **options)
 
 
-def assert_trees_close(found, expected, **tolerances):
-    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, **tolerances), found, expected)
+def assert_trees_close(actual, expected, **tolerances):
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, **tolerances), actual, expected)
 
 
-def assert_trees_equal(found, expected):
-    jax.tree.map(np.testing.assert_array_equal, found, expected)
+def assert_trees_equal(actual, expected):
+    jax.tree.map(np.testing.assert_array_equal, actual, expected)
 
 
 def jittered(params, seed, scale=0.3):
@@ -86,8 +86,8 @@ def assert_gradient_matches(plain_loss, params, gradient, seed=0, rtol=2e-3, ato
     """Checks each array's gradient against central differences of a float64 NumPy loss."""
     generator = np.random.default_rng(seed)
     leaves, structure = jax.tree.flatten(jax.tree.map(lambda p: np.asarray(p, np.float64), params))
-    for place, (path, found) in enumerate(jax.tree.leaves_with_path(gradient)):
-        direction = generator.normal(size=found.shape)
+    for place, (path, actual) in enumerate(jax.tree.leaves_with_path(gradient)):
+        direction = generator.normal(size=actual.shape)
         ends = []
         for step in (1e-7, -1e-7):
             moved = [
@@ -96,7 +96,7 @@ def assert_gradient_matches(plain_loss, params, gradient, seed=0, rtol=2e-3, ato
             ends.append(plain_loss(jax.tree.unflatten(structure, moved)))
         expected = (ends[0] - ends[1]) / 2e-7
         np.testing.assert_allclose(
-            np.vdot(found, direction), expected, rtol, atol, err_msg=str(path)
+            np.vdot(actual, direction), expected, rtol, atol, err_msg=str(path)
         )
 
 

@@ -11,6 +11,7 @@ from tabtree.configs.dofen._base import config
 
 
 def get_config() -> ConfigDict:
+    """Returns the config of a small DOFEN with a short schedule."""
     return config(
         {"name": "sklearn/digits"},
         {

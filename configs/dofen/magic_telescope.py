@@ -13,4 +13,5 @@ from tabtree.configs.dofen._base import config
 
 
 def get_config() -> ConfigDict:
+    """Returns the config of the paper's settings, on the first split."""
     return config({"name": "tabular_benchmark/clf_num/MagicTelescope", "split": 0}, {})

@@ -9,6 +9,7 @@ from tabtree.configs.dofen._base import config
 
 
 def get_config() -> ConfigDict:
+    """Returns the config of a very small DOFEN."""
     return config(
         {"name": "sklearn/wine"},
         {

@@ -23,34 +23,53 @@ from tabtree.data.encoding.layout import Arrays, Encoder
 from tabtree.data.encoding.preprocessing import ENCODERS
 from tabtree.data.encoding.targets import TargetEncoder
 from tabtree.errors import InputError
+from tabtree.training.config import ModelConfig
+from tabtree.training.problem import Variables
 
 FORMAT_VERSION = 3
 _METADATA_KEY, _CHECKSUM_KEY = "tabtree", "sha256"
-_FOR_TRAINING = ("loss", "monitor", "optimiser", "optimiser_options")  # loading needs none of these
+# Loading needs none of these settings, so they may name code that cannot be imported.
+_TRAINING_ONLY = ("loss", "monitor", "optimiser", "optimiser_options")
 
 
 def write(
     path: Path,
     name: str,
-    config: Any,
+    config: ModelConfig,
     encoder: Encoder,
     target_encoder: TargetEncoder,
-    variables: dict[str, Any],
+    variables: Variables,
     notes: dict[str, Any],
     calibration: Calibration,
     background: Arrays,
 ) -> None:
+    """Writes a model file in the current format. A crash never leaves half of one.
+
+    Args:
+        path: The file to write or replace.
+        name: The model's name.
+        config: Its settings.
+        encoder: The fitted preprocessing of the inputs.
+        target_encoder: That of the targets.
+        variables: All that the model has learned or drawn.
+        notes: Anything that JSON can hold, about where the model came from.
+        calibration: What held-out rows said of its probabilities or errors.
+        background: The encoded rows that attributions compare with.
+
+    Raises:
+        InputError: If another process could not load the model from its names and arrays.
+    """
     if isinstance(config, sklearn_adapter.Config):
         raise InputError(
             f"{name} has no model file, since only a pickle could hold it. `tabtree run` keeps "
             "its scores and predictions."
         )
-    for_predicting = {key: own for key, own in vars(config).items() if key not in _FOR_TRAINING}
+    for_predicting = {k: v for k, v in vars(config).items() if k not in _TRAINING_ONLY}
     for text in texts_in([name, for_predicting]):
         require_importable(text)
     inputs, input_arrays = encoder.state()
     tree = {"variables": variables, "inputs": input_arrays, "background": background}
-    tree["calibration"] = {key: own for key, own in vars(calibration).items() if own is not None}
+    tree["calibration"] = {k: v for k, v in vars(calibration).items() if v is not None}
     # safetensors writes an array's memory as it lies, which scrambles a transposed one.
     arrays = {
         key: np.asarray(array, order="C")
@@ -73,7 +92,14 @@ def write(
 
 
 def read(path: Path) -> tuple[Any, ...]:
-    """What `write` was given, after its path. It runs no code that the file names."""
+    """Reads a model file of any format so far. It runs no code that the file names.
+
+    Returns:
+        The arguments of `write` that follow its path, brought up to today's names and settings.
+
+    Raises:
+        InputError: If the file is absent, damaged, foreign or of a newer format.
+    """
     description, arrays = _read(path)
     try:
         name, settings = description["model"], description["config"]
@@ -105,7 +131,8 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         raise InputError(f"There is no model file at {path}.")
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
-            description = _description(path, header := file.metadata() or {})
+            header = file.metadata() or {}
+            description = _description(path, header)
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except safetensors.SafetensorError as error:
         with path.open("rb") as raw:

@@ -45,7 +45,7 @@ def reloaded(model, tmp_path):
 def test_a_variant_learns_loads_and_is_explained(name, network, settings, tmp_path):
     model = reloaded(fit_tiny(name, network=f"tests.lab.{network}", **settings), tmp_path)
     assert accuracy(model) > 0.75
-    assert not np.allclose(*(own.predict_proba(TEST.inputs) for own in (model, trained_tiny(name))))
+    assert not np.allclose(*(m.predict_proba(TEST.inputs) for m in (model, trained_tiny(name))))
     assert explanation.explain(model, TEST.inputs, 0).importance.sum() == pytest.approx(1)
     assert explanation.structure(model, TEST.inputs)
 
@@ -215,7 +215,7 @@ def test_each_embedding_is_what_its_head_reads():
     for name, settings in {"lcn": {"variant": "alcn"}, "sbn": {}}.items():
         assert fits_linearly(trained_tiny(name, **settings), TRAIN.inputs), name
     values = np.random.default_rng(0).normal(size=(200, 1, 3))
-    graphs = [tabtree.Graph([], own) for own in values]
+    graphs = [tabtree.Graph([], features) for features in values]
     boosted = tabtree.TreeGClassifier(n_rounds=3, max_leaves=3, patience=None, random_state=0)
     assert fits_linearly(boosted.fit(graphs, values.sum(axis=(1, 2)) > 0), graphs)
     assert fits_linearly(fit_tiny("dndf", head="softmax", epochs=1), TRAIN.inputs)
@@ -229,7 +229,10 @@ def test_each_embedding_is_what_its_head_reads():
 def test_a_fifth_aggregate_is_searched_and_routed_as_itself(tmp_path):
     generator = np.random.default_rng(0)
     values = generator.normal(size=(120, 5, 1)) + 9 * generator.normal(size=(120, 1, 1))
-    graphs, spreads = [tabtree.Graph([], own) for own in values], np.ptp(values[..., 0], axis=1)
+    graphs, spreads = (
+        [tabtree.Graph([], features) for features in values],
+        np.ptp(values[..., 0], axis=1),
+    )
     names = ("sum", "mean", "min", "max", "tests.lab.spread")
     settings = {"single_tree": True, "max_leaves": 2, "max_walk_length": 0, "n_bins": None}
     model = tabtree.TreeGClassifier(aggregates=names, patience=None, **settings)

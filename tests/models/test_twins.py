@@ -74,7 +74,7 @@ CASES = {
     "sbn wide": (sbn.SBN(6, 5, 2), (np.hstack([X, X**2])[:5],), of_sbn),
     "sbn gathered": (sbn.SBN(3, 5, 2), (X,), of_sbn),
     "sbn gathered, frozen": (sbn.SBN(3, 5, 2, train_w1=False), (X,), of_sbn),
-    "dndf": (dndf.Forest(3, 2, 4, 3, 2, check_leaves=False), (X,), of_forest),
+    "dndf": (dndf.Forest(3, 2, 4, 3, 2, joint_leaves=False, check_leaves=False), (X,), of_forest),
     "dndf joint": (dndf.Forest(3, 2, 2, 3, joint_leaves=True), (X,), of_forest),
     "dndf lenet": (dndf.LeNet((3, 4), 5), (IMAGES,), lambda net, images: net(images, True)),
 }
@@ -90,7 +90,7 @@ def variables_of(network, inputs):
 
 @pytest.mark.parametrize("case", CASES)
 def test_the_twin_has_the_same_values_gradients_and_statistics(case, monkeypatch):
-    monkeypatch.setattr(blocks, "_BLOCK_BYTES", 600)  # several blocks
+    monkeypatch.setattr(blocks, "_MAX_BLOCK_BYTES", 600)  # several blocks
     monkeypatch.setattr("tabtree.models.sbn.fast._SPARSE_SHARE", 2 * ("gathered" in case))
     network, inputs, method = CASES[case]
     twin, variables = TWINS[case.split()[0]].choose(network), variables_of(network, inputs)

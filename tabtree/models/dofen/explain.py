@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from tabtree.core.contract import find_model
 from tabtree.core.trained_model import TrainedModel
 from tabtree.data.dataset import count_rows
-from tabtree.data.encoding.layout import Arrays
+from tabtree.data.encoding.layout import Arrays, Inputs
 from tabtree.errors import InputError
 from tabtree.models.dofen.predictor import Predictor
 from tabtree.training.batches import gather, length_of
@@ -27,7 +27,7 @@ def predictors_of(model: TrainedModel) -> list[Predictor]:
     return [cls.of(member.fitted) for member in model.bags]
 
 
-def tree_weights(model: TrainedModel, inputs: ArrayLike) -> np.ndarray:
+def tree_weights(model: TrainedModel, inputs: Inputs) -> np.ndarray:
     """Computes the weight w that each tree gives itself for each row, before any softmax.
 
     Args:
@@ -41,7 +41,7 @@ def tree_weights(model: TrainedModel, inputs: ArrayLike) -> np.ndarray:
     return _by_chunk(model, inputs, lambda rows: _weights(predictors, rows))
 
 
-def tree_shares(model: TrainedModel, inputs: ArrayLike) -> np.ndarray:
+def tree_shares(model: TrainedModel, inputs: Inputs) -> np.ndarray:
     """Returns the softmax of the trees' weights, as [rows, trees]. Each row sums to one."""
     predictors = predictors_of(model)
     shares = _by_chunk(
@@ -50,7 +50,7 @@ def tree_shares(model: TrainedModel, inputs: ArrayLike) -> np.ndarray:
     return shares / len(predictors)
 
 
-def feature_importance(model: TrainedModel, inputs: ArrayLike) -> pd.DataFrame:
+def feature_importance(model: TrainedModel, inputs: Inputs) -> pd.DataFrame:
     """Computes the paper's importance: each column's share of the conditions, by tree weight.
 
     A tree counts by the softmax of its weight for the row, and each of its conditions has an
@@ -74,7 +74,7 @@ def feature_importance(model: TrainedModel, inputs: ArrayLike) -> pd.DataFrame:
 
 
 def tree_statistics(
-    model: TrainedModel, inputs: ArrayLike, groups: ArrayLike | None = None
+    model: TrainedModel, inputs: Inputs, groups: ArrayLike | None = None
 ) -> pd.DataFrame:
     """Summarises each tree's weight over some rows. The heads are averaged.
 
@@ -119,7 +119,7 @@ def _weights(predictors: list[Predictor], rows: Arrays) -> np.ndarray:
 
 
 def _by_chunk(
-    model: TrainedModel, inputs: ArrayLike, function: Callable[[Arrays], np.ndarray]
+    model: TrainedModel, inputs: Inputs, function: Callable[[Arrays], np.ndarray]
 ) -> np.ndarray:
     return model.map_encoded(lambda rows: np.concatenate([*map(function, _chunks(rows))]), inputs)
 

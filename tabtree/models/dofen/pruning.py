@@ -2,10 +2,10 @@
 
 import jax
 import numpy as np
-from numpy.typing import ArrayLike
 
 from tabtree.core.bags import joined
 from tabtree.core.trained_model import TrainedModel
+from tabtree.data.encoding.layout import Inputs
 from tabtree.errors import InputError
 from tabtree.models.dofen.explain import predictors_of, tree_statistics
 from tabtree.models.dofen.network import DOFEN, REMOVED, example_row
@@ -13,7 +13,7 @@ from tabtree.training.problem import Variables
 
 
 def prune(
-    model: TrainedModel, inputs: ArrayLike, ratio: float, liveliest: bool = False
+    model: TrainedModel, inputs: Inputs, ratio: float, liveliest: bool = False
 ) -> TrainedModel:
     """Removes the trees whose weight has the lowest standard deviation over some rows.
 

@@ -7,14 +7,14 @@ table. Explanations therefore keep the default importance, which follows the pre
 from collections.abc import Iterable
 
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from tabtree.core.trained_model import TrainedModel
+from tabtree.data.encoding.layout import Inputs
 from tabtree.models.dofen.explain import predictors_of, tree_shares, tree_statistics
 from tabtree.models.explanation import RowDetails, Section
 
 
-def explain_row(model: TrainedModel, one_row: ArrayLike) -> RowDetails:
+def explain_row(model: TrainedModel, one_row: Inputs) -> RowDetails:
     """Describes the three trees that weigh most for a row.
 
     Args:
@@ -33,7 +33,7 @@ def explain_row(model: TrainedModel, one_row: ArrayLike) -> RowDetails:
     return RowDetails("\n".join(lines))
 
 
-def structure(model: TrainedModel, inputs: ArrayLike) -> list[Section]:
+def structure(model: TrainedModel, inputs: Inputs) -> list[Section]:
     """Describes the eight trees whose weight varies most.
 
     Args:

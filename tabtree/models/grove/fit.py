@@ -71,7 +71,7 @@ def fit(
     network = config.build_network(problem.layout, problem.task.n_outputs, may_import=True)
     objective_class = GentleLoss if config.gentle else dofen.ForestLoss
     objective = objective_class(TWINS.choose(network), problem.task, problem.layout)
-    dofen.refuse_oversized(objective, min(config.batch_size, len(problem.train.targets)))  # type: ignore[type-var,arg-type]
+    dofen.refuse_oversized(objective, min(int(config.batch_size), len(problem.train.targets)))
     variables = jax.device_get(dofen.initial_variables(network, seed))
     if plan is not None:  # else the loop puts the fitted model's variables in their place
         variables = _adapt_to_rows(variables, config, problem, plan, seed)

@@ -2,13 +2,12 @@
 
 import functools
 import inspect
-
-import flax.linen as nn
+from typing import Any
 
 
 @functools.cache  # equal networks share their compiled programs, so there must be one class
-def on_top_of(variant: type[nn.Module], base: type[nn.Module]) -> type[nn.Module]:
-    """Returns `variant` as if it had been derived from `base`, and not from the parent of both.
+def on_top_of(variant: type, base: type) -> Any:
+    """Returns the Flax module `variant` as if it were derived from `base`, a sibling of it.
 
     What the variant overrides wins, and its calls of `super()` reach `base`.
     """

@@ -33,10 +33,10 @@ def tree_weights(params, trees, cardinalities, numeric, categorical):
         delta_1(params["numeric"], c, np.array([x], float)) for c, x in enumerate(numeric)
     ]
     for column, code in enumerate(categorical):
-        own = params["categorical"]
-        embedded = own["embedding"][sum(cardinalities[:column]) + code].astype(float)
-        embedded = layer_norm(embedded, own["scale"][column], own["shift"][column])
-        conditions.append(delta_1(own, column, embedded))
+        layers = params["categorical"]
+        embedded = layers["embedding"][sum(cardinalities[:column]) + code].astype(float)
+        embedded = layer_norm(embedded, layers["scale"][column], layers["shift"][column])
+        conditions.append(delta_1(layers, column, embedded))
     pool = np.concatenate(conditions)[np.asarray(trees)]
     return np.array([normed_mlp(params["weights"], tree, t) for t, tree in enumerate(pool)])
 

@@ -29,15 +29,15 @@ def model():
 
 
 def test_importance_is_the_weighted_share_of_conditions(model):
-    found = dofen.feature_importance(model, FRAME)
-    assert list(found) == [*"abcd", "kind"]
+    importance = dofen.feature_importance(model, FRAME)
+    assert list(importance) == [*"abcd", "kind"]
     shares = softmax(dofen.tree_weights(model, FRAME), axis=1).mean(axis=2)
-    expected = np.zeros(found.shape)
+    expected = np.zeros(importance.shape)
     for tree, conditions in enumerate(model.variables["structure"]["trees"]):
         for condition in conditions:
             expected[:, condition // 12] += shares[:, tree] / 3
-    np.testing.assert_allclose(found, expected, atol=1e-6)
-    assert found.mean().idxmax() == "c"
+    np.testing.assert_allclose(importance, expected, atol=1e-6)
+    assert importance.mean().idxmax() == "c"
 
 
 def test_tree_statistics_describe_the_weights(model):
@@ -52,7 +52,7 @@ def test_pruning_removes_the_steadiest_trees_for_good(model, ratio, tmp_path):
     dofen.prune(model, FRAME, ratio).save(tmp_path / "pruned")
     pruned = tabtree.load(tmp_path / "pruned")
     assert len(pruned.variables["params"]["ensemble"]["embeddings"]) == round(20 * (1 - ratio))
-    sizes = [sum(map(np.size, jax.tree.leaves(own.variables))) for own in (pruned, model)]
+    sizes = [sum(map(np.size, jax.tree.leaves(each.variables))) for each in (pruned, model)]
     assert sizes[0] < sizes[1]
 
     weights = dofen.tree_weights(model, FRAME)
