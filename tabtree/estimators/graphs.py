@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 
 from tabtree.core.trained_model import TrainedModel
@@ -19,6 +18,7 @@ from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.errors import InputError
 from tabtree.estimators import defaults
 from tabtree.estimators.base import Estimator, are_given
+from tabtree.estimators.targets import classes_of, default_score
 from tabtree.models import treeg
 from tabtree.models.explanation import Explanation, explain
 
@@ -100,6 +100,19 @@ class _OfGraphs(_TreeG):
         """
         return self._model.predict(X)
 
+    def score(self, X: Inputs, y: Targets, sample_weight: ArrayLike | None = None) -> float:
+        """Scores the predictions for some graphs, leaving out any missing labels.
+
+        Args:
+            X: A list of graphs, as `fit` takes them.
+            y: Their true targets.
+            sample_weight: [graphs]: how much each graph counts.
+
+        Returns:
+            A classifier's accuracy, or a regressor's R².
+        """
+        return default_score(self._model, self.predict(X), y, sample_weight)
+
     def embed(self, X: Inputs) -> np.ndarray:
         """Marks the leaves that each graph reaches.
 
@@ -142,11 +155,12 @@ class TreeGClassifier(ClassifierMixin, _OfGraphs):
     """
 
     _model_name = "treeg"
+    score = _OfGraphs.score  # the mixin's takes no missing targets
 
     @property
     def classes_(self) -> np.ndarray:
         """The class, or the label's name, that each column of `predict_proba` stands for."""
-        return self._model.classes_
+        return classes_of(self._model)
 
     def predict_proba(self, X: Inputs) -> np.ndarray:
         """Predicts the probability of each class, or of each of several labels.
@@ -177,6 +191,7 @@ class TreeGRegressor(RegressorMixin, _OfGraphs):
     """
 
     _model_name = "treeg"
+    score = _OfGraphs.score  # the mixin's takes no missing targets
 
     def predict_interval(self, X: Inputs, coverage: float = 0.9) -> np.ndarray:
         """Predicts a conformal interval for each graph, from the errors on held-out graphs.
@@ -272,8 +287,7 @@ class _OfVertices(_TreeG):
         Returns:
             A classifier's accuracy, or a regressor's R².
         """
-        metric = accuracy_score if self._task() == "classification" else r2_score
-        return float(metric(y, self.predict(graph, vertices), sample_weight=sample_weight))
+        return default_score(self._model, self.predict(graph, vertices), y, sample_weight)
 
     def explain(self, graph: GraphLike, vertex: int) -> Explanation:
         """Explains one vertex's prediction by the importance of all vertices for it.
@@ -311,7 +325,7 @@ class TreeGVertexClassifier(ClassifierMixin, _OfVertices):
     @property
     def classes_(self) -> np.ndarray:
         """The class, or the label's name, that each column of `predict_proba` stands for."""
-        return self._model.classes_
+        return classes_of(self._model)
 
     def predict_proba(self, graph: GraphLike, vertices: VertexList | None = None) -> np.ndarray:
         """Predicts the probability of each class for each vertex.

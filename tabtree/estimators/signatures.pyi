@@ -581,7 +581,7 @@ class SBNClassifier(tables.SBNClassifier):
         learning_rate: float = 0.03,
         weight_decay: float = 0.05,
         momentum: float | None = None,
-        beta2: float = 0.98,
+        beta2: float | None = 0.98,
         average_epochs: float = 0.0,
         overshoot: float = 0.0,
         tolerance: float | Literal["auto"] = 0.0,
