@@ -18,6 +18,7 @@ DOFEN = _SHARED | {
     "schedule": "constant",
     "learning_rate": 0.005,
     "patience": 25,
+    "tolerance": "auto",
     "calibrate": True,
 }
 
