@@ -39,7 +39,7 @@ def test_an_old_estimator_can_be_fitted_again():
     assert model.model_.name == "dofen"
 
 
-@pytest.mark.parametrize("switches", itertools.product((False, True), repeat=len(PARTS)))
+@pytest.mark.parametrize("switches", list(itertools.product((False, True), repeat=len(PARTS))))
 def test_settings_that_an_old_file_lacks_keep_the_papers_defaults(switches):
     stored = {"n_forests": 4} | {part: True for part, on in zip(PARTS, switches, strict=True) if on}
     name, settings = migrate("dofen", stored)
