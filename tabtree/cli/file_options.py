@@ -4,15 +4,14 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from tabtree._utils import files
 from tabtree.data.files.options import ReadOptions, as_lines, as_separator
 from tabtree.data.files.source import Source
-from tabtree.errors import InputError
 
-FILE_HELP = "a table (CSV, TSV, ARFF, Parquet, libsvm, a workbook), or a TU folder or zip"
+FILE_HELP = "a table (CSV, TSV, JSON, ARFF, Parquet, libsvm, a workbook), or a TU folder or zip"
 
 
 def add_file_options(parser: argparse.ArgumentParser) -> None:
+    """Adds the flags to a command that reads a user's file."""
     add = parser.add_argument_group(
         "reading the file (by default, worked out from it)"
     ).add_argument
@@ -24,11 +23,16 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
     add("--first-year", metavar="YEAR", type=_year, help="with 1930, the year 29 is 2029")
     add("--sheet", help="of a workbook")
     several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
-    add("--missing", metavar="WORD", help="further words for a gap, as in unknown -999", **several)
+    add(
+        "--missing",
+        metavar="WORD",
+        help="further words for a missing value, as in unknown -999",
+        **several,
+    )
     add("--skip-lines", metavar="N", type=_lines, help="counted from 1, as in 1..3 250", **several)
 
     add = parser.add_argument_group("molecules and graphs").add_argument
-    add("--smiles", metavar="COLUMN", help="the molecules (default: a column named smiles)")
+    add("--smiles", metavar="COLUMN", help="the molecules (default: by name or content)")
     add("--edges", metavar="FILE", type=Path, help="a table of edges; FILE then lists the vertices")
     add("--id", metavar="COLUMN", help="the vertices' names (default: id, or the row's number)")
     add("--graph", metavar="COLUMN", help="each vertex's graph, to predict whole graphs")
@@ -36,17 +40,9 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
 
 
 def source_of(options: argparse.Namespace) -> Source:
+    """Returns the file that a command line names, with what its flags say about it."""
     graphs = options.edges, options.id, options.graph, options.directed
     return Source(options.file, ReadOptions.of(options), options.smiles, *graphs)
-
-
-def require_writable(out: Path, *inputs: Path | None, flag: str = "--out") -> None:
-    """Checked before the work, so that none is lost and no input is overwritten."""
-    if out.is_dir():
-        raise InputError(f"{out} is a folder. Give {flag} the name of a file.")
-    if out.is_file() and any(path and path.exists() and out.samefile(path) for path in inputs):
-        raise InputError(f"{out} is also an input. Choose another {flag}.")
-    files.require_writable(out)
 
 
 def _year(text: str) -> int:

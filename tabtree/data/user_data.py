@@ -19,8 +19,8 @@ from tabtree.data.encoding.layout import TaskKind
 from tabtree.data.examples import Examples, checked
 from tabtree.data.files.for_fitting import Choices, read_for_fitting
 from tabtree.data.files.options import ReadOptions, as_lines, as_separator
-from tabtree.data.files.schema import looks_like_classes
 from tabtree.data.files.source import Source
+from tabtree.data.files.targets import looks_like_classes
 from tabtree.data.graphs.graph import Graph
 from tabtree.data.graphs.sets import GraphSet
 from tabtree.errors import InputError, listing, unknown

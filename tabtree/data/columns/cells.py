@@ -1,11 +1,11 @@
-"""A table before its columns are read. Text is in Arrow arrays, to be worked on whole."""
+"""A table before its columns are typed. Text is held in Arrow arrays, and is null where blank."""
 
 import datetime
 import decimal
 import numbers
 import unicodedata
-from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -15,106 +15,139 @@ import pyarrow.compute as pc
 from tabtree.errors import InputTypeError
 
 TEXT = pa.large_string()
-_SPACE = " \t\r\n\0\xa0\u200b\ufeff"
+# The exponent that ends a number which its source had typed, such as a workbook's. It shows that
+# the point is a decimal one, whatever the text beside it uses.
+TYPED = "e-0000"
+_SPACES = " \t\r\n\0\xa0\u200b\ufeff"
 
 
 class Cells(NamedTuple):
-    columns: dict[str, Any]  # a file's tidy text, with "" for a gap; or a series, with its types
-    rows: pd.Index  # where each row is, under the name "line" or "row"
+    """Some rows of a table.
+
+    Attributes:
+        columns: Each column by name: a file's text, or a series whose source had typed it.
+        rows: Where each row is in its source. The index is named "line" or "row".
+        file: The file's path. It is empty for a table from Python, which has no flags to name.
+    """
+
+    columns: dict[str, pa.Array | pa.ChunkedArray | pd.Series]
+    rows: pd.Index
+    file: str = ""
 
     @classmethod
     def of(cls, frame: pd.DataFrame, names: Iterable[str]) -> Self:
+        """Returns these columns of a table from Python."""
         return cls({name: frame[name] for name in names}, pd.RangeIndex(len(frame), name="row"))
 
-    def series(self, name: str) -> pd.Series:
-        own = self.columns[name]
-        series = own if isinstance(own, pd.Series) else own.to_pandas()
-        return series.set_axis(self.rows).rename(name)
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """Returns only the columns that are the values of `names`, called by its keys."""
+        return self._replace(columns={new: self.columns[old] for new, old in names.items()})
 
-    def text(self, name: str) -> pa.Array | None:
-        """None if the column is all of numbers or dates. Single typed cells keep their value."""
-        own = self.columns[name]
-        if not isinstance(own, pd.Series):
-            return own
-        if own.dtype.kind in "biufcmM" or isinstance(own.dtype, pd.PeriodDtype):
-            return None
-        if isinstance(own.dtype, pd.StringDtype):
-            return tidy(whole(pa.table({"": own})[0]))
-        return tidy(pa.array([_written(cell, name) for cell in own], TEXT))
+    def series(self, name: str) -> pd.Series:
+        """Returns a column unparsed. A file's text comes as categories, spelled as it has them."""
+        column = self.columns[name]
+        if not isinstance(column, pd.Series):
+            words, positions = distinct(self.text(name))
+            words = pc.replace_substring(with_nulls(words, ["?"]), TYPED, "")
+            column = words.dictionary_encode().to_pandas().take(positions)
+        return column.set_axis(self.rows).rename(name)
+
+    def holds_text(self, name: str) -> bool:
+        """Returns whether a column is still to be parsed, having no dtype of numbers or dates."""
+        dtype = getattr(self.columns[name], "dtype", np.dtype(object))
+        return dtype.kind not in "biufcmM" and not isinstance(dtype, pd.PeriodDtype)
+
+    def text(self, name: str) -> pa.Array:
+        """Returns a column's cells as tidy text."""
+        column = self.columns[name]
+        if not isinstance(column, pd.Series):
+            return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+        if isinstance(column.dtype, pd.StringDtype):
+            return tidy(pa.table({name: column})[name].combine_chunks())
+        if not all(isinstance(cell, Hashable) for cell in column):
+            raise InputTypeError(
+                f"Column {name!r} holds lists or the like. Each cell of this argument must be a "
+                "string or a number."
+            )
+        return as_text(column)
 
     def without(self, missing: Sequence[str]) -> Self:
-        """With these words as gaps. One that is a number also stands for that number."""
+        """Returns the table with these words as missing values. "-999" also stands for -999.0."""
         if not missing:
             return self
-        amounts = pd.to_numeric(pd.Series(missing), errors="coerce").dropna().tolist()
-        return self._replace(
-            columns={name: _blanked(own, missing, amounts) for name, own in self.columns.items()}
-        )
+        amounts = pd.to_numeric(pd.Series(missing), errors="coerce").dropna().astype(float)
+        words = [*missing, *map(str, amounts), *map(_spelled, amounts)]
+        columns = dict(self.columns)
+        for name, column in columns.items():
+            if not isinstance(column, pd.Series):
+                columns[name] = with_nulls(self.text(name), words)
+            elif column.dtype.kind not in "bmM":
+                is_missing = column.isin(amounts) | column.astype(str).str.strip().isin(words)
+                columns[name] = column.mask(is_missing.to_numpy(bool))
+        return self._replace(columns=columns)
+
+    def describe(self, name: str, is_marked: np.ndarray) -> str:
+        """Returns the start of a message, which quotes the first marked cell of a column."""
+        row = int(is_marked.argmax())
+        place = f"{self.rows.name} {self.rows[row]}" + (f" of {self.file}" if self.file else "")
+        return f"In {place}, column {name!r} holds {self.series(name).iloc[row]!r:.60}"
 
 
-def tidy(text: pa.Array) -> pa.Array:
-    """With no space around it, and with accents in one form."""
-    if text.type == TEXT and not text.null_count and _is_visible_ascii(text):
-        return text
-    text = pc.utf8_trim(text.cast(TEXT).fill_null(""), _SPACE)
-    if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
-        return text
-    words, places = distinct(text)
-    return pa.array(map(tidy_word, words.to_pylist()), TEXT).take(places)
+def as_text(cells: Iterable[object]) -> pa.Array:
+    """Returns cells of any types as tidy text, from which each value is read back as it was."""
+    return tidy(pa.array(map(_spelled, cells), TEXT))
 
 
-def _is_visible_ascii(text: pa.Array | pa.ChunkedArray) -> bool:
-    """By its bytes, which takes next to no time. As int8, those beyond ASCII are negative."""
-    letters = (chunk.buffers()[2] or b"!" for chunk in getattr(text, "chunks", [text]))
-    return all(np.minimum.reduce(np.frombuffer(own, np.int8)) > ord(" ") for own in letters)
-
-
-def tidy_word(word: str) -> str:
-    return unicodedata.normalize("NFC", word.strip(_SPACE))
-
-
-def matches(text: pa.Array, pattern: str) -> np.ndarray:
-    """Whether each whole cell does, in any case."""
-    return np.asarray(pc.match_substring_regex(text, f"^(?:{pattern})$", ignore_case=True), bool)
-
-
-def whole(text: pa.Array | pa.ChunkedArray) -> pa.Array:
-    if not isinstance(text, pa.ChunkedArray):
-        return text
-    return text.chunk(0) if text.num_chunks == 1 else text.combine_chunks()
-
-
-def distinct(text: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
-    """The different cells, and each cell's place among them."""
-    encoded = whole(text.dictionary_encode())
-    return encoded.dictionary, encoded.indices.to_numpy()
-
-
-def _blanked(own: Any, words: Sequence[str], amounts: list[float]) -> Any:
-    spelled = [*words, *map(str, map(float, amounts))]
-    if not isinstance(own, pd.Series):
-        return pc.if_else(pc.is_in(own, pa.array(spelled, TEXT)), pa.scalar("", TEXT), own)
-    if own.dtype.kind in "bmM":
-        return own
-    plain = own if own.dtype.kind in "iuf" else own.map(lambda v: tidy_word(str(v)))
-    return own.mask(plain.isin(amounts if plain is own else spelled).to_numpy(bool))
-
-
-def _written(cell: Any, name: str) -> str:
-    if not isinstance(cell, Hashable):
-        raise InputTypeError(
-            f"Column {name!r} holds a {type(cell).__name__}. Each cell of this argument must be a "
-            "string or a number."
-        )
+def _spelled(cell: object) -> str | None:
     if isinstance(cell, str):
         return cell.encode(errors="replace").decode()
     if pd.isna(cell) is True:
-        return ""
+        return None
     if isinstance(cell, datetime.timedelta | np.timedelta64):
-        cell = pd.Timedelta(cell).total_seconds()
+        return str(pd.Timedelta(cell))
     if isinstance(cell, numbers.Real | decimal.Decimal) and not isinstance(cell, numbers.Integral):
-        # With no decimal mark, so that it reads the same under either: 1.125 is 1125e-3.
-        sign, digits, exponent = decimal.Decimal(repr(float(cell))).as_tuple()
-        if isinstance(exponent, int):
-            return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
-    return str(cell)
+        number = float(cell)
+        is_plain = np.isinf(number) or (number.is_integer() and abs(number) < 2**53)
+        return np.format_float_positional(number, trim="-") + ("" if is_plain else TYPED)
+    return str(cell).removesuffix(" 00:00:00")
+
+
+def tidy(text: pa.Array) -> pa.Array:
+    """Returns text with no space around it, its accents in one form, and null where it is blank."""
+    text = text.cast(TEXT)
+    letters = np.frombuffer(text.buffers()[2] or b"!", np.int8)  # negative beyond ASCII
+    if (lowest := letters.min()) <= ord(" "):
+        text = pc.utf8_trim(text, _SPACES)
+    if lowest < 0:
+        encoded = text.dictionary_encode()
+        text = pa.array(map(tidy_word, encoded.dictionary.to_pylist()), TEXT).take(encoded.indices)
+    return with_nulls(text, [""]) if pc.min(pc.binary_length(text)).as_py() == 0 else text
+
+
+def tidy_word(word: str) -> str:
+    """Returns one cell as `tidy` would leave it."""
+    return unicodedata.normalize("NFC", word.strip(_SPACES))
+
+
+def with_nulls(text: pa.Array, words: Iterable[str] | pa.Array) -> pa.Array:
+    """Returns text with null in the place of these words."""
+    is_listed = pc.is_in(text, words if isinstance(words, pa.Array) else pa.array(words, TEXT))
+    return pc.if_else(is_listed, None, text) if is_listed.true_count else text
+
+
+def matches(text: pa.Array, pattern: str) -> np.ndarray:
+    """Returns bool [cells]: whether the whole of each cell matches, in any case."""
+    is_match = pc.match_substring_regex(text, f"^(?:{pattern})$", ignore_case=True)
+    return np.asarray(is_match.fill_null(False))
+
+
+def distinct(text: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """Returns the different cells, null among them, and each cell's position in those."""
+    encoded = text.dictionary_encode(null_encoding="encode")
+    return encoded.dictionary, encoded.indices.to_numpy()
+
+
+def sample(text: pa.Array, size: int) -> pa.Array:
+    """Returns at least `size` of the cells that are not null, or all, taken at even steps."""
+    text = text.drop_null()
+    return text.take(np.arange(0, len(text), len(text) // size)) if len(text) > size else text

@@ -8,27 +8,30 @@ from tabtree.data.columns.cells import tidy_word
 
 
 def loose(name: str) -> str:
-    """What two spellings of one name have in common."""
-    if name.isascii() and " " not in name and name.isprintable():
-        return name.lower()
-    plain = unicodedata.normalize("NFKC", tidy_word(name))
-    return " ".join(plain.casefold().split())
+    """Returns what two spellings of one name have in common: all but their case and spacing."""
+    if name.isascii() and name.isprintable():  # as most are, which is quicker
+        return " ".join(name.lower().split())
+    return " ".join(unicodedata.normalize("NFKC", tidy_word(name)).casefold().split())
 
 
 def find_columns(wanted: Iterable[str], names: Iterable[str]) -> dict[str, str | None]:
-    """For each: the name itself, or else the only one that differs just in case or spacing."""
-    exact, near = set(names), defaultdict(list)
-    found: dict[str, str | None] = {name: name if name in exact else None for name in wanted}
-    if absent := [name for name, own in found.items() if own is None]:
+    """Returns for each wanted name itself, or else the only one that is loosely equal, or None."""
+    exact, similar = set(names), defaultdict(list)
+    chosen = {name: name if name in exact else None for name in wanted}
+    if absent := [name for name in chosen if name not in exact]:
         for name in exact:
-            near[loose(name)].append(name)
-        found |= {name: own[0] for name in absent if len(own := near[loose(name)]) == 1}
-    return found
+            similar[loose(name)].append(name)
+        for name in absent:
+            if len(similar[loose(name)]) == 1:
+                (chosen[name],) = similar[loose(name)]
+    return chosen
 
 
-def find_column(name: str, names: Iterable[str]) -> str | None:
-    return find_columns([name], names)[name]
+def find_column(wanted: str, names: Iterable[str]) -> str | None:
+    """Returns the one of `names` that `wanted` means, or None."""
+    return find_columns([wanted], names)[wanted]
 
 
 def find_any(usual: Iterable[str], names: Iterable[str]) -> str | None:
+    """Returns the first of the `usual` names that is among `names`, as those spell it."""
     return next(filter(None, find_columns(usual, names).values()), None)

@@ -1,146 +1,181 @@
-"""Numbers as people write them: 1,234.5 and 1.234,5 and (12) and 12% and 1 days 02:00:00."""
+"""Numbers as people write them: 1,234.5 and 1.234,5, (12), 12%, 63kg, $56.7M and 2h 30min.
+
+A cell is a number and a shape: the text around its digits, which `units` interprets. A column has
+few shapes, so each is interpreted once, while Arrow reads the digits.
+"""
 
 import contextlib
 import re
-import unicodedata
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tabtree.data.columns.cells import TEXT, distinct, matches
-from tabtree.data.columns.readings import Readings, by_column
+from tabtree.data.columns import units
+from tabtree.data.columns.cells import TEXT, TYPED, distinct, matches, sample, with_nulls
 
-# Gaps in a column of numbers or dates. Among categories "NA" and "None" are values like any other.
-GAPS = frozenset({"", "?", "-", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none"})
-_WORDS = {"true": 1.0, "false": 0.0} | {
-    sign + word: float(sign + "inf") for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")
-}
-_CURRENCY = "[$£¥₠-⃀]|eur|usd|gbp|chf|jpy|cny|inr|cad|aud"
-_GROUPING_SPACE = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")
-_DECORATED = re.compile(
-    rf"([-+]?)({_CURRENCY})? *([-+]?)([\d.,]+(?:e[-+]?\d+)?) ?({_CURRENCY}|%)?(-?)"
+MARKS = (".", ",")
+ANY_UNIT = "*"  # a column's unit, if it takes every cell at its face value
+
+# Among numbers or dates these are missing values. Among categories, "NA" is like any other.
+_MISSING = ("?", "-", "–", "—", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none")
+MISSING_WORDS = pa.array(
+    {"NaN", "NaT", *_MISSING, *map(str.upper, _MISSING), *map(str.title, _MISSING)}, TEXT
 )
-_ACCOUNTING_ZERO = re.compile(rf"({_CURRENCY}) *-|- *({_CURRENCY})")
-_DURATION = re.compile(r"(?:(-?\d+) days?,? \+?)?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)")
-_FORMS = {
-    point: re.compile(rf"([1-9]\d{{0,2}}(\{group}\d{{3}})+|\d*)(\{point}\d*)?(e[-+]?\d+)?")
-    for point, group in (".,", ",.")
+_RESPELLINGS = {
+    "[−–]": "-",
+    "(?i)^true$": "1",
+    "(?i)^false$": "0",
+    r"(?i)^([-+]?)(inf|infinity|∞)$": r"\1 1e999",
+    r"^(\p{Sc}) *-$|^- *(\p{Sc})$": r"0\1\2",  # an accountant's zero
+    r"(\d)[.,]-+( \D*)?$": r"\1\2",  # 12,- is twelve and no cents
+    r"^(\pL+)\.": r"\1 ",  # the point of Rs.500 is not the number's
 }
-_SIMPLE = r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]+)?"  # with one mark at most
-_GROUPED = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
-_CELLS_AT_A_TIME = 2**16  # short columns are joined, since each call has a fixed cost
-_FIRST_ROWS = 2**13
+_CELL = (
+    r"(?s)^(?P<before>\D*?)"
+    r"(?P<digits>(?:\d+(?:[.,]\d+|['’ ]\d{3})*[.,]?|[.,]\d+)(?:[eE][-+]?\d+)?)(?P<after>.*)$"
+)
+_JOINT = pa.scalar("\0", TEXT)  # between the two sides of a shape
+# A number whose mark cannot be one that groups thousands. But 05.2022 may be a month.
+_SHOWS_MARK = re.compile(
+    r"(?!\d\d\.(?:19|20)\d\d$)[-+]?(?![1-9]\d{0,2}[.,]\d{3}$)\d*([.,])\d+(?:[eE][-+]?\d{1,3})?"
+)
 
 
-def readings(columns: Sequence[pa.Array]) -> list[Readings]:
-    """Of columns of one length, if the decimal mark is "." and if it is ","."""
-    if not columns or len(columns[0]) > _CELLS_AT_A_TIME:
-        with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            return list(pool.map(_of_long_column, columns))
-    count = _CELLS_AT_A_TIME // max(len(columns[0]), 1)
-    starts = range(0, len(columns), count)
-    return [found for start in starts for found in in_full(columns[start : start + count])]
+class Readings(NamedTuple):
+    """A column of text, parsed in each of the forms that it may have.
+
+    Attributes:
+        values: By form (a decimal mark, or an order of day and month), float64 [rows]. NaN stands
+            for a missing value, or for a cell that has no reading in this form.
+        is_present: bool [rows]: which cells are not missing.
+        unit: The unit of `values`.
+        cell_units: All the units that the cells are written in.
+    """
+
+    values: dict[str, np.ndarray]
+    is_present: np.ndarray
+    unit: str = ""
+    cell_units: frozenset[str] = frozenset({""})
+
+    @property
+    def in_any_form(self) -> np.ndarray:
+        """float64 [rows]: a reading of each cell that has one."""
+        return np.fmin.reduce(list(self.values.values()))
+
+    def faults(self, form: str) -> np.ndarray:
+        """Returns bool [rows]: the cells that cannot be read in this form."""
+        return np.isnan(self.values[form]) & self.is_present
+
+    def fitting_forms(self) -> list[str]:
+        """Returns the forms in which every cell can be read."""
+        return [form for form in self.values if not self.faults(form).any()]
 
 
-def _of_long_column(text: pa.Array) -> Readings:
-    """As `in_full`, but a form that the first rows rule out has its faults counted only there."""
-    if len((first := text[:_FIRST_ROWS]).unique()) < _FIRST_ROWS / 2:
-        words, places = distinct(text)
-        return in_full([words])[0].take(places)
-    (start,), is_filled = in_full([first]), pc.binary_length(text).to_numpy() > 0
-    if start.n_faults[","] and not start.n_faults["."]:
-        with contextlib.suppress(pa.ArrowInvalid):
-            values = _floats(text, is_filled)
-            n_present = int(np.count_nonzero(is_filled))
-            if np.count_nonzero(np.isfinite(values)) == n_present and start.units == {""}:
-                forms = {".": values, ",": np.broadcast_to(np.nan, len(text))}
-                counts = {"n_present": n_present, "n_readable": n_present}
-                return start._replace(values=forms, gaps=~is_filled, **counts)  # type: ignore[arg-type]
-    return in_full([text])[0]
+def parse(text: pa.Array, unit: str | None = None) -> Readings:
+    """Returns a column's numbers under either decimal mark, or under the only one that can fit.
+
+    Args:
+        text: The column's cells.
+        unit: The unit to convert them to; by default, the one that most of them have. A cell whose
+            unit cannot be converted has no reading.
+    """
+    if unit == "%":
+        return parse_shapes(text, unit)
+    plain = parse_plain(text) or parse_plain(with_nulls(text, MISSING_WORDS))
+    return plain or parse_shapes(text, unit)
 
 
-def in_full(columns: Sequence[pa.Array]) -> list[Readings]:
-    chunks = [chunk for own in columns for chunk in getattr(own, "chunks", [own])]
-    *by_cell, units = _read(pa.concat_arrays(chunks or [pa.array([], TEXT)]))
-    shape, found = (len(columns), len(columns[0])), []
-    point, comma, gaps, padded = (own.reshape(shape) for own in by_cell)
-    units, are_padded = (
-        units if units is None else units.reshape(shape),
-        padded.any(axis=1).tolist(),
-    )
-    for place, one in enumerate(by_column({".": point, ",": comma}, gaps)):
-        own = [""] * bool(one.n_present) if units is None else units[place][~one.gaps]
-        found.append(one._replace(units=frozenset(own), is_padded=are_padded[place]))
-    return found
+def parse_plain(text: pa.Array) -> Readings | None:
+    """Returns what `parse` does if all cells are bare numbers that show their form, or None."""
+    words = sample(text, 16).to_pylist()
+    marks = {match[1] for match in map(_SHOWS_MARK.fullmatch, words) if match}
+    with contextlib.suppress(pa.ArrowInvalid):
+        if marks == {","} and not pc.match_substring(text, ".").true_count:
+            values = np.asarray(pc.replace_substring(text, ",", ".").cast(pa.float64()))
+        elif marks == {"."}:
+            values = np.asarray(text.cast(pa.float64()))
+        elif all(word.lstrip("-").isdecimal() for word in words):
+            values = np.asarray(text.cast(pa.int64()), float)
+        else:
+            return None
+        return Readings(dict.fromkeys(marks or MARKS, values), ~np.isnan(values))
+    return None
 
 
-def _read(text: pa.Array) -> tuple[Any, ...]:
-    """For each cell: its two values, whether it is a gap or zero-padded, and any unit."""
-    lengths, places = pc.binary_length(text).to_numpy(), pc.find_substring(text, ".").to_numpy()
-    has_point, has_comma, is_simple = places >= 0, np.zeros(len(text), bool), lengths > 0
-    try:  # Arrow reads plain numbers far faster than a pattern can check them, but fails slowly
-        _floats(text[:32], is_simple[:32])
-        values = _floats(text, is_simple)
-        is_simple &= np.isfinite(values)
-    except pa.ArrowInvalid:
-        is_simple, commas = matches(text, _SIMPLE), pc.find_substring(text, ",").to_numpy()
-        has_comma, places = commas >= 0, np.maximum(places, commas)
-        values = _floats(pc.replace_substring(text, ",", "."), is_simple)
+def parse_shapes(text: pa.Array, unit: str | None = None) -> Readings:
+    """Returns what `parse` does, for any cells and always under both decimal marks."""
+    text = with_nulls(text, MISSING_WORDS)
+    words, positions = distinct(text)
+    words = pc.utf8_normalize(words, "NFKC")
+    for pattern, replacement in _RESPELLINGS.items():
+        words = pc.replace_substring_regex(words, pattern, replacement)
+    before, digits, after = pc.extract_regex(words, _CELL).flatten()
+    outlines, shape_of_word = distinct(pc.binary_join_element_wise(before, after, _JOINT))
+    shapes = [
+        units.interpret(*outline.split(_JOINT.as_py(), 1)) if outline else units.Shape()
+        for outline in outlines.to_pylist()
+    ]
 
-    # Under the other decimal mark, a mark can only group thousands.
-    grouped = np.full(len(text), np.nan)
-    maybe = np.flatnonzero((places > 0) & (places == lengths - 4) & (np.abs(values) >= 1))
-    sure = maybe[matches(text.take(maybe), _GROUPED)]
-    grouped[sure] = np.round(values[sure] * 1000)
-    point, comma = np.where(has_comma, grouped, values), np.where(has_point, grouped, values)
-    gaps, padded = lengths == 0, is_simple & (places < 0) & (lengths > 1)
-    if padded.any():
-        padded &= np.asarray(pc.starts_with(text, "0"))
-        padded[padded] = matches(text.filter(padded), "0[0-9]+")
-
-    units = None
-    if (others := np.flatnonzero(~is_simple & ~gaps)).size:
-        words, places = distinct(text.take(others))
-        fields = zip(*map(read_one, words.to_pylist()), strict=True)
-        *found, own_units = (np.array(field)[places] for field in fields)
-        point[others], comma[others], gaps[others] = found
-        if (own_units != "").any():
-            units = np.full(len(text), "", object)
-            units[others] = own_units.tolist()
-    return point, comma, gaps, padded, units
+    n_cells: Counter[str] = Counter()
+    for shape, count in zip(shapes, np.bincount(shape_of_word[positions]), strict=True):
+        if not np.isnan(shape.factor):
+            n_cells[shape.unit] += count
+    commonest = max(n_cells, key=lambda name: (units.is_currency(name), n_cells[name]), default="")
+    # A bare number has the unit that training showed. But beside 12%, 12 could mean two things.
+    takes_bare = unit not in (None, "%") or units.is_currency(commonest)
+    if unit is None or (unit == "" and units.is_currency(commonest)):
+        unit = "s" if "s" in n_cells and commonest == "day" else commonest
+    ratios = np.array([_ratio(shape, unit, takes_bare and unit != "%") for shape in shapes])
+    factors = (ratios * [shape.factor for shape in shapes])[shape_of_word]
+    offsets = (ratios * [shape.offset for shape in shapes])[shape_of_word]
+    values = {mark: _read_digits(digits, mark) * factors + offsets for mark in MARKS}
+    is_zero = matches(words, "0")  # which is the same in any unit
+    values = {mark: np.where(is_zero, 0, read)[positions] for mark, read in values.items()}
+    return Readings(values, np.asarray(text.is_valid()), unit, frozenset(n_cells))
 
 
-def _floats(text: pa.Array, wanted: np.ndarray) -> np.ndarray:
-    chosen = text if wanted.all() else pc.if_else(wanted, text, pa.scalar(None, TEXT))
-    return np.asarray(chosen.cast(pa.float64()))
+def _ratio(shape: units.Shape, unit: str, takes_bare: bool) -> float:
+    if unit == ANY_UNIT:
+        return units.ratio("day", "s") if shape.unit == "day" else 1.0
+    is_bare = not shape.unit and (abs(shape.factor) == 1 or units.is_currency(unit))
+    return 1.0 if is_bare and takes_bare else units.ratio(shape.unit, unit)
 
 
-def read_one(text: str) -> tuple[float, float, bool, str]:
-    """Its value under either decimal mark, whether it is a gap, and its unit."""
-    text = unicodedata.normalize("NFKC", text).lower().replace("−", "-").replace("–", "-")
-    if text in _WORDS:
-        return _WORDS[text], _WORDS[text], False, ""
-    if zero := _ACCOUNTING_ZERO.fullmatch(text):
-        return 0.0, 0.0, False, (zero[1] or zero[2]).upper()
-    if span := _DURATION.fullmatch(text + " 0:00:00" * text.endswith(" days")):
-        days, hours, minutes, seconds = (float(part or 0) for part in span.groups())
-        seconds += 60 * (minutes + 60 * (hours + 24 * days))
-        return seconds, seconds, False, ""
-    if text[:1] + text[-1:] == "()":
-        text = "-" + text[1:-1]
-    parts = _DECORATED.fullmatch(_GROUPING_SPACE.sub("", text))
-    if text in GAPS or parts is None or not re.match(r"[.,]?\d", parts[4]):
-        return np.nan, np.nan, text in GAPS, ""
-    signs, digits, unit = parts[1] + parts[3] + parts[6], parts[4], parts[5] or parts[2] or ""
-    divisor = (-1 if signs == "-" else 1) * (100 if unit == "%" else 1)
-    point, comma = (
-        float(digits.replace(group, "").replace(mark, ".")) / divisor
-        if len(signs) < 2 and _FORMS[mark].fullmatch(digits)
-        else np.nan
-        for mark, group in (".,", ",.")
-    )
-    return point, comma, False, unit.upper()
+def _read_digits(digits: pa.Array, mark: str) -> np.ndarray:
+    """Returns float64 [cells], with NaN where the marks are not where this form has them."""
+    group = "[,'’ ]" if mark == "." else "[.'’ ]"
+    digits = pc.replace_substring_regex(digits, rf"\.(\d+{TYPED})", rf"{mark}\1")
+    grouped = rf"[1-9]\d{{0,2}}({group}\d\d\d?)*{group}\d{{3}}"  # India groups digits in twos
+    is_valid = matches(digits, rf"({grouped}|\d*)(\{mark}\d*)?(e[-+]?\d+)?")
+    plain = pc.replace_substring(pc.replace_substring_regex(digits, group, ""), ",", ".")
+    return np.asarray(pc.if_else(is_valid, plain, None).cast(pa.float64()))
+
+
+def likely_mark(text: pa.Array, unit: str, shown: str | None, has_semicolons: bool) -> str | None:
+    """Returns the decimal mark of a column whose every mark has three digits after it.
+
+    Args:
+        text: The column's cells, such as 1.234 or 1,234.
+        unit: The column's unit.
+        shown: The decimal mark that the table's other columns show, if they agree.
+        has_semicolons: Whether those separate the file's fields, as they do beside decimal commas.
+
+    Returns:
+        The mark, or None if the column truly has two readings.
+    """
+    words = text.unique()
+    has_commas = pc.match_substring(words, ",").true_count > 0
+    # Whatever keeps the last zero of 2.440 as a decimal would also write 950 as 950.000.
+    keeps_zeros = matches(words, r"\D*\d+[.,]\d\d0\D*").any()
+    if keeps_zeros and matches(words, r"[^\d-]*[1-9]\d\d\D*").any():
+        return "." if has_commas else ","
+    if shown:
+        return shown
+    if has_commas:
+        return "." if unit in ("$", "£", "¥", "₹") else None
+    has_integers = matches(words, r"[^\d-]*[1-9]\d?\D*").any()
+    is_doubtful = has_semicolons or units.is_currency(unit) or (keeps_zeros and has_integers)
+    return None if is_doubtful else "."

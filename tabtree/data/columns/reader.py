@@ -1,143 +1,176 @@
-"""Reading columns of text as numbers and dates, in the form that is given, saved or shown."""
+"""Reading columns of text as numbers and dates, in the one form that each was written in."""
 
+import dataclasses
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
 from tabtree.data.columns import dates, numbers
 from tabtree.data.columns.cells import Cells
 from tabtree.data.columns.column import Column
-from tabtree.data.columns.readings import Readings
+from tabtree.data.columns.numbers import Readings
 from tabtree.errors import InputError, listing
 
+_FORMS = {"number": numbers.MARKS, "date": dates.ORDERS}
 _FLAGS = {"number": "--decimal . or --decimal ,", "date": "--dates day-first or month-first"}
 
 
 @dataclass
 class ColumnReader:
-    """Of one table, a chunk at a time. It remembers what earlier chunks settled."""
+    """Reads the columns of one table, a chunk at a time. What a chunk settles holds for the rest.
 
-    file: str = ""  # empty for a table in Python, where there are no flags to name
-    given: Mapping[str, str | None] = field(default_factory=dict)  # the user's form, by kind
+    A form is a decimal mark, or an order of day and month. Of the forms that fit every cell of a
+    column, it takes the user's, or else training's, or else that of the table's other columns.
+
+    Attributes:
+        forms: The form that the user gave for "number" and for "date", if any.
+        first_year: The user's first year of the century.
+        has_semicolons: Whether those separate the file's fields, which hints at decimal commas.
+    """
+
+    forms: Mapping[str, str | None] = field(default_factory=dict)
     first_year: int | None = None
-    has_semicolons: bool = False  # between its fields, which hints at decimal commas
+    has_semicolons: bool = False
 
     def __post_init__(self) -> None:
-        # By kind and column: the forms, such as "." or "day-first", that fit every cell so far.
-        self._possible: dict[str, dict[str, list[str]]] = {"number": {}, "date": {}}
-        self._is_unlike_training: set[str] = set()  # kinds
-        self._told: set[str] = set()
-        self.advice: dict[str, str] = {}  # by column, in place of the usual advice on a fault
+        self._fitting: dict[str, list[str]] = {}  # by column: the forms that fit all cells so far
+        self._as_read: dict[str, Column] = {}
 
-    def conform(self, cells: Cells, columns: Sequence[Column]) -> dict[str, Any]:
-        """The values of a model's saved columns."""
+    def conform(self, cells: Cells, columns: Sequence[Column]) -> dict[str, np.ndarray | pd.Series]:
+        """Returns the values of a model's saved columns, by name."""
         cells = cells.without(sorted({word for column in columns for word in column.missing}))
-        read = self.read(cells, columns)
-        return {c.name: read[c.name] if c.name in read else cells.series(c.name) for c in columns}
+        arrays, _ = self.read(cells, columns)
+        return {
+            c.name: arrays[c.name] if c.name in arrays else cells.series(c.name) for c in columns
+        }
 
     def read(
         self,
         cells: Cells,
         columns: Sequence[Column],
-        advice: str = "",
-        known: Mapping[str, Readings] | None = None,
-    ) -> dict[str, np.ndarray]:
-        """Those of the columns that are numbers or dates, and hold text. `known` are as numbers."""
-        quantities = {own.name: own for own in columns if own.kind in self._possible}
-        texts = {name: text for name in quantities if (text := cells.text(name)) is not None}
-        wanted = [n for n in texts if quantities[n].kind == "number" and n not in (known or ())]
-        found = dict(zip(wanted, numbers.readings([texts[name] for name in wanted]), strict=True))
-        for name in (name for name in texts if name not in found):
-            if quantities[name].kind == "date":
-                found[name] = dates.readings(texts[name], self._first_year(quantities[name]))
-            elif known is not None:
-                found[name] = known[name]
-        for name, own in found.items():
-            self._narrow(cells, quantities[name], own, self.advice.get(name, advice))
-        shown = {kind: self._forms_shown(kind) for kind in self._possible}
-        return {name: self._values(cells, quantities[name], found[name], shown) for name in found}
+        parsed: Mapping[str, Readings] | None = None,
+        advice: Mapping[str, str] | None = None,
+    ) -> tuple[dict[str, np.ndarray], dict[str, Column]]:
+        """Reads those of the columns that should be numbers or dates, and hold text.
 
-    def forms(self) -> dict[str, str]:
-        """By column: the form that it was read in or, if any would do, that of the others."""
-        found = {}
-        for kind, possible in self._possible.items():
-            shown = self._forms_shown(kind)
-            for name, forms in possible.items():
-                if len(forms) == 1 or len(shown) == 1:
-                    found[name] = forms[0] if len(forms) == 1 else min(shown)
-        return found
+        Args:
+            cells: The table, or its next chunk.
+            columns: What is known of each column.
+            parsed: The readings of columns that have been parsed already.
+            advice: By column, a further way out that the refusal of one of its cells names.
 
-    def place(self, cells: Cells, name: str, marked: np.ndarray) -> str:
-        row = int(marked.argmax())
-        where = f"{cells.rows.name} {cells.rows[row]}" + f" of {self.file}" * bool(self.file)
-        return f"In {where}, column {name!r} holds {cells.series(name).iloc[row]!r:.60}"
+        Returns:
+            By name, the values; and the columns with the form, unit and century that were used.
+        """
+        readings = {}
+        for column in columns:
+            name = column.name
+            if column.kind in _FORMS and cells.holds_text(name):
+                self._as_read.setdefault(name, column)
+                readings[name] = (parsed or {}).get(name) or self._parse(cells.text(name), name)
+                self._narrow(cells, name, readings[name], (advice or {}).get(name, ""))
 
-    def warn(self, message: str) -> None:
-        """Once, however many chunks give cause."""
-        if message not in self._told:
-            self._told.add(message)
-            warnings.warn(message, stacklevel=2)
+        # What the table's columns show; and the kinds that it writes otherwise than training did.
+        shown: dict[str, set[str]] = {kind: set() for kind in _FORMS}
+        changed = set()
+        for column in columns:
+            if len(fitting := self._fitting.get(column.name, ())) == 1:
+                shown[column.kind].update(fitting)
+                changed.update([column.kind] if column.form not in (None, *fitting) else [])
 
-    def _first_year(self, column: Column) -> int:
-        return self.first_year or column.first_year or dates.usual_first_year()
+        arrays = {}
+        for name, reading in readings.items():
+            column = self._as_read[name]
+            usual = min(shown[column.kind]) if len(shown[column.kind]) == 1 else None
+            saved = None if column.kind in changed else column.form
+            form = self._choose_form(cells, column, reading, saved, usual)
+            values = reading.values[form or _FORMS[column.kind][0]]
+            arrays[name] = dates.as_dates(values) if column.kind == "date" else values
+            self._as_read[name] = _as_written(column, reading, form)
+        return arrays, {name: self._as_read[name] for name in arrays}
 
-    def _forms_shown(self, kind: str) -> set[str]:
-        return {forms[0] for forms in self._possible[kind].values() if len(forms) == 1}
-
-    def _narrow(self, cells: Cells, column: Column, found: Readings, advice: str) -> None:
-        kind, name, given = column.kind, column.name, self.given.get(column.kind)
-        forms = self._possible[kind].get(name, [given] if given else list(found.values))
-        if not (fitting := [form for form in forms if not found.n_faults[form]]):
-            found = numbers.in_full([cells.text(name)])[0] if kind == "number" else found
-            nearest = min(forms, key=found.n_faults.__getitem__)
-            wrong = np.isnan(found.values[nearest]) & ~found.gaps
-            if not self.file:
+    def _parse(self, text: pa.Array, name: str) -> Readings:
+        column = self._as_read[name]
+        if column.kind == "date":
+            first_year = self.first_year or column.first_year or dates.choose_first_year(text)
+            if first_year is None:
                 raise InputError(
-                    f"Column {name!r} should hold {kind}s, but {wrong.sum()} of its values are not "
-                    f"written like the others, such as {cells.series(name)[wrong].iloc[0]!r:.60}."
+                    f"Column {name!r} has two-digit years from all over a century, so it can be "
+                    "read in several ways. Give --first-year."
                 )
+            self._as_read[name] = dataclasses.replace(column, first_year=first_year)
+            return dates.parse(text, first_year)
+        if column.converts_units:
+            return numbers.parse(text, column.unit)
+        readings = numbers.parse(text, numbers.ANY_UNIT)
+        units = readings.cell_units | ({column.unit} if column.unit is not None else set())
+        if len(units) > 1 and ("%" in units or len(readings.cell_units - {""}) > 1):
+            warnings.warn(
+                f"Column {name!r} has the units {listing(map(repr, sorted(units)))}, counting "
+                "training's. This older model converts none, and reads 12% as 0.12. Fit it again.",
+                stacklevel=2,
+            )
+        return readings
+
+    def _narrow(self, cells: Cells, name: str, readings: Readings, advice: str) -> None:
+        """Keeps the column's forms that fit these cells too. If none does, it names a cell."""
+        column = self._as_read[name]
+        chosen = self.forms.get(column.kind)
+        possible = self._fitting.get(name, [chosen] if chosen else _FORMS[column.kind])
+        self._fitting[name] = [form for form in readings.fitting_forms() if form in possible]
+        if self._fitting[name]:
+            return
+        if len(readings.values) == 1:  # a quick reading leaves out the form that does not fit
+            readings = numbers.parse_shapes(cells.text(name))
+        is_wrong = min(map(readings.faults, possible), key=np.count_nonzero)
+        wanted = f" in {readings.unit!r}" if readings.unit not in ("", numbers.ANY_UNIT) else ""
+        if column.kind == "date":
+            wanted = ", with a known time zone if any,"
+        if not cells.file:
             raise InputError(
-                f"{self.place(cells, name, wrong)}, which is not a {kind} written like the others. "
-                f"Values like it: {wrong.sum()}. Correct them or leave them blank, or give the "
-                f"word to --missing{advice}."
+                f"Column {name!r} should hold {column.kind}s{wanted}, but {is_wrong.sum()} of its "
+                f"values are not written like the others, such as "
+                f"{cells.series(name)[is_wrong].iloc[0]!r:.60}. Replace them with NaN{advice}."
             )
-        self._possible[kind][name] = fitting
-        if column.form and column.form not in fitting and not given:
-            self._is_unlike_training.add(kind)
-            self.warn(
-                f"Column {name!r} cannot be read with {column.form!r}, as in training, so this "
-                f"table's {kind}s are read with {fitting[0]!r}."
-            )
-        units = found.units | ({column.unit} if column.unit is not None else set())
-        if len(units) > 1 and ("%" in units or len(units - {""}) > 1):
-            named = listing(repr(unit) if unit else "none" for unit in sorted(units))
-            also = ", counting training's" * (units != found.units)
-            self.warn(
-                f"Column {name!r} has more than one unit{also}: {named}. 12% is read as 0.12 and "
-                "12 as 12, and no currency is converted."
-            )
+        raise InputError(
+            f"{cells.describe(name, is_wrong)}, which is not a {column.kind}{wanted} written like "
+            f"the others. Values like it: {is_wrong.sum()}. Correct them or leave them blank, give "
+            f"the word to --missing or the line to --skip-lines{advice}."
+        )
 
-    def _values(
-        self, cells: Cells, column: Column, found: Readings, shown: dict[str, set[str]]
-    ) -> np.ndarray:
-        kind, name = column.kind, column.name
-        forms = self._possible[kind][name]
-        if len(forms) > 1 and found.differ:
-            is_saved = column.form and kind not in self._is_unlike_training
-            told: Any = {column.form} if is_saved else shown[kind]  # the other columns may tell
-            if kind == "number" and not (told or self.has_semicolons):
-                has_commas = cells.series(name).astype(str).str.contains(",").any()
-                told = set() if has_commas else {"."}  # nothing hints that 1.234 is not as it seems
-            if len(told) != 1:
-                one, other = found.values.values()
-                remedy = f"Give {_FLAGS[kind]}" if self.file else f"Convert the column to {kind}s"
-                raise InputError(
-                    f"{self.place(cells, name, (one != other) & ~found.gaps)}, which can be read "
-                    f"in two ways. {remedy}."
-                )
-            forms = self._possible[kind][name] = list(told)
-        values = found.values[forms[0]]
-        return dates.as_dates(values) if kind == "date" else values
+    def _choose_form(
+        self, cells: Cells, column: Column, readings: Readings, saved: str | None, usual: str | None
+    ) -> str | None:
+        """Returns the form to read a column in, or None if any will do and none is shown."""
+        name, kind = column.name, column.kind
+        if len(self._fitting[name]) == 1:
+            return self._fitting[name][0]
+        one, other = readings.values.values()
+        if not (differs := (one != other) & readings.is_present).any():
+            return saved or usual
+        if saved or kind == "date":
+            form = saved or usual
+        else:
+            form = numbers.likely_mark(cells.text(name), readings.unit, usual, self.has_semicolons)
+        if form is None:
+            remedy = f"Give {_FLAGS[kind]}" if cells.file else f"Convert the column to {kind}s"
+            raise InputError(
+                f"{cells.describe(name, differs)}, which can be read in two ways. {remedy}."
+            )
+        self._fitting[name] = [form]
+        return form
+
+
+def _as_written(column: Column, readings: Readings, form: str | None) -> Column:
+    """Returns a column with what training left open filled in from its text."""
+    column = dataclasses.replace(column, form=column.form or form)
+    if column.kind == "date" or column.unit is not None or not column.converts_units:
+        return column
+    points_group = form == "," and "." in readings.fitting_forms() and not readings.unit
+    points_group = points_group and not np.array_equal(*readings.values.values(), equal_nan=True)
+    unit = readings.unit if readings.is_present.any() else None
+    return dataclasses.replace(column, unit=unit, points_group=points_group)

@@ -1,32 +1,33 @@
 """Deciding what each column is, once and from all rows, before any split."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tabtree.data.columns import dates, numbers, typed, values
-from tabtree.data.columns.cells import Cells, distinct, matches
-from tabtree.data.columns.column import GAPS_TO_PANDAS, Column, Kind
+from tabtree.data.columns.cells import Cells, as_text, matches, sample, with_nulls
+from tabtree.data.columns.column import MISSING_TO_PANDAS, Column, Kind
 from tabtree.data.columns.frames import as_frame
+from tabtree.data.columns.numbers import Readings
 from tabtree.data.columns.reader import ColumnReader
-from tabtree.data.columns.readings import Readings
 from tabtree.errors import InputError, listing
 
-_MOSTLY = 0.8  # a column with this share of numbers is a numeric one with mistakes in it
-_FEW_NUMBERS = 10  # but with fewer distinct ones, as in 1, 2, 3, "4+", it holds categories
-# Text with this many distinct values, most of them seen once, is an identifier or free text.
-_IDENTIFIER_MIN_DISTINCT, _IDENTIFIER_MIN_SHARE = 20, 0.6
-_PLAIN = r"-?(0|[1-9]\d{0,14})([.,]\d+)?(e[-+]?\d+)?"
-_WITH_A_UNIT = r"-?\d[\d.,]* [^\d\s]{1,5}|[^\d\s]{1,3} -?\d[\d.,]*"
+# Fewer distinct values than this are few: 1, 2, 3 and "4+" are categories, and so many different
+# words among numbers can be meant as missing values.
+_FEW = 10
+_MAX_UNITS = 4  # more "units" than this in a column are the letters of codes, as in 12A and 12F
+_MAX_CODES = 30  # with more distinct values than this, numbers such as 3.10 may well be measured
+_MIN_IDENTIFIERS = 20
 
 
 def settled(inputs: Any) -> Any:
-    """A table from Python, with its text read. What cannot be read one way is categories, with a
-    warning: the user can convert it, and has no flags. Other inputs are returned as they are."""
+    """Returns a table from Python with its text read, and any other inputs as they are."""
     is_array = isinstance(inputs, np.ndarray) and inputs.ndim == 2 and inputs.dtype.kind in "OUST"
     if not (is_array or isinstance(inputs, pd.DataFrame | list)):
         return inputs
@@ -34,163 +35,166 @@ def settled(inputs: Any) -> Any:
     known = typed.decided(frame)
     if not (unread := [name for name, column in known.items() if column is None]):
         return inputs
-    arrays, columns = settle(Cells.of(frame[unread].infer_objects(), unread), ColumnReader(), {})
+    arrays, columns = infer_columns(Cells.of(frame[unread].infer_objects(), unread), ColumnReader())
     arrays = {name: arrays[name] if name in arrays else frame[name] for name in known}
     read = typed.typed_frame(arrays, frame.index, filter(None, (known | columns).values()))
     return read.set_axis(getattr(inputs, "columns", range(len(known))), axis="columns")
 
 
-def settle(
-    cells: Cells, reader: ColumnReader, chosen: Mapping[str, Kind], missing: Sequence[str] = ()
-) -> tuple[dict[str, Any], dict[str, Column]]:
-    """Each column's values, and what was decided. `chosen` are kinds that the user gave."""
-    open_names = [name for name in cells.columns if chosen.get(name) in (None, "number")]
-    texts = {name: text for name in open_names if (text := _text(cells, name, chosen)) is not None}
-    found = dict(zip(texts, numbers.readings(list(texts.values())), strict=True))
+def infer_columns(
+    cells: Cells,
+    reader: ColumnReader,
+    kinds: Mapping[str, Kind] | None = None,
+    missing: Sequence[str] = (),
+    targets: Collection[str] = (),
+) -> tuple[dict[str, np.ndarray | pd.Series], dict[str, Column]]:
+    """Decides what each column is, and reads it.
 
-    columns = {}
-    for name, own in cells.columns.items():
-        kind: Any = chosen.get(name)
+    Args:
+        cells: All rows of the table.
+        reader: The reader of this table's numbers and dates.
+        kinds: The kinds that the user chose for some of the columns.
+        missing: The user's words for a missing value, which the columns keep for later tables.
+        targets: The columns to predict, which are never left out as identifiers.
+
+    Returns:
+        By name, each column's values; and what was decided about it.
+    """
+    kinds, columns, parsed = kinds or {}, {}, {}
+    for name, column in cells.columns.items():
+        dtype = column.dtype if isinstance(column, pd.Series) else np.dtype(object)
+        kind = kinds.get(name) or typed.kind_of(dtype)
         if kind is None:
-            kind = (
-                guess_kind(texts[name], found[name]) if name in texts else typed.kind_of(own.dtype)
-            )
-        columns[name] = Column(name, kind, missing=tuple(missing))
-    arrays = _read(cells, reader, columns, found)
+            kind, readings = infer_kind(cells, name)
+            parsed.update({name: readings} if readings else {})
+        columns[name] = dataclasses.replace(
+            typed.new_column(name, kind, dtype), missing=(*missing,)
+        )
+    remedy = "name the column in --categorical" if cells.file else "give it the 'category' dtype"
+    advice = dict.fromkeys(columns, f", or {remedy}")
+    advice |= dict.fromkeys(targets, ", or give --task classification")
+    arrays, as_read = reader.read(cells, list(columns.values()), parsed, advice)
 
-    forms, identifiers = reader.forms(), []
-    for name, column in columns.items():
-        if name in arrays:
-            columns[name] = _as_written(column, texts[name], found[name], forms.get(name), reader)
-            if found[name].is_padded and column.kind == "number" and name not in chosen:
-                _warn_of_codes(cells, name, texts[name], reader)
-        elif column.kind != "category":
+    identifiers = []
+    for name in (name for name in columns if name not in arrays):
+        if columns[name].kind != "category":
             arrays[name] = cells.series(name)
-        else:
-            own = as_categories(cells, name, reader) if reader.file else cells.series(name)
-            counts, _ = typed.category_counts(own)
-            if name in texts:
-                _warn_of_numbers(cells, name, texts[name], found[name], reader)
-            is_distinct = len(counts) > _IDENTIFIER_MIN_SHARE * counts.sum()
-            if name in texts and is_distinct and len(counts) >= _IDENTIFIER_MIN_DISTINCT:
-                arrays[name], columns[name] = own, Column(name, "ignored")
-                identifiers.append(name)
-                continue
-            arrays[name], lost = own.astype("category"), GAPS_TO_PANDAS.intersection(counts.index)
-            if reader.file and len(lost) == 1 and counts.sum() == len(own):
-                columns[name] = dataclasses.replace(column, read_as_gap=min(lost))
+            continue
+        categories = as_categories(cells, name) if cells.file else cells.series(name)
+        counts, _ = typed.category_counts(categories)
+        is_declared = name in kinds or name in targets or _is_categorical(cells.columns[name])
+        n_single = np.count_nonzero(counts == 1)
+        if not is_declared and len(counts) >= _MIN_IDENTIFIERS and n_single > 0.6 * counts.sum():
+            identifiers.append(name)
+            arrays[name], columns[name] = categories, Column(name, "ignored")
+            continue
+        arrays[name] = categories.astype("category")
+        lost = MISSING_TO_PANDAS.intersection(counts.index)
+        if cells.file and len(lost) == 1 and not categories.hasnans:
+            columns[name] = dataclasses.replace(columns[name], read_as_gap=min(lost))
     if identifiers:
-        remedy = "name it in --categorical" if reader.file else "give it the 'category' dtype"
-        reader.warn(
+        warnings.warn(
             f"Left out as identifiers or free text: {listing(map(repr, identifiers))}. To keep "
-            f"such a column, {remedy}."
+            f"one, {remedy}.",
+            stacklevel=2,
         )
-    return arrays, columns
+    return arrays, columns | as_read
 
 
-def guess_kind(text: pa.Array, found: Readings) -> Kind:
-    if found.n_readable == found.n_present:
-        return "number"
-    sample = text.take(np.flatnonzero(~found.gaps)[:: 1 + found.n_present // 5000])
-    if dates.is_date(sample).mean() >= _MOSTLY:
-        return "date"
-    if found.n_readable < _MOSTLY * found.n_present:
-        return "category"
-    has_faults = matches(text, r"#[A-Z/0]+[!?]").any()  # such as #DIV/0!
-    return "number" if has_faults or _has_quantities(found) else "category"
+def _is_categorical(column: pa.Array | pd.Series) -> bool:
+    return isinstance(column, pd.Series) and column.dtype == "category"
 
 
-def as_categories(cells: Cells, name: str, reader: ColumnReader) -> pd.Series:
-    """A file's categories keep their text, but for plain numbers: then 2 and 2.0 are one."""
-    own, text = cells.series(name), cells.columns[name]
-    if isinstance(text, pd.Series):
-        if isinstance(own.dtype, pd.CategoricalDtype):
-            return own
-        return values.with_gaps_marked(own).set_axis(own.index).infer_objects()
-    words, places = distinct(text)
-    (found,), is_plain = numbers.readings([words]), matches(words, _PLAIN)
-    if is_plain.any() and (is_plain | found.gaps).all():
-        amounts = np.fmin(*found.values.values())[is_plain]
-        if (amounts % 1 == 0).all() or len(set(amounts)) == len(amounts):  # but 1.1 is not 1.10
-            return pd.Series(reader.read(cells, [Column(name, "number")])[name], own.index)
-    names = words.to_pandas()
-    by_word = pd.Categorical(names.where(~names.isin(values.MISSING_TEXTS)))
-    return pd.Series(by_word.take(places), own.index)
+def infer_kind(cells: Cells, name: str) -> tuple[Kind, Readings | None]:
+    """Returns the kind of a column of text and, if that is "number", its readings.
+
+    A column of numbers or dates with some stray words keeps its kind, so that reading it names
+    them, and it does not silently turn into categories.
+    """
+    text = cells.text(name)
+    readings = numbers.parse_plain(text)
+    if readings is None:
+        text = with_nulls(text, numbers.MISSING_WORDS)
+        some = sample(text, 100)
+        has_digits = matches(some, r".*\pN.*|true|false")
+        if has_digits.sum() < 0.1 * len(some):
+            return "category", None
+        if dates.is_date(some.filter(has_digits)).sum() > 0.89 * has_digits.sum():
+            return "date" if _has_few_words(some, has_digits) else "category", None
+        if np.isnan(numbers.parse(some).in_any_form).sum() > 0.9 * len(some):
+            return "category", None
+        readings = numbers.parse(text)
+    if forms := readings.fitting_forms():
+        is_number = readings.unit or not _are_codes(cells, name, text, readings.values[forms[0]])
+    else:
+        is_number = _are_numbers_with_faults(text, readings)
+    return ("number", readings) if is_number else ("category", None)
 
 
-def _text(cells: Cells, name: str, chosen: Mapping[str, Kind]) -> pa.Array | None:
-    is_declared = isinstance(getattr(cells.columns[name], "dtype", None), pd.CategoricalDtype)
-    return None if is_declared and name not in chosen else cells.text(name)
+def _has_few_words(text: pa.Array, is_value: np.ndarray) -> bool:
+    return is_value.mean() >= 0.8 or len(text.filter(~is_value).unique()) < _FEW
 
 
-def _read(
-    cells: Cells, reader: ColumnReader, columns: dict[str, Column], found: dict[str, Readings]
-) -> dict[str, Any]:
-    if reader.file:
-        advice = ", or name the column in --categorical or --ignore"
-        return reader.read(cells, list(columns.values()), advice, found)
-    arrays: dict[str, Any] = {}
-    faults = {}
-    for _ in range(2):  # a later column may show how an earlier one is written
-        for name in (name for name in found if name not in arrays):
-            try:
-                arrays |= reader.read(cells, [columns[name]], known=found)
-            except InputError as error:
-                faults[name] = error
-    for name in (name for name in faults if name not in arrays):
-        reader.warn(f"{faults[name]} Until then the column counts as text.")
-        columns[name], found[name] = Column(name, "category"), found[name]._replace(n_readable=0)
-    return arrays
+def _are_numbers_with_faults(text: pa.Array, readings: Readings) -> bool:
+    if matches(text, r"#[A-Z/0]+[!?]").any():  # a spreadsheet's error, such as #DIV/0!
+        return True
+    text, is_readable = text.drop_null(), ~np.isnan(readings.in_any_form)
+    is_readable = is_readable[readings.is_present]
+    amounts = numbers.parse(text, numbers.ANY_UNIT).in_any_form
+    if len(pd.unique(amounts[~np.isnan(amounts)])) < _FEW:
+        return False
+    has_few_units = len(readings.cell_units) <= _MAX_UNITS
+    return _has_few_words(text, ~np.isnan(amounts) if has_few_units else is_readable)
 
 
-def _as_written(
-    column: Column, text: pa.Array, found: Readings, form: str | None, reader: ColumnReader
-) -> Column:
-    if column.kind == "number":
-        unit = "%" if "%" in found.units else max(found.units, default=None)
-        points_group = form == "," and found.differ and not found.n_faults["."]
-        return dataclasses.replace(column, form=form, unit=unit, points_group=points_group)
-    first_year = reader.first_year or dates.usual_first_year()
-    if reader.first_year is None and dates.has_short_years(text.unique()):
-        remedy = "give --first-year" if reader.file else "convert it with pd.to_datetime"
-        reader.warn(
-            f"Column {column.name!r} has two-digit years, which are taken to lie from "
-            f"{first_year} to {first_year + 99}. If they do not, {remedy}."
+def _are_codes(cells: Cells, name: str, text: pa.Array, amounts: np.ndarray) -> bool:
+    """Returns whether reading these cells as numbers would lose what tells them apart."""
+    some = amounts[:: len(amounts) // 1000 or 1]
+    if (some < 0).any():
+        return False
+    if not np.nansum(some[np.isfinite(some)] % 1):
+        if matches(text.filter(pc.starts_with(text, "0")), r"0\d+").any():
+            return True
+        if not (some > 2**53).any():
+            return False
+        if matches(text, r"\d{20,}").any():
+            return True
+    elif len(pd.unique(some)) > max(len(some) / 2, _FEW):  # plainly measured
+        return False
+    # 2 beside 2.0 is one number. But 3.1 beside 3.10 may be two versions, or two diagnoses.
+    words = text.unique()
+    words = words.filter(matches(words, r"\d+\.\d+|\d{16,}"))
+    is_merged = pd.Series(words.cast(pa.float64())).duplicated(keep=False).to_numpy()
+    if is_merged.any() and len(words) > _MAX_CODES and np.nanmax(amounts) < 2**53:
+        merged = words.filter(is_merged).sort()
+        remedy = "Name it in --numeric or --categorical" if cells.file else "Give it a dtype"
+        raise InputError(
+            f"{cells.describe(name, np.asarray(pc.is_in(text, merged[:1])))}, and elsewhere "
+            f"{merged[1].as_py()!r}. They are one number, but two codes. {remedy}."
         )
-    return dataclasses.replace(column, form=form, first_year=first_year)
+    return bool(is_merged.any())
 
 
-def _has_quantities(found: Readings) -> bool:
-    amounts = np.fmin(*found.values.values())
-    return len(pd.unique(amounts[~np.isnan(amounts)])) >= _FEW_NUMBERS
+def as_categories(cells: Cells, name: str) -> pd.Series:
+    """Returns a file's column as categories or labels, spelled as the file has them.
 
-
-def _warn_of_codes(cells: Cells, name: str, text: pa.Array, reader: ColumnReader) -> None:
-    remedy = "name it in --categorical" if reader.file else "give it the 'category' dtype"
-    reader.warn(
-        f"{reader.place(cells, name, matches(text, '0[0-9]+'))}, whose first zero suggests a code. "
-        f"It is read as a quantity. If it is a code, {remedy}."
+    Only whole numbers become numbers, which are written back the same. Among them, "NA" is missing.
+    """
+    column = cells.columns[name]
+    if isinstance(column, pd.Series) and column.dtype.kind == "f":
+        cells = cells._replace(columns={name: as_text(column)})
+    elif isinstance(column, pd.Series) and not _is_categorical(column):
+        return values.with_gaps_marked(cells.series(name)).set_axis(cells.rows).infer_objects()
+    categories = cells.series(name)
+    if _is_categorical(column):
+        return categories
+    words = with_nulls(as_text(categories.cat.categories), numbers.MISSING_WORDS)
+    is_whole = matches(words, r"0(\.0)?|-?[1-9]\d{0,14}(\.0)?")
+    if not is_whole.any() or is_whole.sum() < len(words) - words.null_count:
+        return categories
+    dtype = "Float64" if matches(words.drop_null(), r".*\.0").all() else "Int64"
+    amounts = pd.Categorical(
+        pd.array(np.asarray(words.cast(pa.float64())), "Float64").astype(dtype)
     )
-
-
-def _warn_of_numbers(
-    cells: Cells, name: str, text: pa.Array, found: Readings, reader: ColumnReader
-) -> None:
-    """Of a column that is taken for categories."""
-    if found.n_readable > found.n_present / 10 and _has_quantities(found):
-        words = np.isnan(np.fmin(*found.values.values())) & ~found.gaps
-        if len(text.filter(words).unique()) >= _FEW_NUMBERS:
-            return  # codes, of which some happen to be all digits
-        remedy = "give that word to --missing" if reader.file else "replace it with NaN"
-        reader.warn(
-            f"{reader.place(cells, name, words)} among numbers, so the column counts as text. If "
-            f"it marks a gap, {remedy}."
-        )
-    elif (
-        len(own := text[:2000].unique()) >= _FEW_NUMBERS
-        and matches(own, _WITH_A_UNIT).mean() >= _MOSTLY
-    ):
-        reader.warn(
-            f"{reader.place(cells, name, matches(text, _WITH_A_UNIT))}, so the column counts as "
-            "text. If it holds quantities, take their unit off."
-        )
+    amounts = amounts.rename_categories(amounts.categories.to_numpy(dtype.lower()))
+    return pd.Series(amounts.take(categories.cat.codes, allow_fill=True), cells.rows, name=name)

@@ -5,58 +5,62 @@ Both survive the taking of rows, so what was decided from all rows holds for eve
 
 import dataclasses
 import json
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionDtype
 
 from tabtree.data.columns import values
 from tabtree.data.columns.column import Column, Kind
 
 # In a column with more categories than this, one that a single row holds counts as unknown.
-MAX_CATEGORIES = 1000
+MANY_CATEGORIES = 1000
 _KEY = "tabtree"
 
 
-def frame_of(arrays: dict[str, Any], rows: pd.Index) -> pd.DataFrame:
-    plain = {name: own.array if isinstance(own, pd.Series) else own for name, own in arrays.items()}
-    floats = [n for n, own in plain.items() if isinstance(own, np.ndarray) and own.dtype == float]
-    if len(floats) <= len(rows):
-        return pd.DataFrame(plain, rows, copy=False)
-    # pandas takes long over each column, so those of a wide table go in as one block.
-    block = pd.DataFrame(np.array([plain.pop(name) for name in floats]).T, rows, floats)
-    return pd.concat([block, pd.DataFrame(plain, rows)], axis=1)[list(arrays)]
-
-
 def typed_frame(
-    arrays: dict[str, Any], rows: pd.Index, columns: Iterable[Column] = (), from_file: bool = False
+    arrays: Mapping[str, np.ndarray | pd.Series],
+    rows: pd.Index,
+    columns: Iterable[Column] = (),
+    from_file: bool = False,
 ) -> pd.DataFrame:
-    """A file's `columns` are all but its target, in its order. `arrays` lack those left out."""
-    frame, noted = frame_of(arrays, rows), [column.to_json() for column in columns]
+    """Returns a frame that is marked as read.
+
+    Args:
+        arrays: The values of each column, by name.
+        rows: The frame's index.
+        columns: What was decided about them. For a file, these are all but its target, in its
+            order and with those that were left out.
+        from_file: Whether the table is a file's.
+    """
+    plain = {name: getattr(column, "array", column) for name, column in arrays.items()}
+    frame = pd.DataFrame(plain, rows, copy=len(plain) > 100)  # a copy joins them in a few blocks
     # As text, which pandas' many copies of `attrs` need not walk through.
-    frame.attrs[_KEY] = json.dumps({"columns": noted, "from_file": from_file})
+    noted = {"columns": [column.to_json() for column in columns], "from_file": from_file}
+    frame.attrs[_KEY] = json.dumps(noted)
     return frame
 
 
 def is_typed(frame: pd.DataFrame) -> bool:
+    """Returns whether a frame's text has been read."""
     return _KEY in frame.attrs
 
 
 def is_from_file(frame: pd.DataFrame) -> bool:
-    """With the columns that the file's reader gave it, and no others."""
+    """Returns whether a frame has the columns that a file's reader gave it, and no others."""
     if not (is_typed(frame) and json.loads(frame.attrs[_KEY])["from_file"]):
         return False
-    return {name for name, own in _noted(frame).items() if own.kind != "ignored"} == set(frame)
+    return {c.name for c in _noted(frame).values() if c.kind != "ignored"} == set(frame)
 
 
 def _noted(frame: pd.DataFrame) -> dict[str, Column]:
     noted = json.loads(frame.attrs[_KEY])["columns"] if is_typed(frame) else []
-    return {own["name"]: Column.from_json(own) for own in noted}
+    return {fields["name"]: Column.from_json(fields) for fields in noted}
 
 
-def kind_of(dtype: Any) -> Kind | None:
-    """None for text, or for cells of several types."""
+def kind_of(dtype: np.dtype | ExtensionDtype) -> Kind | None:
+    """Returns the kind that a dtype declares: None for text, or for cells of several types."""
     if isinstance(dtype, pd.CategoricalDtype):
         return "category"
     if dtype.kind == "M" or isinstance(dtype, pd.PeriodDtype):
@@ -64,27 +68,34 @@ def kind_of(dtype: Any) -> Kind | None:
     return "number" if dtype.kind in "biufcm" else None
 
 
+def new_column(name: str, kind: Kind, dtype: np.dtype | ExtensionDtype) -> Column:
+    """Returns a column of a training table, before any of its text is read."""
+    unit = "s" if dtype.kind == "m" else None
+    return Column(name, kind, unit=unit, converts_units=kind == "number")
+
+
 def decided(frame: pd.DataFrame) -> dict[str, Column | None]:
-    """Without their categories. None for a column that is still to be read."""
-    known = _noted(frame)
-    found: dict[str, Column | None] = {}
+    """Returns a frame's columns without their categories: None for one that is still to be read."""
+    noted = _noted(frame)
+    columns: dict[str, Column | None] = {}
     for name, dtype in frame.dtypes.items():
-        kind, own = kind_of(dtype), known.get(name)
-        # The user may have replaced a column since.
-        is_current = own is not None and own.kind in (kind, "ignored")
-        found[name] = own if is_current else None if kind is None else Column(name, kind)
-    return found
+        kind = kind_of(dtype)
+        if name in noted and noted[name].kind in (kind, "ignored"):  # else the user replaced it
+            columns[name] = noted[name]
+        else:
+            columns[name] = None if kind is None else new_column(name, kind, dtype)
+    return columns
 
 
 def columns_of(frame: pd.DataFrame) -> tuple[Column, ...]:
-    """With the categories that these rows have."""
+    """Returns a typed frame's columns, with the categories that these rows have."""
     left_out: dict[str, Column | None] = dict(_noted(frame)) if is_from_file(frame) else {}
     columns = filter(None, (left_out | decided(frame)).values())
     return tuple(_with_categories(c, frame[c.name]) if c.kind == "category" else c for c in columns)
 
 
 def category_counts(cells: pd.Series) -> tuple[pd.Series, bool]:
-    """By key, without the gaps; and whether no category is text."""
+    """Returns the number of rows by category key, and whether no category is text."""
     codes, distinct = values.factorize(cells)
     counts = pd.Series(np.bincount(codes[codes >= 0], minlength=len(distinct)))
     keys = np.array([values.category_key(value) for value in distinct], object)
@@ -93,8 +104,7 @@ def category_counts(cells: pd.Series) -> tuple[pd.Series, bool]:
 
 def _with_categories(column: Column, cells: pd.Series) -> Column:
     counts, are_numbers = category_counts(cells)
-    if len(counts) > MAX_CATEGORIES:
+    if len(counts) > MANY_CATEGORIES:
         counts = counts[counts > 1]
-    return dataclasses.replace(
-        column, categories=tuple(counts.index), numeric_categories=are_numbers
-    )
+    categories = tuple(counts.index)
+    return dataclasses.replace(column, categories=categories, numeric_categories=are_numbers)

@@ -1,31 +1,31 @@
 """The values of a pandas column, of any dtype: as numbers, as seconds, or as categories."""
 
 import numbers
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tabtree.errors import InputError, InputTypeError
 
-MISSING_TEXTS = frozenset({"", "?"})
+_MISSING_TEXTS = frozenset({"", "?"})
 _EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
 
 
 def with_gaps_marked(column: pd.Series) -> pd.Series:
-    """The values as objects, with None for NaN, `pd.NA`, blanks and question marks."""
+    """Returns the values as objects, with None for NaN, `pd.NA`, blanks and question marks."""
     values = column.to_numpy(dtype=object, copy=True)
     values[pd.isna(values)] = None
-    values[[isinstance(v, str) and v.strip() in MISSING_TEXTS for v in values]] = None
-    return pd.Series(values, dtype=object, name=column.name)
+    values[[isinstance(v, str) and v.strip() in _MISSING_TEXTS for v in values]] = None
+    return pd.Series(values, column.index, object, column.name)
 
 
 def holds_dates(column: pd.Series) -> bool:
+    """Returns whether a column's dtype is one of dates or periods."""
     return column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype)
 
 
 def as_numbers(column: pd.Series) -> np.ndarray:
-    """float64, with NaN for gaps. Text must be plain, such as "1.5"."""
+    """Returns float64 [rows], with NaN for missing values. Text must be plain, such as "1.5"."""
     if column.dtype.kind == "c":
         raise InputError(f"Column {column.name!r} holds complex numbers, which are not supported.")
     if column.dtype.kind == "m":
@@ -42,17 +42,17 @@ def as_numbers(column: pd.Series) -> np.ndarray:
 
 
 def as_seconds(column: pd.Series) -> np.ndarray:
-    """Dates as float64 seconds since 1970. Dates with no time zone are taken as UTC."""
+    """Returns dates as float64 seconds since 1970. Dates with no time zone are taken as UTC."""
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
     spans = pd.to_datetime(column, utc=True) - _EPOCH
     return spans.dt.total_seconds().to_numpy(np.float64, na_value=np.nan)
 
 
-def category_key(value: Any) -> str | None:
-    """The text that identifies a category, the same for 2 and 2.0. None for a gap."""
+def category_key(value: object) -> str | None:
+    """Returns the text that identifies a category, the same for 2 and 2.0; None if missing."""
     if isinstance(value, str):
-        return None if value.strip() in MISSING_TEXTS else str(value)
+        return None if value.strip() in _MISSING_TEXTS else str(value)
     if isinstance(value, numbers.Integral | np.bool_):
         return str(int(value))
     if isinstance(value, numbers.Real):
@@ -61,8 +61,8 @@ def category_key(value: Any) -> str | None:
     return str(value)
 
 
-def factorize(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
-    """A code per row (-1 for NaN, None and `pd.NA`), and the distinct values."""
+def factorize(column: pd.Series) -> tuple[np.ndarray, list[object]]:
+    """Returns a code per row (-1 for NaN, None and `pd.NA`), and the distinct values."""
     try:
         codes, distinct = pd.factorize(column)
     except TypeError as error:

@@ -2,11 +2,11 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import pandas as pd
 
-from tabtree.data.files.text_file import TextFile
+from tabtree.data.files.text_file import find_encoding, open_text
 from tabtree.errors import InputError
 
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
@@ -18,11 +18,17 @@ _DATE_PARTS = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "M": "%m", "
 _DATE_PARTS |= {"h": "%I", "m": "%M", "s": "%S", "S": "%f", "a": "%p", "Z": "%z", "X": "%z"}
 
 
+class _Attribute(NamedTuple):
+    name: str
+    kind: str | list[str | None]  # its type, or its categories
+    date_pattern: str | None
+
+
 def read_arff(path: Path, encoding: str | None = None) -> pd.DataFrame:
-    """Numeric attributes become floats, nominal ones categories, and the rest dates or text."""
-    attributes: list[tuple[str, Any, str | None]] = []  # name; type or categories; date pattern
+    """Returns a frame whose columns have the declared types: floats, categories, dates or text."""
+    attributes: list[_Attribute] = []
     rows: list[list[str | None]] | None = None
-    with TextFile(path, encoding).opened() as text:
+    with open_text(path, encoding or find_encoding(path)) as text:
         for number, line in enumerate(text, start=1):
             line = (_COMMENT.sub(r"\1", line) if "%" in line else line).strip()
             if line and rows is not None:
@@ -30,13 +36,13 @@ def read_arff(path: Path, encoding: str | None = None) -> pd.DataFrame:
             elif declared := _ATTRIBUTE.match(line):
                 name, kind, pattern = declared.groups()
                 kind = list(map(_value, _fields(kind[1:-1]))) if kind[0] == "{" else kind.lower()
-                attributes.append((str(_value(name)), kind, _value(pattern)))
+                attributes.append(_Attribute(str(_value(name)), kind, _value(pattern)))
             elif line.lower().startswith("@data"):
                 rows = []
     if rows is None or not attributes:
         raise InputError(f"{path} is not an ARFF file: it needs @attribute lines, and then @data.")
     cells = pd.DataFrame(rows, columns=range(len(attributes)), dtype=object)
-    return pd.concat([_typed(cells[n], *own, path) for n, own in enumerate(attributes)], axis=1)
+    return pd.concat([_typed(cells[n], attributes[n], path) for n in cells], axis=1)
 
 
 def _fields(line: str) -> list[str]:
@@ -50,10 +56,11 @@ def _value(field: str) -> str | None:
     return None if field in ("?", "") else field
 
 
-def _row(line: str, attributes: list, place: str) -> list[str | None]:
+def _row(line: str, attributes: list[_Attribute], place: str) -> list[str | None]:
     if not line.startswith("{"):
-        if len(fields := _fields(line)) != len(attributes):
-            fields = re.findall(rf"{_QUOTED}|\S+", line) if len(fields) == 1 else fields
+        fields = _fields(line)
+        if len(fields) == 1 < len(attributes):  # tabs or spaces may separate them too
+            fields = re.findall(rf"{_QUOTED}|\S+", line)
         if len(fields) != len(attributes):
             raise InputError(f"{place} has {len(fields)} values for {len(attributes)} attributes.")
         return list(map(_value, fields))
@@ -68,8 +75,8 @@ def _row(line: str, attributes: list, place: str) -> list[str | None]:
     return row
 
 
-def _typed(column: pd.Series, name: str, kind: Any, pattern: str | None, path: Path) -> pd.Series:
-    typed = column
+def _typed(column: pd.Series, attribute: _Attribute, path: Path) -> pd.Series:
+    (name, kind, pattern), typed = attribute, column
     if isinstance(kind, list):
         typed = column.where(column.isin(kind)).astype("category")
     elif kind in ("numeric", "real", "integer"):

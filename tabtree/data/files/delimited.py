@@ -1,139 +1,177 @@
-"""The rows of a file with a separator between its fields."""
+"""From text with a separator between its fields to grids, a block at a time, by Arrow's parser."""
 
-import contextlib
-import csv
 import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
-from tabtree.data.columns.cells import TEXT
-from tabtree.data.files.options import ReadOptions, Row
-from tabtree.data.files.text_file import TextFile
+from tabtree.data.columns.cells import TEXT, tidy
+from tabtree.data.files.grid import Grid
+from tabtree.data.files.options import ReadOptions, require_width
+from tabtree.data.files.text_file import open_text
 from tabtree.errors import InputError
 
 _SEPARATORS = "\t;|,"  # a tie goes to the earlier, since a comma may be a decimal one
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)  # written for Excel
-_BLOCK_LETTERS = 2**23
-
-
-class Block(NamedTuple):
-    first_line: int
-    table: pa.Table  # of text, with a row for each line
+_QUOTED = r'"[^"]*(?:""[^"]*)*"'
+_BLOCK_LETTERS = 2**21  # for each 100 columns
 
 
 class DelimitedFile:
-    def __init__(self, path: Path, options: ReadOptions) -> None:
-        self._file, self._skipped = TextFile(path, options.encoding), set(options.skip_lines)
-        with self._file.opened() as text:
-            lines = itertools.islice(enumerate(text, start=1), 200 + len(self._skipped))
-            sample = [line for number, line in lines if number not in self._skipped]
-        if len(re.findall(r"[\x01-\x08\x0e-\x19]", "".join(sample)[:2000])) > 10:
-            raise InputError(f"{path} is not a table in text, ARFF, Parquet or a workbook.")
-        if declared := sample and _SEPARATOR_LINE.fullmatch(sample[0]):
-            self._skipped.add(1)
+    """A CSV file, or the like.
+
+    Attributes:
+        separator: The character between its fields. " " stands for any run of spaces.
+    """
+
+    def __init__(self, path: Path, encoding: str, options: ReadOptions) -> None:
+        self._path, self._encoding, self._skipped = path, encoding, set(options.skip_lines)
+        with open_text(path, encoding) as file:
+            numbered = itertools.islice(enumerate(file, start=1), 200 + len(self._skipped))
+            lines = [line for number, line in numbered if number not in self._skipped]
+        if len(re.findall(r"[\x01-\x08\x0e-\x19]", "".join(lines)[:2000])) > 10:
+            raise InputError(f"{path} is not a table in text, JSON, ARFF, Parquet or a workbook.")
+        declared = _SEPARATOR_LINE.fullmatch(lines[0]) if lines else None
+        self._skipped |= {1} if declared else set()
+        sample = "".join(lines)
         self.separator = options.separator or (declared[1] if declared else _find_separator(sample))
-        self.form = f"{self._file.encoding}, separated by {self.separator!r}"
+        counts = _count_fields(sample, self.separator) or Counter([1])
+        # The width of most rows, and enough to show what lies beyond the table in any.
+        self._width, self._max_width = counts.most_common(1)[0][0], max(counts) + 1
+        require_width(path, self._width)
 
-    def rows(self) -> Iterator[Row]:
-        with self._file.opened() as text:
-            yield from self._split(text, 1)
+    def grids(self) -> Iterator[Grid]:
+        """Yields all rows but the blank lines, which count only in a file of one column."""
+        size, first_line, text = _BLOCK_LETTERS * (1 + self._width // 100), 1, ""
+        with open_text(self._path, self._encoding) as file:
+            more = file.read(size) + file.readline()
+            while more:
+                text, more = text + more, file.read(size) + file.readline()
+                text = text if more else text.rstrip("\n") + "\n"
+                grid, is_kept = self._parse(text, first_line)
+                if more:  # the last row may go on inside quotes, so it starts the next block
+                    n_lines = first_line + text.count("\n") - grid.lines[-1]
+                    text = "\n".join(text.rsplit("\n", n_lines + 1)[-n_lines - 1 :])
+                    first_line, is_kept[-1] = grid.lines[-1], False
+                yield grid.take(np.flatnonzero(is_kept))
 
-    def blocks(self, first: int, width: int) -> Iterator[Block | list[Row]]:
-        """From the line `first` on: blocks, or else rows of any length."""
-        with self._file.opened() as text:
-            for _ in range(first - 1):
-                text.readline()
-            number = first
-            while content := text.read(_BLOCK_LETTERS) + text.readline():
-                end = number + content.count("\n") + (not content.endswith("\n"))
-                is_whole = not any(number <= line < end for line in self._skipped)
-                table = self._regular(content, width) if is_whole else None
-                if table is not None and len(table) == end - number:
-                    yield Block(number, table)
-                else:  # its last row may go on into further lines, which then join the block
-                    lines = list(io.StringIO(content))
-                    further = (lines.append(line) or line for line in text)  # type: ignore[func-returns-value]
-                    yield list(self._split(itertools.chain(lines[:], further), number, end))
-                    end = number + len(lines)
-                number = end
+    def _parse(self, text: str, first_line: int) -> tuple[Grid, np.ndarray]:
+        """Returns a block's rows, and which of them are neither blank lines nor skipped."""
+        if self._skipped:
+            numbered = enumerate(io.StringIO(text), first_line)
+            text = "".join("\n" if n in self._skipped else line for n, line in numbered)
+        text, separator = _in_arrows_dialect(text, self.separator)
+        table, n_fields = _split(text, separator, self._width, self._max_width)
+        columns = [column.chunk(0) for column in table.combine_chunks().columns]
+        n_lines = np.ones(len(table), int)
+        if len(table) != text.count("\n") or _ends_inside_quotes(columns):
+            for column in columns:
+                n_lines += np.asarray(pc.count_substring(column, "\n").fill_null(0))
+        starts = np.cumsum(n_lines) - n_lines
+        grid = Grid(list(map(tidy, columns)), first_line + starts, n_fields)
 
-    def _regular(self, content: str, width: int) -> pa.Table | None:
-        """Arrow is many times as fast as `csv`, but takes only rows of one length."""
-        if width == 1 or self.separator == " " or not self.separator.isascii():
-            return None
-        has_quotes = '"' in content
-        padded = rf'(?:^|\n|{re.escape(self.separator)}) +"'  # Arrow would keep such a quote
-        if has_quotes and ' "' in content and re.search(padded, content):
-            return None
-        names = list(map(str, range(width)))
-        data = pa.py_buffer(content.encode(errors="replace"))
-        with contextlib.suppress(pa.ArrowInvalid):
-            table = pyarrow.csv.read_csv(
-                data,
-                pyarrow.csv.ReadOptions(
-                    use_threads=width < 100, block_size=2**15 * max(width, 16), column_names=names
-                ),
-                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=has_quotes),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, TEXT), check_utf8=False
-                ),
+        is_kept = ~np.isin(grid.lines, list(self._skipped))
+        may_be_blank = np.flatnonzero(grid.columns[0].is_null())
+        if n_lines.sum() > len(table) or len(may_be_blank):
+            lines = text.split("\n")
+            self._refuse_stray_quotes(lines, separator, starts, n_lines, first_line)
+            if self._width > 1:
+                is_kept[[row for row in may_be_blank if not lines[starts[row]].strip(" ")]] = False
+        return grid, is_kept
+
+    def _refuse_stray_quotes(
+        self, lines: list[str], separator: str, starts: np.ndarray, n_lines: np.ndarray, first: int
+    ) -> None:
+        """Refuses rows of several lines, if nearly all those lines are rows in their own right."""
+        spans = [slice(starts[r], starts[r] + n_lines[r]) for r in np.flatnonzero(n_lines > 1)]
+        # In prose a space follows a comma, which it does between fields only in a padded file.
+        prose = ", " if separator == "," and ", " not in lines[0] else "\n"
+        n_separators = [
+            line.replace(prose, "").count(separator)
+            for span in spans
+            for line in lines[span]
+            if line
+        ]
+        if spans and np.mean(np.equal(n_separators, self._width - 1)) > 0.8:
+            line = first + spans[0].start
+            raise InputError(
+                f"Line {line} of {self._path} opens a quotation mark that swallows the rows after "
+                f"it. Close it, or give --skip-lines {line}."
             )
-            if len(table) and "\n" not in table[-1][-1].as_py():  # as after an unclosed quote
-                return table
-        return None
-
-    def _split(self, lines: Iterable[str], first: int, end: float = float("inf")) -> Iterator[Row]:
-        kept = ("" if n in self._skipped else line for n, line in enumerate(lines, first))
-        ahead, behind = itertools.tee(kept)
-        reader, number = _reader(ahead, self.separator), first
-        while number < end and (cells := _next_row(reader)) is not None:
-            own = list(itertools.islice(behind, first + reader.line_num - number))
-            try:  # a stray quotation mark would swallow the lines after it
-                if len(own) > 1:
-                    _next_row(_reader(own, self.separator, strict=True))
-            except csv.Error as error:
-                raise InputError(
-                    f"Line {number} of {self._file.path} cannot be read ({error}). Look for a "
-                    "stray quotation mark, or give --separator or --skip-lines."
-                ) from None
-            if number not in self._skipped:
-                yield number, cells
-            number += len(own)
 
 
-def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
+def _ends_inside_quotes(columns: list[pa.Array]) -> bool:
+    return any("\n" in (column[-1].as_py() or "") for column in columns[-1:])
+
+
+def _in_arrows_dialect(text: str, separator: str) -> tuple[str, str]:
+    """Returns text that has one ASCII character between fields, and no space before a quote."""
     if separator == " ":
-        lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+        spaces = r"^ +| +$|(?<= ) +"
+        return re.sub(rf'(?m)("[^"\n]*")|{spaces}', r"\1", text.replace("\t", " ")), " "
+    if not separator.isascii():
+        text, separator = text.replace(separator, "\x1f"), "\x1f"
+    if '"' in text and (f'{separator} "' in text or '  "' in text):
+        text = re.sub(rf"(?m)(^|{re.escape(separator)}) *({_QUOTED})", r"\1\2", text)
+    return text, separator
 
 
-def _next_row(reader: Any) -> list[str] | None:
-    limit = csv.field_size_limit(2**31 - 1)  # it is the whole process's, so it is put back
-    try:
-        return next(reader, None)
-    finally:
-        csv.field_size_limit(limit)
+def _split(text: str, separator: str, width: int, max_width: int) -> tuple[pa.Table, np.ndarray]:
+    """Returns a row for each record, and its number of fields, which for most is `width`."""
+    others: dict[int, dict[int, str]] = {}  # by their number of fields, and then by position
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        others.setdefault(row.actual_columns, {})[row.number - 1] = row.text
+        return "skip"
+
+    # Arrow would drop a byte-order mark, and refuse a text that held nothing else.
+    data, names = text.lstrip("\ufeff").encode(errors="replace"), list(map(str, range(width)))
+    table = pyarrow.csv.read_csv(
+        pa.py_buffer(data),
+        pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, TEXT)),
+    )
+    n_fields = np.full(len(table) + sum(map(len, others.values())), width)
+    if not others:
+        return table, n_fields
+    parts = {width: table}
+    for count, rows in others.items():
+        n_fields[list(rows)] = count
+        part, _ = _split("\n".join(rows.values()) + "\n", separator, count, max_width)
+        parts[count] = part.select(range(min(count, max_width)))
+    joined = pa.concat_tables([parts[count] for count in sorted(parts)], promote_options="default")
+    return joined.take(np.argsort(np.argsort(n_fields, kind="stable"))), n_fields
 
 
-def _find_separator(sample: list[str]) -> str:
-    """The one that gives most lines the same number of fields."""
-    sample = sample[: max(10, 2**18 // max(map(len, sample), default=1))]
+def _count_fields(sample: str, separator: str) -> Counter[int]:
+    """Returns how many of the lines that are not blank have each number of fields."""
+    sample, separator = _in_arrows_dialect(sample, separator)
+    unquoted = re.sub(rf"(?<![^\n{re.escape(separator)}]){_QUOTED}", "q", sample)
+    return Counter(line.count(separator) + 1 for line in unquoted.split("\n")[::-1] if line.strip())
+
+
+def _find_separator(sample: str) -> str:
+    """Returns the separator that gives most lines the same number of fields."""
+    sample = "".join(sample.splitlines(True)[:10]) if len(sample) > 2**20 else sample
 
     def agreement(separator: str) -> float:
-        reader = _reader(sample, separator)
-        rows = [row for row in iter(lambda: _next_row(reader), None) if "".join(row).strip()]
-        counts = Counter(len(row) for row in rows if len(row) > 1)
-        return max(counts.values(), default=0) / max(len(rows), 1)
+        counts = _count_fields(sample, separator)
+        return max((counts[n] for n in counts if n > 1), default=0) / max(counts.total(), 1)
 
     best = max(_SEPARATORS, key=agreement)
     if agreement(best) > 0.2:
         return best
-    has_numbers = re.search(r"\d\s+[-\d]", "".join(line.strip() + "," for line in sample))
-    return " " if has_numbers and agreement(" ") > 0.9 else ","
+    return " " if re.search(r"\d +[-\d]", sample) and agreement(" ") > 0.9 else ","

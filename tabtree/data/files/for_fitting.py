@@ -1,6 +1,7 @@
 """A user's files as examples to fit, with every inference stated."""
 
 import dataclasses
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,28 +10,51 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabtree.data.columns import typed
+from tabtree.data.columns import numbers, typed
 from tabtree.data.columns.cells import Cells
-from tabtree.data.columns.column import Kind
-from tabtree.data.columns.names import find_any, find_column
+from tabtree.data.columns.column import Column, Kind
+from tabtree.data.columns.names import find_any, find_column, loose
+from tabtree.data.columns.type_inference import as_categories, infer_columns
 from tabtree.data.encoding.layout import TaskKind
-from tabtree.data.encoding.molecules import fingerprints, scaffolds
+from tabtree.data.encoding.molecules import scaffolds
 from tabtree.data.examples import Examples, checked
-from tabtree.data.files import libsvm, row_roles, schema
+from tabtree.data.files import libsvm, summary_rows
 from tabtree.data.files.graph_tables import ID_NAMES, join_graphs, one_hot_features
 from tabtree.data.files.source import Source
-from tabtree.data.files.table_file import TableFile
+from tabtree.data.files.table_file import TableFile, code_pages_for
+from tabtree.data.files.targets import looks_like_classes, read_targets, target_kinds
 from tabtree.data.files.tu_files import read_tu
 from tabtree.data.graphs.sets import GraphSet, Vertices
+from tabtree.data.smiles import Molecules, find_smiles_column
 from tabtree.errors import InputError, listing
 
-_TITLES = {"number": "Numbers", "date": "Dates", "category": "Categories", "ignored": "Left out"}
+_KIND_TITLES = {
+    "number": "Numbers",
+    "date": "Dates",
+    "category": "Categories",
+    "ignored": "Left out",
+}
+_ROLE_TITLES = {"weight": "Weights", "group": "Groups", "order_by": "Ordered by"}
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|row|key)$|^unnamed)|[a-z]I[dD]$")
 _DENSE_SHARE = 0.1  # a libsvm file with more of its cells filled is a table like any other
 
 
 @dataclass(frozen=True)
 class Choices:
-    """What the user said about the columns."""
+    """What the user said about the columns, each of which is given by its name or position.
+
+    Attributes:
+        target: The column to predict.
+        task: The kind of prediction. By default it follows from the target's values.
+        categorical: Columns to read as categories.
+        numeric: Columns to read as numbers.
+        ignored: Columns to leave out.
+        more_targets: Further columns to predict.
+        weight: The column that says how much each row counts.
+        group: The column that names groups of rows, which are held out whole.
+        order_by: The column by which the latest rows are held out.
+        scaffold: Whether the molecules of one scaffold are a group.
+    """
 
     target: str | None = None
     task: TaskKind | None = None
@@ -45,29 +69,42 @@ class Choices:
 
     @property
     def names_columns(self) -> bool:
-        roles = self.more_targets, self.weight, self.group, self.order_by, self.scaffold
-        return any((self.categorical, self.numeric, self.ignored, *roles))
+        """Whether anything is chosen besides the target and the task."""
+        return any(value for key, value in vars(self).items() if key not in ("target", "task"))
 
 
 @dataclass(frozen=True)
 class TrainingData:
+    """The rows of a file that have a target.
+
+    Attributes:
+        inputs: A typed frame, a matrix, molecules or graphs.
+        targets: An array [rows], or a frame of several targets.
+        task: The kind of prediction.
+        inferred: What was inferred, by its title, for the user to check.
+        notes: What the model file keeps, to read later files alike.
+        weights: float [rows]: how much each row counts.
+        groups: int [rows]: each row's group.
+        order: int [rows]: each row's rank in time.
+    """
+
     inputs: Any
-    targets: Any  # an array [rows], or a frame of several
+    targets: Any
     task: TaskKind
-    inferred: dict[str, str]  # for the user to check
-    notes: dict[str, Any]  # for the model file: how to read later files alike
+    inferred: dict[str, str]
+    notes: dict[str, Any]
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
     order: np.ndarray | None = None
-    smiles: np.ndarray | None = None  # where `inputs` are their fingerprints
 
     @property
     def examples(self) -> Examples:
+        """The inputs, with their targets, weights, groups and order."""
         return Examples(self.inputs, self.targets, self.weights, self.groups, self.order)
 
     @property
     def summary(self) -> dict[str, str]:
-        """`inferred`, and the task."""
+        """All that was `inferred`, and the task."""
         task: str = self.task
         if task == "classification":
             task += f", into {listing(sorted(set(self.targets.tolist()), key=str))}"
@@ -75,211 +112,286 @@ class TrainingData:
 
 
 def read_for_fitting(source: Source, choices: Choices) -> TrainingData:
+    """Reads a table, a libsvm file or a set of graphs, and decides what each column is."""
     if source.is_tu:
         return _from_tu(source, choices)
     if libsvm.is_libsvm(source.path):
         return _from_libsvm(source, choices)
     if choices.target is None:
         raise InputError("Name the column to predict with --target.")
+    file = TableFile(source.path, source.options, [choices.target, *choices.more_targets])
+    names = [file.column(name) for name in (choices.target, *choices.more_targets)]
+    roles = _roles(file, source, choices, names)
+    kinds = _chosen_kinds(file, choices, names, roles)
+    cells = file.read()
+    if not (source.smiles or source.edges) and (smiles := _find_smiles(cells, {*kinds, *names})):
+        roles["smiles"], kinds[smiles] = smiles, "ignored"
+    if choices.scaffold and "smiles" not in roles:
+        raise InputError("--scaffold is for molecules. Name their column with --smiles.")
+    features, columns, task, targets = _read_table(file, cells, kinds, names, choices.task)
+    about = _read_roles(file, cells, roles)
+
+    notes: dict[str, Any] = {"columns": file.names, "target": names[0], "header": file.has_header}
+    notes |= {role: name for role, name in roles.items() if role not in _ROLE_TITLES}
+    notes |= {"encoding": file.encoding, "targets": [columns[name].to_json() for name in names]}
+    notes |= {"more_targets": names[1:]} if choices.more_targets else {}
+    inferred = {"Read": f"{len(features):,} rows of {len(file.names)} columns; {file.form}"}
+    inferred["Target"] = listing(names, 40)
+    inferred |= {title: roles[role] for role, title in _ROLE_TITLES.items() if role in roles}
+    for kind, title in _KIND_TITLES.items():
+        listed = [name for name, column in columns.items() if column.kind == kind]
+        listed = [n for n in listed if n in features or n not in (*names, *roles.values())]
+        inferred |= {title: listing(listed, 40)} if listed else {}
+    inputs: Any = features
+    if smiles := roles.get("smiles"):
+        molecules = Molecules.read(cells.series(smiles).tolist(), features, smiles)
+        kept = molecules.readable_rows()
+        inputs, targets, about = molecules[kept], targets.iloc[kept], about.iloc[kept]
+        inferred["Molecules"] = f"{smiles}, as Morgan fingerprints, or for a graph model as graphs"
+        if choices.scaffold:
+            about = about.assign(group=scaffolds(inputs.smiles.tolist()))
+            inferred["Groups"] = f"{about['group'].nunique():,} scaffolds"
+    if source.edges:
+        inputs, graph_numbers = _as_graphs(source, cells, features, inferred, notes)
+        if "graph" in roles:
+            targets = _by_graph(targets, graph_numbers, cells.series(roles["graph"]))
+            about = _by_graph(about, graph_numbers, cells.series(roles["graph"]))
+    extras = [np.asarray(about[role]) if role in about else None for role in _ROLE_TITLES]
+    return _labelled(TrainingData(inputs, targets, task, inferred, notes, *extras))
+
+
+def _roles(file: TableFile, source: Source, choices: Choices, targets: list[str]) -> dict[str, Any]:
+    """Returns the columns that say something about a row, such as its weight, by their roles."""
     if source.edges is None and (source.id_column or source.graph_column or source.directed):
         raise InputError("--id, --graph and --directed describe graphs, which need --edges.")
-    file = TableFile(source.path, source.options, [choices.target, *choices.more_targets])
-    target, *more = (schema.choose_column(file, n) for n in (choices.target, *choices.more_targets))
-    notes: dict[str, Any] = {"columns": file.names, "target": target, "header": file.has_header}
-    roles, about_rows = _roles(file, source, choices, target), row_roles.chosen(file, vars(choices))
-    others = [target, *more, *filter(None, roles.values())]
-    # The time may be a feature too. A group or a weight would give the rows away.
-    others += [
-        name for role, name in about_rows.items() if role != "order_by" and name not in others[1:]
-    ]
-    if len({target, *more, *about_rows.values()}) < 1 + len(more) + len(about_rows):
+    if sum(map(bool, (choices.group, choices.order_by, choices.scaffold))) > 1:
+        raise InputError("Give only one of --group, --order-by and --scaffold.")
+    wanted = {role: getattr(choices, role) for role in _ROLE_TITLES}
+    used = [*targets, *map(file.column, filter(None, wanted.values()))]
+    if len(set(used)) < len(used):
         raise InputError(
             "A column is given twice among --target, --weight, --group and --order-by."
         )
-    chosen = _chosen_kinds(file, choices, others)
-    if "smiles" in roles:
-        chosen = dict.fromkeys(file.names, "ignored")
-    elif choices.scaffold:
-        raise InputError("--scaffold is for molecules. Name their column with --smiles.")
-    file.require_distinct([*others, *(n for n in file.names if chosen.get(n) != "ignored")])
-    cells = file.read()
-    chosen |= dict.fromkeys(others, "ignored")
-    # Of several targets, the first is read here as any text is, and again with the others.
-    first_task = "classification" if more else choices.task
-    frame, task, first = schema.read_columns(file, cells, chosen, target, first_task)
-    # Beside each row: its targets by their places, and what its roles hold.
-    beside = pd.DataFrame({0: first}).assign(**row_roles.read(file, cells, about_rows))
-    if more:
-        task, several = row_roles.read_targets(file, cells, [target, *more], choices.task)
-        beside, notes["more_targets"] = beside.drop(columns=0).join(several), more
-
-    read = f"{len(frame):,} rows of {len(file.names)} columns; {file.form}"
-    inferred, notes = {"Read": read, "Target": listing([target, *more], 40)}, notes | roles
-    inferred |= {row_roles.TITLES[role]: name for role, name in about_rows.items()}
-    inputs: Any = frame
-    if column := roles.get("smiles"):
-        inputs, kept = fingerprints(cells.series(column).tolist())
-        beside = beside.assign(smiles=cells.series(column)).iloc[kept]
-        form = "as Morgan fingerprints, or for a graph model as graphs"
-        inferred["Molecules"] = f"{column}, {form}; no other column is used"
-        if choices.scaffold:
-            beside = beside.assign(group=scaffolds(beside["smiles"].tolist()))
-            inferred["Groups"] = f"{beside['group'].nunique():,} scaffolds"
-    else:
-        kinds = {name: typed.kind_of(dtype) for name, dtype in frame.dtypes.items()}
-        for kind, title in _TITLES.items():
-            names = [n for n in file.names if kinds.get(n, "ignored") == kind and n not in others]
-            inferred |= {title: listing(names, 40)} if names else {}
+    wanted |= {"smiles": source.smiles, "graph": source.graph_column}
     if source.edges:
-        inputs, beside = _graphs(source, cells, frame, beside, inferred, notes)
-    about = [
-        beside.pop(role).to_numpy() if role in beside else None
-        for role in (*row_roles.TITLES, "smiles")
-    ]
-    targets = beside.set_axis([target, *more], axis=1) if more else beside[0].to_numpy()
-    return _labelled(TrainingData(inputs, targets, task, inferred, notes, *about))
+        wanted["id"] = source.id_column or find_any(ID_NAMES, file.names)
+    return {role: file.column(name) for role, name in wanted.items() if name}
 
 
-def _roles(file: TableFile, source: Source, choices: Choices, target: str) -> dict[str, Any]:
-    """The column of molecules, or those that name a vertex and its graph."""
-    if source.smiles:
-        return {"smiles": schema.choose_column(file, source.smiles)}
-    if source.edges:
-        ids = source.id_column or find_any(ID_NAMES, file.names)
-        given = {"id": ids, "graph": source.graph_column}
-        return {role: name and schema.choose_column(file, name) for role, name in given.items()}
-    found = find_column("smiles", file.names)
-    named = {None, target, *schema.choose_columns(file, [*choices.ignored, *choices.categorical])}
-    return {} if found in named else {"smiles": found}
+def _find_smiles(cells: Cells, taken: set[str]) -> str | None:
+    """Returns the column of molecules, by the first rows of those that have no role or kind."""
+    columns = {name: column[:2000] for name, column in cells.columns.items() if name not in taken}
+    head = Cells(columns, cells.rows[:2000])
+    words = [n for n in columns if head.holds_text(n) and not numbers.parse_plain(head.text(n))]
+    return find_smiles_column({name: head.series(name) for name in words})
 
 
-def _chosen_kinds(file: TableFile, choices: Choices, others: list[str]) -> dict[str, Kind]:
-    given: dict[Kind, Sequence[str]]
-    given = {"category": choices.categorical, "number": choices.numeric, "ignored": choices.ignored}
-    chosen: dict[str, Kind] = {}
-    for kind, names in given.items():
-        for name in schema.choose_columns(file, names):
-            if name in others or chosen.setdefault(name, kind) != kind:
+def _listed(file: TableFile, wanted: Sequence[str]) -> list[str]:
+    """Returns the columns of a flag, each word of which is one, or several with commas between."""
+    groups = ([word] if find_column(word, file.names) else word.split(",") for word in wanted)
+    return [file.column(name) for group in groups for name in group]
+
+
+def _chosen_kinds(
+    file: TableFile, choices: Choices, targets: list[str], roles: dict[str, str]
+) -> dict[str, Kind]:
+    """Returns the kinds that the user chose, and "ignored" for columns that have another role."""
+    # The time may be a feature too. A group or a weight would give the rows away.
+    others = [name for role, name in roles.items() if role != "order_by"]
+    flags: dict[Kind, Sequence[str]]
+    flags = {"category": choices.categorical, "number": choices.numeric, "ignored": choices.ignored}
+    kinds: dict[str, Kind] = {}
+    for kind, wanted in flags.items():
+        for name in _listed(file, wanted):
+            if name in targets + others or kinds.setdefault(name, kind) != kind:
                 raise InputError(f"The column {name!r} is given two different roles.")
-    return chosen
+    file.require_distinct([*others, *(name for name in file.names if kinds.get(name) != "ignored")])
+    return kinds | {name: "ignored" for name in others if name not in targets}
 
 
-def _graphs(
+def _read_table(
+    file: TableFile, cells: Cells, kinds: dict[str, Kind], names: list[str], task: TaskKind | None
+) -> tuple[pd.DataFrame, dict[str, Column], TaskKind, pd.DataFrame]:
+    """Returns the features, what every column is, the task, and the targets of these `names`."""
+    summary_rows.refuse_labelled_total(cells)
+    kinds = kinds | target_kinds(cells, names, task)
+    used = cells.renamed({name: name for name in file.names if kinds.get(name) != "ignored"})
+    arrays, columns = infer_columns(used, file.reader, kinds, file.options.missing, names)
+    amounts = {
+        name: array if isinstance(array, np.ndarray) else columns[name].numbers(array)
+        for name, array in arrays.items()
+        if columns[name].kind == "number"
+    }
+    summary_rows.refuse_summary_rows(cells, list(amounts.values()))
+
+    undecided = (name for name in amounts if name not in kinds and name not in names)
+    if counters := [name for name in undecided if _numbers_the_rows(file, name, amounts[name])]:
+        warnings.warn(
+            f"Left out as identifiers: {listing(map(repr, counters))}. To keep such a column, "
+            "name it in --numeric.",
+            stacklevel=2,
+        )
+    columns = {name: column for name, column in columns.items() if name not in counters}
+    columns = {name: columns.get(name) or Column(name, "ignored") for name in file.names}
+    inputs = [column for name, column in columns.items() if name not in names]
+    kept = sorted((column.name for column in inputs if column.kind != "ignored"), key=loose)
+    features = typed.typed_frame({name: arrays[name] for name in kept}, cells.rows, inputs, True)
+    return features, columns, *read_targets(cells, [columns[n] for n in names], arrays, task)
+
+
+def _numbers_the_rows(file: TableFile, name: str, amounts: np.ndarray) -> bool:
+    is_first, is_named = name == file.names[0], bool(_ID_NAME.search(name))
+    if not (is_first or is_named) or not np.array_equal(amounts, amounts.round()):
+        return False
+    n_distinct = len(pd.unique(amounts))
+    if is_first and file.has_index and n_distinct > max(len(amounts) / 4, 9):
+        return True  # pandas' index, which may be shuffled, or start again in a joined table
+    counts_up = name == "x0" and amounts[0] in (0, 1) and bool((np.diff(amounts) == 1).all())
+    return n_distinct == len(amounts) >= 20 and (is_named or counts_up)
+
+
+def _read_roles(file: TableFile, cells: Cells, roles: dict[str, str]) -> pd.DataFrame:
+    """Returns the rows' weights, groups and times, as far as they have any, under their roles."""
+    about = pd.DataFrame(index=cells.rows)
+    for role in (role for role in _ROLE_TITLES if role in roles):
+        name = roles[role]
+        if role == "group":
+            about[role] = as_categories(cells, name)
+        else:
+            kinds: dict[str, Kind] = {name: "number"} if role == "weight" else {}
+            arrays, columns = infer_columns(cells.renamed({name: name}), file.reader, kinds)
+            if columns[name].kind not in ("number", "date"):
+                raise InputError(
+                    f"--order-by needs numbers or dates, which {name!r} does not hold."
+                )
+            about[role] = columns[name].numbers(pd.Series(arrays[name], cells.rows))
+        if n_blank := about[role].isna().sum():
+            flag = role.replace("_", "-")
+            raise InputError(f"The column {name!r} of --{flag} is blank in {n_blank} rows.")
+    return about
+
+
+def _as_graphs(
     source: Source,
     cells: Cells,
-    frame: pd.DataFrame,
-    beside: pd.DataFrame,
+    features: pd.DataFrame,
     inferred: dict[str, str],
     notes: dict[str, Any],
-) -> tuple[Any, pd.DataFrame]:
-    ids, owner = notes["id"], notes["graph"]
-    saved = {column.name: column for column in typed.columns_of(frame)}
-    columns = [saved[name] for name in frame]
-    features = one_hot_features(columns, frame)
-    graphs, numbers = join_graphs(features, cells, ids, owner, source, source.directed)
+) -> tuple[GraphSet | Vertices, np.ndarray]:
+    """Returns the graphs or their vertices, and each row's graph. It adds to both dictionaries."""
+    ids, owner = notes.setdefault("id", None), notes.setdefault("graph", None)
+    by_name = {column.name: column for column in typed.columns_of(features)}
+    columns = [by_name[name] for name in features]
+    vertices = one_hot_features(columns, features)
+    graphs, graph_numbers = join_graphs(vertices, cells, ids, owner, source, source.directed)
     notes |= {"directed": source.directed, "features": [column.to_json() for column in columns]}
     inferred["Graphs"] = (
         f"{len(graphs):,}, {'directed' if source.directed else 'undirected'}; edges name vertices "
         f"by {ids or 'their row, from 0'}; one prediction per {'graph' if owner else 'vertex'}"
     )
     inferred["Edges"] = _describe_edges(graphs)
-    if not owner:
-        return Vertices.of(graphs), beside
-    by_graph = beside.groupby(numbers)
-    varies = by_graph.transform("nunique") > 1
-    for role in (role for role in row_roles.TITLES if role in varies and varies[role].any()):
-        raise InputError(
-            f"--{role.replace('_', '-')} must be the same for all of a graph's vertices."
-        )
-    if (mixed := varies.any(axis=1)).any():
-        raise InputError(
-            f"The graph {cells.series(owner)[mixed].iloc[0]!r} has more than one target. To "
-            "predict vertices, leave out --graph."
-        )
-    return graphs, by_graph.first()
+    return graphs if owner else Vertices.of(graphs), graph_numbers
+
+
+def _by_graph(table: pd.DataFrame, graph_numbers: np.ndarray, names: pd.Series) -> pd.DataFrame:
+    """Returns a row for each graph, from those of its vertices, which must agree."""
+    for name, column in table.items():
+        if (varies := column.groupby(graph_numbers).transform("nunique") > 1).any():
+            raise InputError(
+                f"The graph {names[varies].iloc[0]!r} has more than one target or value of "
+                f"{name!r}. To predict vertices, leave out --graph."
+            )
+    return table.groupby(graph_numbers).first()
 
 
 def _from_tu(source: Source, choices: Choices) -> TrainingData:
-    graphs, labels, quantities = read_tu(source.path)
+    graphs, labels, attributes = read_tu(source.path)
     if choices.names_columns or source.directed:
         raise InputError("A TU set is undirected, and has no columns to choose.")
     task = choices.task or ("regression" if labels is None else "classification")
-    from_attributes = task == "regression" and quantities is not None
-    targets = quantities if from_attributes else labels
+    from_attributes = task == "regression" and attributes is not None
+    targets = attributes if from_attributes else labels
     if targets is None:
         raise InputError(f"{source.path} has no NAME_graph_labels.txt.")
     inferred = {
         "Read": f"{len(graphs):,} graphs with {len(graphs.features):,} vertices, as a TU set",
-        "Target": "the first graph attribute" if from_attributes else "the graph labels",
+        "Target": "the first graph attribute" if from_attributes else "the first graph label",
         "Features": listing(graphs.feature_names, 40) or "none",
         "Edges": _describe_edges(graphs),
     }
-    return _labelled(TrainingData(graphs, targets, task, inferred, {}))
+    return _labelled(TrainingData(graphs, _as_targets(targets, task), task, inferred, {}))
 
 
 def _from_libsvm(source: Source, choices: Choices) -> TrainingData:
     if choices.target not in (None, "0", "first") or choices.names_columns:
         raise InputError("A libsvm file has its target first, and no columns to choose.")
     rows, labels, from_zero = libsvm.read_libsvm(source.path)
-    task = choices.task or ("classification" if schema.looks_like_classes(labels) else "regression")
+    task = choices.task or ("classification" if looks_like_classes(labels) else "regression")
     inferred = {"Read": f"{len(labels):,} rows of {rows.shape[1]:,} features, as a libsvm file"}
     inputs = rows.toarray() if rows.nnz > _DENSE_SHARE * np.prod(rows.shape) else rows
-    return _labelled(TrainingData(inputs, labels, task, inferred, {"from_zero": from_zero}))
+    notes = {"from_zero": from_zero}
+    return _labelled(TrainingData(inputs, _as_targets(labels, task), task, inferred, notes))
+
+
+def _as_targets(values: np.ndarray, task: TaskKind) -> pd.DataFrame:
+    frame = pd.DataFrame({"y": values})
+    return frame if task == "regression" else as_categories(Cells.of(frame, ["y"]), "y").to_frame()
 
 
 def _describe_edges(graphs: GraphSet) -> str:
     weights, labels = graphs.edge_values
     named = "no labels" if labels is None else f"the labels {listing(np.unique(labels).tolist())}"
-    return f"{'no ' * (weights is None)}weights, and {named}"
-
-
-def read_labels(
-    source: Source, choices: Choices, like: TrainingData
-) -> tuple[np.ndarray, Examples]:
-    """Of a second file: the numbers of its labelled rows, and their targets and weights."""
-    if source.is_tu or libsvm.is_libsvm(source.path):
-        found = read_for_fitting(source, dataclasses.replace(choices, task=like.task))
-        return np.arange(len(found.targets)), found.examples
-    names = [like.notes["target"], *like.notes.get("more_targets", ())]
-    file = TableFile(source.path, source.options, like.notes["columns"])
-    names, cells = [schema.choose_column(file, name) for name in names], file.read()
-    if len(names) > 1:
-        targets = row_roles.read_targets(file, cells, names, None)[1]
-    else:
-        others: dict[str, Kind] = dict.fromkeys(file.names, "ignored")
-        targets = schema.read_columns(file, cells, others, names[0], like.task)[2].to_numpy()
-    weights = None
-    if choices.weight:
-        weight = {"weight": schema.choose_column(file, like.inferred["Weights"])}
-        weights = row_roles.read(file, cells, weight)["weight"].to_numpy()
-    known = np.flatnonzero(pd.DataFrame(targets).notna().any(axis=1))
-    if not len(known):
-        raise InputError(f"The target is missing in all rows of {source.path}.")
-    labelled = Examples(None, targets, weights).take(known)
-    return known, labelled._replace(targets=_typed(labelled.targets, like.task))
-
-
-def _typed(targets: Any, task: TaskKind) -> Any:
-    if targets.ndim == 2:
-        return targets
-    targets = pd.Series(targets).infer_objects().to_numpy()
-    if task == "classification" and targets.dtype.kind == "f":
-        return targets.astype(np.int64) if (targets % 1 == 0).all() else targets.astype(str)
-    return targets
+    return f"{'no weights' if weights is None else 'weights'}, and {named}"
 
 
 def _labelled(loaded: TrainingData) -> TrainingData:
-    known = np.flatnonzero(pd.DataFrame(loaded.targets).notna().any(axis=1))
-    if not len(known):
-        raise InputError(f"The target is missing in all {len(loaded.targets)} rows.")
-    inputs, targets, weights, groups, order = loaded.examples.take(known)
-    targets = _typed(targets, loaded.task)
-    if n_missing := len(loaded.targets) - len(known):
+    """Returns only the rows that have a target, from all rows with a frame of targets."""
+    rows, targets = _known(loaded.targets)
+    if n_missing := len(loaded.targets) - len(rows):
         warnings.warn(
             f"The target is missing in {n_missing} of {len(loaded.targets)} rows, which are "
             "neither trained on nor scored.",
             stacklevel=2,
         )
-    about = checked(Examples(known, known, weights, groups, order))[2:]
-    smiles = None if loaded.smiles is None else loaded.smiles[known]
-    return TrainingData(inputs, targets, loaded.task, loaded.inferred, loaded.notes, *about, smiles)
+    inputs, _, *about = loaded.examples.take(rows)
+    about = list(checked(Examples(rows, rows, *about))[2:])
+    return TrainingData(inputs, targets, loaded.task, loaded.inferred, loaded.notes, *about)
+
+
+def _known(targets: pd.DataFrame) -> tuple[np.ndarray, np.ndarray | pd.DataFrame]:
+    """Returns the positions of the rows that have a target, and theirs: for one, as an array."""
+    rows = np.flatnonzero(targets.notna().any(axis=1))
+    if not len(rows):
+        raise InputError(f"The target is missing in all {len(targets)} rows.")
+    return rows, targets.iloc[rows] if targets.shape[1] > 1 else np.asarray(targets.iloc[rows, 0])
+
+
+def read_labels(
+    source: Source, choices: Choices, like: TrainingData
+) -> tuple[np.ndarray, Examples]:
+    """Reads the targets of a second file, as those of `like` were read.
+
+    Returns:
+        The positions of its rows that have a target, among those that are predicted; and those
+        rows' targets and weights.
+    """
+    if source.is_tu or libsvm.is_libsvm(source.path):
+        loaded = read_for_fitting(source, dataclasses.replace(choices, task=like.task))
+        return np.arange(len(loaded.targets)), loaded.examples
+    file = TableFile(source.path, source.options, like.notes["columns"], code_pages_for(like.notes))
+    columns = [Column.from_json(fields) for fields in like.notes["targets"]]
+    all_cells = file.read(keep_empty_rows=True)
+    cells = all_cells.renamed({column.name: file.column(column.name) for column in columns})
+    if like.task == "classification":
+        name, are_text = columns[0].name, like.targets.dtype == object
+        is_text = are_text and not isinstance(cells.columns[name], pd.Series)
+        targets = (cells.series(name) if is_text else as_categories(cells, name)).to_frame()
+    else:
+        _, targets = read_targets(cells, columns, file.reader.conform(cells, columns), "regression")
+    rows, known = _known(targets)
+    weights = None
+    if choices.weight:
+        weight = Column(file.column(like.inferred["Weights"]), "number", converts_units=True)
+        values = pd.Series(file.reader.conform(all_cells, [weight])[weight.name])
+        weights = checked(Examples(rows, rows, weight.numbers(values)[rows])).weights
+    return rows, Examples(None, known, weights)

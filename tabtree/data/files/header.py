@@ -1,123 +1,168 @@
-"""Finding where a table starts, and what its columns are called."""
+"""Finding where the table starts in a grid, and what its columns are called."""
 
-import itertools
 import warnings
-from collections import Counter
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from tabtree.data.columns import dates, numbers
-from tabtree.data.columns.cells import TEXT, tidy, tidy_word
+from tabtree.data.columns.cells import TEXT, TYPED, matches
 from tabtree.data.columns.names import loose
-from tabtree.data.files.options import Row
+from tabtree.data.files.grid import Grid, is_filled
 from tabtree.errors import InputError
 
-_SAMPLE_ROWS, _SAMPLE_CELLS = 60, 10_000
+_SAMPLE_ROWS, _SAMPLE_COLUMNS = 60, 200
 
 
-class Start(NamedTuple):
+class TableStart(NamedTuple):
+    """The place of a table in its grid.
+
+    Attributes:
+        names: The names of its columns. One that has none is called x0, x1 and so on.
+        has_header: Whether a row names the columns.
+        has_index: Whether the first column has no name, as pandas and R write their row names.
+        line: The first line that may hold one of its rows.
+        left: The number of empty columns before it.
+    """
+
     names: list[str]
     has_header: bool
     has_index: bool
-    line: int  # the first after the header
-    left: int  # empty columns before the table
-    n_fields: int  # of a usual row, with any empty ones after the table
+    line: int
+    left: int
 
 
-def find_start(source: Any, path: Path, known: set[str], header: bool | None) -> Start:
-    """`known` are loose names that the header may hold."""
-    sample: list[Row] = []
-    texts = ((line, list(map(str, cells))) for line, cells in source.rows())
-    for row in itertools.islice((row for row in texts if "".join(row[1]).strip()), _SAMPLE_ROWS):
-        sample.append(row)
-        if len(sample) >= 8 and len(sample) * len(row[1]) > _SAMPLE_CELLS:
-            break
-    if not sample:
+class _Sample:
+    """The first rows of a grid that are not empty, as arrays [rows, columns]."""
+
+    def __init__(self, grid: Grid) -> None:
+        rows = np.flatnonzero(is_filled(grid.columns, len(grid.lines)))[:_SAMPLE_ROWS]
+        columns, self.lines, self.n_fields = grid.take(rows)
+        text = pa.concat_arrays(columns or [pa.array([], TEXT)]).fill_null("")
+        self.cells = np.asarray(text, object).reshape(len(columns), len(rows)).T
+        self.is_filled = self.cells != ""
+
+    @cached_property
+    def parsed(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Of the columns at either edge: the numbers, which cells are values, and which words."""
+        cells = _edges(self.cells)
+        text = pa.array(cells.ravel(), TEXT, mask=cells.ravel() == "")
+        readings = numbers.parse(text, numbers.ANY_UNIT)
+        amounts = readings.in_any_form
+        is_value = ~np.isnan(amounts)
+        may_be_date = ~is_value & matches(text, r".*\d.*")
+        is_value[may_be_date] = dates.is_date(text.filter(may_be_date))
+        arrays = amounts, is_value, readings.is_present & ~is_value
+        return tuple(array.reshape(cells.shape) for array in arrays)  # type: ignore[return-value]
+
+    def holds_values(self, below: int) -> np.ndarray:
+        """Returns bool [columns]: which hold numbers or dates below this row."""
+        _, is_value, is_word = self.parsed
+        return is_value[below + 1 :].sum(axis=0) > 2 * is_word[below + 1 :].sum(axis=0)
+
+    def recurs(self, row: int) -> np.ndarray:
+        """Returns bool [columns]: whether this row's cell comes again further down."""
+        return _edges(self.is_filled[row] & (self.cells[row + 1 :] == self.cells[row]).any(axis=0))
+
+    def quote(self, row: int) -> str:
+        """Returns a row's cells for a message."""
+        return ", ".join(filter(None, self.cells[row])).replace(TYPED, "")
+
+
+def _edges(array: np.ndarray) -> np.ndarray:
+    return np.delete(array, np.s_[_SAMPLE_COLUMNS // 2 : -_SAMPLE_COLUMNS // 2], axis=-1)
+
+
+def find_start(
+    grid: Grid, path: Path, expected: set[str], has_header: bool | None, is_sheet: bool
+) -> TableStart:
+    """Returns where the table is, below any title.
+
+    Args:
+        grid: The file's first rows.
+        path: The file, for messages.
+        expected: Loose names that the header may hold, which help to find it.
+        has_header: Whether there is a header, if the user said so.
+        is_sheet: Whether the grid is a workbook's, where a table may lie anywhere.
+    """
+    sample = _Sample(grid)
+    if not len(sample.lines):
         raise InputError(f"{path} is empty.")
-    start, has_header = _first_row(sample, path, known, header)
-    if start:
-        above = " / ".join(" ".join(filter(None, cells)) for _, cells in sample[:start])
-        message = f"Skipped what is above line {sample[start][0]} of {path}: {above:.200}"
+    first = None if has_header is False else _row_with_names(sample, expected)
+    if first is not None:
+        has_header = True
+    else:
+        first = _row_below_title(sample)
+        has_header = _is_header(sample, first, path) if has_header is None else has_header
+    if first:
+        above = f"{' / '.join(map(sample.quote, range(first))):.200}"
+        message = f"Skipped what is above line {sample.lines[first]} of {path}: {above}"
         warnings.warn(message, stacklevel=2)
-    (line, first), body = sample[start], sample[start + has_header :]
-    if has_header and body:
-        _refuse_second_header(body, path)
-        if source.separator and all(len(cells) == len(first) + 1 for _, cells in body):
-            first = ["", *first] if any(cells[-1].strip() for _, cells in body) else first  # as R's
 
-    # Columns at either edge with no name and no values are not part of the table.
-    counted = [first] + [cells for _, cells in body if source.separator is None or not has_header]
-    used = [place for cells in counted for place, cell in enumerate(cells) if cell.strip()]
-    left, right = min(used) if source.separator is None else 0, max(used) + 1
-    if not has_header and source.separator is not None and len(body) < _SAMPLE_ROWS // 2:
-        right = len(first)  # too few rows to tell an empty column from gaps
-    given = [*map(tidy_word, first if has_header else ()), *[""] * right][left:right]
-    names = [name or f"x{place}" for place, name in enumerate(given)]
-    line += (1 + "".join(first).count("\n") * bool(source.separator)) * has_header
-    n_fields = max(len(body[0][1]) if body else 0, len(names))
-    return Start(names, has_header, has_header and not given[0], line, left, n_fields)
+    header, n_fields = list(sample.cells[first]) if has_header else [], sample.n_fields[first]
+    if has_header and first + 1 < len(sample.lines):
+        _refuse_second_header(sample, first + 1, path)
+        is_longer = (sample.n_fields[first + 1 :] == n_fields + 1).all()
+        if is_longer and sample.is_filled[first + 1 :, n_fields].any():  # R's row names
+            header = ["", *header]
 
-
-def _first_row(
-    sample: list[Row], path: Path, known: set[str], header: bool | None
-) -> tuple[int, bool]:
-    """The place in `sample` of the table's first row, and whether that row is a header."""
-    filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in sample]
-    if header is not False:
-        # A title or a value may equal a name too, so this is the first full row with most names.
-        counts = [len(known.intersection(map(loose, set(cells)))) for _, cells in sample]
-        is_full = np.array(filled) > np.median(filled) / 2
-        place = max(range(len(sample)), key=lambda place: (counts[place], is_full[place]))
-        if counts[place]:
-            return place, True
-
-    # A title is a short row that has another length than the table's, or text in its first cell.
-    usual_length = Counter(len(cells) for _, cells in sample[::-1]).most_common(1)[0][0]
-    quantities, is_quantity, _, _ = _quantities(sample)
-    start = 0
-    while start < len(sample) - 1 and filled[start] <= min(2, np.median(filled) / 2):
-        if len(sample[start][1]) == usual_length and is_quantity[start, quantities].any():
-            break
-        start += 1
-    return start, _looks_like_a_header(sample[start:], path) if header is None else header
+    # Columns at the edge with no name and no values are not part of the table.
+    used = np.flatnonzero(sample.is_filled[first:].any(axis=0))
+    left, right = (used[0] if is_sheet else 0), used[-1] + 1
+    if has_header and not is_sheet:
+        right = max(position for position, name in enumerate(header) if name) + 1
+    elif not is_sheet and len(sample.lines) < _SAMPLE_ROWS // 2:
+        right = n_fields  # too few rows to tell an empty column from missing values
+    header = (header or [""] * right)[left:right]
+    names = [name.replace(TYPED, "") or f"x{position}" for position, name in enumerate(header)]
+    line = sample.lines[first] + has_header
+    return TableStart(names, has_header, has_header and not header[0], line, left)
 
 
-def _refuse_second_header(body: list[Row], path: Path) -> None:
-    (line, cells), (quantities, is_quantity, is_word, _) = body[0], _quantities(body)
-    is_dashes = {cell.strip() for cell in cells} == {"", "-"}  # units, with none to give
-    if len(body) > 2 and (is_dashes or is_word[0, quantities].any()) and not is_quantity[0].any():
-        raise InputError(
-            f"Line {line} of {path} looks like units or a second header "
-            f"({', '.join(filter(None, cells)):.60}). Give --skip-lines {line}."
-        )
+def _row_with_names(sample: _Sample, expected: set[str]) -> int | None:
+    """Returns the row that holds most of the expected names, or None if none holds any."""
+    rows = [set(cells) - {""} for cells in sample.cells[: max(8, 10**4 // sample.cells.shape[1])]]
+    n_names = [len(expected.intersection(map(loose, row))) for row in rows]
+    # A title, a heading over several columns or a value may equal a name too.
+    usual = np.median([len(row) for row in rows])
+    is_full = [len(row) > usual / 2 for row in rows]
+    best = max(range(len(rows)), key=lambda row: (n_names[row], is_full[row]))
+    # Where cells are merged down a header of two rows, the second has more names.
+    if best + 1 < len(rows) and n_names[best + 1] == n_names[best]:
+        is_merged = len(rows[best]) < sample.is_filled[best].sum()
+        best += is_merged and len(rows[best + 1]) > len(rows[best])
+    return best if n_names[best] else None
 
 
-def _looks_like_a_header(rows: list[Row], path: Path) -> bool:
-    first = [cell.strip() for cell in rows[0][1]]
-    quantities, is_quantity, is_word, amounts = _quantities(rows)
-    counting = [str(place) for place in range(len(first))]  # what pandas writes for an array
-    if is_word[0, quantities].any() or (
-        len(first) > 2 and first in (counting, ["", *counting[:-1]])
-    ):
+def _row_below_title(sample: _Sample) -> int:
+    """Returns the first row that is not a short one with another length or with no value."""
+    n_filled, (_, is_value, _) = sample.is_filled.sum(axis=1), sample.parsed
+    has_value = is_value[:, sample.holds_values(below=0)].any(axis=1)
+    is_data = has_value & (sample.n_fields == np.median(sample.n_fields))
+    return int(np.argmax(is_data | (n_filled > min(2, np.median(n_filled) / 2))))
+
+
+def _is_header(sample: _Sample, row: int, path: Path) -> bool:
+    amounts, is_value, is_word = sample.parsed
+    cells = [cell for cell in sample.cells[row] if cell]
+    counts_up = len(cells) > 2 and cells == list(
+        map(str, range(len(cells)))
+    )  # as pandas names them
+    if counts_up or is_word[row, sample.holds_values(below=row)].any():
         return True
-    if len(rows) > 3 and _is_a_scale(amounts[:, ~np.isnan(amounts[0])]):
+    if len(amounts) - row > 3 and _is_a_scale(amounts[row:, ~np.isnan(amounts[row])]):
         raise InputError(
-            f"Line {rows[0][0]} of {path} could be a header of numbers, such as years, or a row: "
-            f"{', '.join(first):.60}. Give --header or --no-header."
+            f"Line {sample.lines[row]} of {path} could be a header of numbers, such as years, or a "
+            f"row: {sample.quote(row):.60}. Give --header or --no-header."
         )
-    if is_quantity[0].any():
-        return False
-    below = [
-        {cells[i].strip() for _, cells in rows[1:] if i < len(cells)} for i in range(len(first))
-    ]
-    return not any(cell and cell in column for cell, column in zip(first, below, strict=True))
+    return not is_value[row].any() and not sample.recurs(row).any()
 
 
 def _is_a_scale(amounts: np.ndarray) -> bool:
-    """Whether the first row goes up or down in even steps, far from the values below it."""
+    """Returns whether the first row goes up or down in even steps, far from the values below it."""
     first, below = amounts[0], amounts[1:]
     are_years = len(first) == 2 and set(first) <= set(range(1900, 2100))
     with np.errstate(all="ignore"):
@@ -127,12 +172,19 @@ def _is_a_scale(amounts: np.ndarray) -> bool:
     return bool(is_even and is_apart.all(axis=0).mean() > 0.5)
 
 
-def _quantities(rows: list[Row]) -> tuple[np.ndarray, ...]:
-    """The columns of numbers or dates below the first row; such cells; words; and the numbers."""
-    shape = len(rows), max(len(cells) for _, cells in rows)
-    grid = [cell for _, cells in rows for cell in cells + [""] * (shape[1] - len(cells))]
-    (found,) = numbers.readings([text := tidy(pa.array(grid, TEXT))])
-    amounts = np.fmin(*found.values.values()).reshape(shape)
-    is_quantity = ~np.isnan(amounts) | dates.is_date(text).reshape(shape)
-    is_word = ~is_quantity & ~found.gaps.reshape(shape)
-    return is_quantity[1:].sum(axis=0) > 2 * is_word[1:].sum(axis=0), is_quantity, is_word, amounts
+def _refuse_second_header(sample: _Sample, row: int, path: Path) -> None:
+    """Refuses a row with no value that is unlike the rows below it, as a row of units is."""
+    _, is_value, is_word = sample.parsed
+    below = _edges(sample.cells[row + 1 :])
+    if len(below) < 2 or is_value[row].any():
+        return
+    holds_values = sample.holds_values(below=row)
+    has_few_levels = np.array([len(set(cells)) <= len(cells) / 4 for cells in below.T])
+    n_odd = np.count_nonzero(is_word[row] & has_few_levels) + holds_values.any()
+    is_unlike = n_odd >= 2 and not (is_word[row] & sample.recurs(row)).any()
+    if is_unlike or is_word[row, holds_values].any() or set(sample.cells[row]) == {"", "-"}:
+        line = sample.lines[row]
+        raise InputError(
+            f"Line {line} of {path} looks like units or a second header ({sample.quote(row):.60}). "
+            f"Give --skip-lines {line}."
+        )

@@ -2,23 +2,23 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import scipy.sparse
 
-from tabtree.data.files.table_file import MAX_COLUMNS
-from tabtree.data.files.text_file import TextFile
+from tabtree.data.files.options import MAX_COLUMNS
+from tabtree.data.files.text_file import open_bytes
 from tabtree.errors import InputError
 
 _LINE = re.compile(rb"[-+.\de]+\s+(qid:\d+\s+)?(\d+:[-+.\de]+(\s+|$))+(#|$)", re.IGNORECASE)
 
 
 def is_libsvm(path: Path) -> bool:
+    """Returns whether the first lines of a file are in the libsvm format."""
     if not path.is_file():
         return False
     try:
-        with TextFile(path, "ascii").raw() as file:
+        with open_bytes(path) as file:
             lines = [file.readline(2**22).strip() for _ in range(20)]
     except InputError:  # the reader of tables will say why
         return False
@@ -26,11 +26,21 @@ def is_libsvm(path: Path) -> bool:
     return bool(rows) and all(map(_LINE.match, rows))
 
 
-def read_libsvm(path: Path, from_zero: bool | None = None) -> tuple[Any, np.ndarray, bool]:
-    """The sparse rows, the labels, and whether indices count from 0."""
+def read_libsvm(
+    path: Path, from_zero: bool | None = None
+) -> tuple[scipy.sparse.csr_array, np.ndarray, bool]:
+    """Reads a libsvm file.
+
+    Args:
+        path: The file.
+        from_zero: Whether its indices count from 0, if training's file settled that.
+
+    Returns:
+        The sparse rows; their targets, float64 [rows]; and whether the indices count from 0.
+    """
     from sklearn.datasets import load_svmlight_file
 
-    with TextFile(path, "ascii").raw() as file:
+    with open_bytes(path) as file:
         try:
             rows, labels = load_svmlight_file(file, zero_based=True)
         except (ValueError, OverflowError) as error:

@@ -1,8 +1,9 @@
-"""A table in a file, read a chunk at a time."""
+"""The cells of a table in a file of any format, a chunk at a time."""
 
 import itertools
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,203 +13,230 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from tabtree.data.columns import numbers
-from tabtree.data.columns.cells import TEXT, Cells, tidy, tidy_word
-from tabtree.data.columns.names import loose
+from tabtree.data.columns.cells import TEXT, Cells, tidy
+from tabtree.data.columns.names import find_column, loose
 from tabtree.data.columns.reader import ColumnReader
-from tabtree.data.files import header
+from tabtree.data.files import header, json_records, workbook
 from tabtree.data.files.arff import read_arff
-from tabtree.data.files.delimited import Block, DelimitedFile
-from tabtree.data.files.options import ReadOptions, Row
-from tabtree.data.files.workbook import Workbook, workbook_kind
-from tabtree.errors import InputError, listing
+from tabtree.data.files.delimited import DelimitedFile
+from tabtree.data.files.grid import Grid, is_filled
+from tabtree.data.files.options import ReadOptions, require_width
+from tabtree.data.files.text_file import CODE_PAGES, find_encoding
+from tabtree.errors import InputError, listing, unknown
 
-MAX_COLUMNS = 100_000
 MAX_CELLS = 500_000_000  # of a table that is read whole
 _CHUNK_CELLS = 2**20
 
 
 class TableFile:
-    def __init__(self, path: Path, options: ReadOptions, expected: Iterable[str] = ()) -> None:
-        """`expected` are names that the header may hold, which help to find it."""
+    """A table in a file, which can be read once: by `chunks`, or whole by `read`.
+
+    Attributes:
+        path: The file.
+        options: What the user said about it.
+        names: The names of its columns.
+        has_header: Whether the file gave those names.
+        has_index: Whether its first column has no name, as pandas and R write their row names.
+        encoding: The encoding of its text, or None if it is not a text file.
+        form: A description of its format, for the user to check.
+        reader: The reader of its numbers and dates.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        options: ReadOptions,
+        expected: Iterable[str] = (),
+        code_pages: Sequence[str] = CODE_PAGES,
+    ) -> None:
+        """Opens a file, and finds its table.
+
+        Args:
+            path: The file.
+            options: What the user said about it.
+            expected: Names that the header may hold, which help to find it.
+            code_pages: The encodings to choose among, if its text is not in one of Unicode's.
+        """
         if not path.is_file():
             raise InputError(f"There is no file at {path}.")
-        self.path, self.options, self.has_header = path, options, True
-        self.has_index = False  # whether its first column has no name, as pandas and R write one
-        with path.open("rb") as file:
-            start = file.read(4)
-        known = {loose(name) for name in expected if np.isnan(numbers.read_one(name)[:2]).all()}
-        self._source: Any = None
-        self._has_empty_rows = False
+        self.path, self.options, self.has_header, self.has_index = path, options, True, False
+        self.encoding: str | None = None
+        self._separator: str | None = None
         self._n_rows = 0  # where the file states it
-        if start == b"PAR1" or ".arff" in (suffix.lower() for suffix in path.suffixes[-2:]):
-            self._arff = None if start == b"PAR1" else read_arff(path, options.encoding)
-            self.form = "Parquet" if self._arff is None else "ARFF"
-            self.names = [str(name) for name in next(self._frames()).columns]
+        known = {loose(name) for name in expected if not re.fullmatch(r"[-\d.,]+", name)}
+        with path.open("rb") as file:
+            first_bytes = file.read(4)
+        if first_bytes == b"PAR1":
+            self._open_frames("Parquet", self._parquet_frames())
+        elif workbook.is_workbook(path, first_bytes):
+            sheet, grid = workbook.read_sheet(path, options, known)
+            self._open_grids(f"sheet {sheet!r}", iter([grid]), known)
         else:
-            kind = workbook_kind(path, start)
-            self._source = (
-                Workbook(path, kind, options, lambda cell: loose(cell) in known)
-                if kind
-                else DelimitedFile(path, options)
-            )
-            self._start = header.find_start(self._source, path, known, options.header)
-            self.names, self.has_header, self.has_index = self._start[:3]
-            self.form = self._source.form + f", with {'a' if self.has_header else 'no'} header"
-        if len(self.names) > MAX_COLUMNS:
-            raise InputError(
-                f"{path} has {len(self.names):,} columns; the limit is {MAX_COLUMNS:,}."
-            )
-        given = {"number": options.decimal, "date": options.dates}
-        has_semicolons = getattr(self._source, "separator", None) == ";"
-        self.reader = ColumnReader(str(path), given, options.first_year, has_semicolons)
+            encoding = options.encoding or find_encoding(path, code_pages)
+            self.encoding = encoding.lower().replace("windows-", "cp")
+            if ".arff" in (suffix.lower() for suffix in path.suffixes[-2:]):
+                self._open_frames("ARFF", iter([read_arff(path, encoding)]))
+            elif json_records.is_json(path, encoding):
+                self._open_frames("JSON", iter([json_records.read_json(path, encoding)]))
+            else:
+                text = DelimitedFile(path, encoding, options)
+                self._separator = text.separator
+                form = f"{encoding}, separated by {text.separator!r}"
+                self._open_grids(form, text.grids(), known)
+        require_width(path, len(self.names))
+        forms = {"number": options.decimal, "date": options.dates}
+        self.reader = ColumnReader(forms, options.first_year, self._separator == ";")
+
+    def column(self, wanted: str) -> str:
+        """Returns the column that a user means: by name, by position, or as "first" or "last"."""
+        if name := find_column(wanted, self.names):
+            return name
+        position, width = {"first": "0", "last": "-1"}.get(wanted, wanted), len(self.names)
+        if re.fullmatch(r"-?\d+", position) and -width <= int(position) < width:
+            return self.names[int(position)]
+        if self.has_header:
+            raise unknown("column", wanted, self.names)
+        raise InputError(
+            f"{self.path} seems to have no header, so it has no column {wanted!r}. Give a position "
+            f"from 0 to {width - 1}, or 'last'; or give --header if it has one."
+        )
 
     def require_distinct(self, used: Iterable[str]) -> None:
+        """Raises an `InputError` if several columns have one of the `used` names."""
         counts = Counter(self.names)
         if repeated := [name for name in dict.fromkeys(used) if counts[name] > 1]:
             raise InputError(f"In {self.path}, more than one column is named {listing(repeated)}.")
 
-    def read(self, may_be_empty: bool = False) -> Cells:
-        parts: list[Cells] = []
-        n_rows, chunks = 0, self.chunks(may_be_empty)
-        while max(n_rows, self._n_rows) * len(self.names) <= MAX_CELLS:
-            if (chunk := next(chunks, None)) is None:
-                columns = {n: _joined([part.columns[n] for part in parts]) for n in self.names}
-                return Cells(columns, parts[0].rows.append([part.rows for part in parts[1:]]))
+    def read(self, keep_empty_rows: bool = False, may_be_empty: bool = False) -> Cells:
+        """Returns all rows at once. The arguments are those of `chunks`."""
+        parts, n_rows = [], 0
+        for chunk in self.chunks(keep_empty_rows, may_be_empty):
             parts.append(chunk)
             n_rows += len(chunk.rows)
-        raise InputError(f"{self.path} has more than {MAX_CELLS:,} cells, the limit.")
+            if max(n_rows, self._n_rows) * len(self.names) > MAX_CELLS:
+                raise InputError(f"{self.path} has more than {MAX_CELLS:,} cells, the limit.")
+        columns = {n: _joined([part.columns[n] for part in parts]) for n in self.names}
+        return Cells(columns, parts[0].rows.append([part.rows for part in parts[1:]]), chunk.file)
 
-    def chunks(self, may_be_empty: bool = False) -> Iterator[Cells]:
+    def chunks(self, keep_empty_rows: bool = False, may_be_empty: bool = False) -> Iterator[Cells]:
+        """Yields the table's rows in order.
+
+        Args:
+            keep_empty_rows: Whether a row of blank cells counts, unless it is below the table.
+            may_be_empty: Whether a table with no rows is a chunk, and not an error.
+        """
         n_rows = 0
-        for columns, rows in self._typed_chunks() if self._source is None else self._text_chunks():
-            n_rows += len(rows)
+        for columns, rows in self._chunks(keep_empty_rows):
             if len(rows):
-                yield Cells(dict(zip(self.names, columns, strict=True)), rows).without(
-                    self.options.missing
-                )
+                n_rows += len(rows)
+                cells = Cells(dict(zip(self.names, columns, strict=True)), rows, str(self.path))
+                yield cells.without(self.options.missing)
+        if not n_rows and not may_be_empty:
+            raise InputError(f"{self.path} has a header, but no rows.")
         if not n_rows:
-            if not may_be_empty:
-                raise InputError(f"{self.path} has a header, but no rows.")
             yield Cells(dict.fromkeys(self.names, pa.array([], TEXT)), pd.Index([], name="line"))
 
-    def _text_chunks(self) -> Iterator[tuple[list[Any], pd.Index]]:
-        start, width = self._start, len(self.names)
-        if isinstance(self._source, Workbook):
-            body = (row for row in self._source.rows() if row[0] >= start.line)
-            blocks: Any = iter(lambda: list(itertools.islice(body, _CHUNK_CELLS // width + 1)), [])
-        else:
-            blocks = self._source.blocks(start.line, start.n_fields)
-        for block in blocks:
-            if isinstance(block, Block) and self._is_plain(block.table):
-                columns = list(map(tidy, block.table.columns[:width]))
-                typed: dict[int, Any] = {}
-                lines: Any = block.first_line + np.arange(len(block.table))
-            else:
-                columns, lines, typed = self._from_rows(_as_rows(block))
-            if self.has_header:
+    def _open_grids(self, form: str, grids: Iterator[Grid], known: set[str]) -> None:
+        first = next(grids, Grid([], np.zeros(0, int), np.zeros(0, int)))
+        start = header.find_start(first, self.path, known, self.options.header, not self._separator)
+        self.names, self.has_header, self.has_index = start[:3]
+        self.form = f"{form}, with {'a' if self.has_header else 'no'} header"
+        body = first.take(np.flatnonzero(first.lines >= start.line))
+        self._chunks = lambda keep: self._from_grids(itertools.chain([body], grids), start, keep)
+
+    def _from_grids(
+        self, grids: Iterable[Grid], start: header.TableStart, keep_empty_rows: bool
+    ) -> Iterator[tuple[list[pa.Array], pd.Index]]:
+        width, empty_lines = len(self.names), np.zeros(0, int)
+        for grid in grids:
+            filled = is_filled(grid.columns, len(grid.lines))
+            self._check_lengths(grid, filled, start.left)
+            if keep_empty_rows:
+                # Empty rows wait for a later one that is filled. In one column, each is a cell.
+                filled = np.logical_or.accumulate(filled[::-1])[::-1] | (width == 1)
+                if filled.any():
+                    blanks = [pa.nulls(len(empty_lines), TEXT)] * width
+                    yield blanks, pd.Index(empty_lines, name="line")
+                    empty_lines = empty_lines[:0]
+                empty_lines = np.append(empty_lines, grid.lines[~filled])
+            columns, lines, _ = grid.take(np.flatnonzero(filled))
+            columns = columns[start.left : start.left + width]
+            if self.has_header and len(lines):
                 self._refuse_repeated_header(columns, lines)
-            for place, own in typed.items():
-                columns[place] = pd.Series(own, dtype=object).replace("", None).infer_objects()
-            yield columns, pd.Index(lines, name="line", dtype=int)
+            yield columns, pd.Index(lines, name="line")
 
-    def _is_plain(self, table: pa.Table) -> bool:
-        """Whether no row is empty, and nothing lies beyond the last column."""
-        is_empty = np.ones(len(table), bool)
-        for column in table.columns[: len(self.names)]:
-            is_empty &= pc.binary_length(pc.utf8_trim_whitespace(column)).to_numpy() == 0
-            if not is_empty.any():
-                return not any(pc.max(own).as_py() for own in table.columns[len(self.names) :])
-        return False
+    def _check_lengths(self, grid: Grid, filled: np.ndarray, left: int) -> None:
+        right = left + len(self.names)
+        outside = is_filled(grid.columns[:left] + grid.columns[right:], len(filled))
+        if (is_wrong := outside | (filled & (grid.n_fields < right))).any():
+            row = int(is_wrong.argmax())
+            line, n_fields = grid.lines[row], grid.n_fields[row]
+            text = ",".join(column[row].as_py() or "" for column in grid.columns[:n_fields])
+            raise InputError(
+                f"Line {line} of {self.path} has {n_fields - left} fields, but the table has "
+                f"{right - left} columns: {text!r:.80}. Look for a stray quotation mark, or give "
+                f"--separator, or --skip-lines {line}."
+            )
 
-    def _from_rows(self, rows: list[Row]) -> tuple[list[Any], Any, dict]:
-        """The text of each column; the lines; and by place the columns of fractions."""
-        left, width, separator = self._start.left, len(self.names), self._source.separator
-        kept: list[list[Any]] = []
-        lines, empty = [], None
-        for line, cells in rows:
-            if not (_is_filled(cells) or (width == 1 and cells == [""])):  # that is a gap
-                empty = empty or (line if kept else None)
-                continue
-            if empty and not self._has_empty_rows:
-                self._has_empty_rows = True
-                self.reader.warn(f"Empty rows of {self.path} are skipped, first at line {empty}.")
-            is_short = len(cells) < width and separator is not None
-            if is_short or _is_filled(cells[:left] + cells[left + width :]):
-                raise InputError(
-                    f"Line {line} of {self.path} has {len(cells) - left} fields, but the table has "
-                    f"{width} columns: {(separator or ' | ').join(map(str, cells))!r:.80}. Look "
-                    f"for a stray quotation mark, or give --separator, or --skip-lines {line}."
-                )
-            lines.append(line)
-            kept.append((cells + [""] * (left + width - len(cells)))[left : left + width])
-        columns = list(zip(*kept, strict=True))
-        typed = {
-            place: [tidy_word(cell) if isinstance(cell, str) else cell for cell in own]
-            for place, own in enumerate(columns if separator is None else ())
-            if float in map(type, own)
-        }
-        flat = tidy(pa.array(list(map(str, itertools.chain(*columns))), TEXT))
-        return [flat.slice(place * len(kept), len(kept)) for place in range(width)], lines, typed
-
-    def _refuse_repeated_header(self, columns: list[pa.Array], lines: Any) -> None:
+    def _refuse_repeated_header(self, columns: list[pa.Array], lines: np.ndarray) -> None:
         repeats = np.ones(len(lines), bool)
         for column, name in list(zip(columns, self.names, strict=True))[self.has_index :]:
-            repeats &= np.asarray(pc.equal(column, name))
+            repeats &= np.asarray(pc.equal(column, name).fill_null(False))
             if not repeats.any():
                 return
-        line = lines[repeats.argmax()]
+        numbers = " ".join(map(str, lines[repeats]))
         raise InputError(
-            f"Line {line} of {self.path} repeats the header. Give --skip-lines {line}."
+            f"Line {lines[repeats][0]} of {self.path} repeats the header. Give --skip-lines "
+            f"{numbers}."
         )
 
-    def _typed_chunks(self) -> Iterator[tuple[list[Any], pd.Index]]:
+    def _open_frames(self, form: str, frames: Iterator[pd.DataFrame]) -> None:
+        first = next(frames)
+        self.names, self.form = [str(name) for name in first.columns], form
+        self._chunks = lambda _: self._from_frames(itertools.chain([first], frames))
+
+    def _from_frames(
+        self, frames: Iterable[pd.DataFrame]
+    ) -> Iterator[tuple[list[pa.Array | pd.Series], pd.Index]]:
         n_rows = 0
-        for frame in self._frames():
-            frame.index = pd.RangeIndex(n_rows + 1, (n_rows := n_rows + len(frame)) + 1, name="row")
+        for frame in frames:
+            frame.index = pd.RangeIndex(n_rows + 1, n_rows + len(frame) + 1, name="row")
+            n_rows += len(frame)
             frame = frame[~frame.index.isin(self.options.skip_lines)]
             columns = [
-                tidy(pa.array(own.to_numpy(object), TEXT, from_pandas=True))
-                if pd.api.types.infer_dtype(own, skipna=True) == "string"
-                else own
-                for _, own in frame.items()
+                tidy(pa.array(column.to_numpy(object), TEXT, from_pandas=True))
+                if pd.api.types.infer_dtype(column) == "string"
+                else column
+                for _, column in frame.items()
             ]
             yield columns, frame.index
 
-    def _frames(self) -> Iterator[pd.DataFrame]:
-        if self._arff is not None:
-            yield self._arff
-            return
+    def _parquet_frames(self) -> Iterator[pd.DataFrame]:
         try:
             with pyarrow.parquet.ParquetFile(self.path) as file:
                 names = [n for n in file.schema_arrow.names if not n.startswith("__index_level_")]
                 self._n_rows = file.metadata.num_rows
                 if not (self._n_rows and names):
-                    raise InputError(f"{self.path} has no rows.")
+                    raise ValueError("it has no rows")
                 for batch in file.iter_batches(max(16, _CHUNK_CELLS // len(names)), columns=names):
                     yield batch.to_pandas(ignore_metadata=True)
-        except InputError:
-            raise
         except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
             raise InputError(f"{self.path} is not a readable Parquet file: {error}") from None
 
 
-def _as_rows(block: Block | list[Row]) -> list[Row]:
-    if not isinstance(block, Block):
-        return block
-    rows = zip(*(column.to_pylist() for column in block.table.columns), strict=True)
-    return list(enumerate(map(list, rows), block.first_line))
+def code_pages_for(notes: Mapping[str, Any]) -> Sequence[str]:
+    """Returns the code pages that a model's later files may be in, by its notes on training's.
+
+    A few rows tell less than training's file did, so its code page stands. The model files that
+    name no encoding took all such files for Windows-1252.
+    """
+    encoding = notes.get("encoding", "cp1252") if notes else None
+    return [encoding] if encoding in CODE_PAGES else CODE_PAGES
 
 
-def _is_filled(cells: list[Any]) -> bool:
-    return bool("".join(map(str, cells)).strip())
-
-
-def _joined(parts: list[Any]) -> Any:
+def _joined(parts: list[pa.Array | pd.Series]) -> pa.ChunkedArray | pd.Series:
     if not any(isinstance(part, pd.Series) for part in parts):
-        return pa.chunked_array(
-            [own for part in parts for own in getattr(part, "chunks", [part])], TEXT
-        )
+        return pa.chunked_array(parts, TEXT)
     series = [part if isinstance(part, pd.Series) else part.to_pandas() for part in parts]
-    whole = pd.concat(series, ignore_index=True)  # chunks may differ in their categories
-    return whole.astype("category") if isinstance(series[0].dtype, pd.CategoricalDtype) else whole
+    joined = pd.concat(series, ignore_index=True)  # chunks may differ in their categories
+    return joined.astype("category") if series[0].dtype == "category" else joined

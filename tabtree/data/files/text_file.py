@@ -1,89 +1,93 @@
-"""A text file, whatever its compression and encoding."""
+"""From bytes to text, whatever the file's compression and encoding."""
 
 import contextlib
 import io
 import itertools
 import lzma
 import re
-import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import IO
 
-import charset_normalizer
+import chardet
 from xopen import xopen
 
 from tabtree.errors import InputError, listing
 
-# With more to choose from, a few accented letters would be read in some other language's encoding.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252"]
-FAULTS = (EOFError, OSError, UnicodeError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile)
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+CODE_PAGES = (
+    *(f"cp{number}" for number in (1252, 1250, 1251, *range(1253, 1258), 874, 932, 949, 950)),
+    *("gb18030", "mac-roman"),
+)
+# A lone £ or ° fits any code page, so another must be this much likelier than the commonest one.
+_WESTERN_PRIOR = {"cp1252": 0.01}
+_FAULTS = (EOFError, OSError, UnicodeError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile)
 
 
-class TextFile:
-    def __init__(self, path: Path, encoding: str | None = None) -> None:
-        self.path = path
-        self.encoding = encoding or self._find_encoding()
+def find_encoding(path: Path, code_pages: Sequence[str] = CODE_PAGES) -> str:
+    """Returns a file's encoding: one of Unicode's, or one of these code pages."""
+    with open_bytes(path) as file:
+        sample = file.read(2**16)
+        if sample.count(0) <= len(sample) / 10:  # not UTF-16, so only words beyond ASCII can tell
+            later = iter(lambda: file.read(2**16) + file.readline(), b"")
+            blocks = itertools.chain([sample + file.readline()], later)
+            telling = itertools.islice(itertools.filterfalse(bytes.isascii, blocks), 4)
+            words = dict.fromkeys(re.split(b"[\0-?]", b"".join(telling)))  # repeats would mislead
+            sample = b"\n".join([b"", *itertools.filterfalse(bytes.isascii, words), b""])
+    guesses = chardet.detect_all(
+        sample,
+        ignore_threshold=True,
+        include_encodings=[*_UNICODE, *code_pages],
+        no_match_encoding=code_pages[0],
+        compat_names=False,
+    )
+    best = max(guesses, key=lambda g: g["confidence"] + _WESTERN_PRIOR.get(g["encoding"] or "", 0))
+    if best["encoding"] is None:
+        raise InputError(f"{path} is not a table. If it is text, give its --encoding.")
+    return best["encoding"].removesuffix("-sig")
 
-    @contextlib.contextmanager
-    def opened(self) -> Iterator[TextIO]:
-        with self.raw() as raw:
-            try:
-                is_utf8 = self.encoding.lower().replace("_", "-") in ("utf-8", "utf8")
-                yield io.TextIOWrapper(raw, "utf-8-sig" if is_utf8 else self.encoding)
-            except (UnicodeError, LookupError) as error:
-                raise InputError(
-                    f"{self.path} cannot be read as {self.encoding} text ({error}). "
-                    "If it is a text file, give its --encoding."
-                ) from None
 
-    @contextlib.contextmanager
-    def raw(self) -> Iterator[Any]:
-        with contextlib.ExitStack() as stack:
-            file = stack.enter_context(self.path.open("rb"))
-            try:
-                if file.peek(4).startswith(b"PK\x03\x04"):
-                    archive = stack.enter_context(zipfile.ZipFile(file))
-                    yield stack.enter_context(archive.open(self._only_member(archive)))
-                else:  # with no name, xopen goes by the content, which a wrong suffix cannot fool
-                    file.raw.name = None  # type: ignore[attr-defined]
-                    yield stack.enter_context(xopen(file, "rb", threads=0))
-            except Exception as error:
-                if isinstance(error, FAULTS) or re.search("zlib|zip|zstd", type(error).__module__):
-                    raise InputError(f"{self.path} is truncated or damaged: {error}.") from None
-                raise
+@contextlib.contextmanager
+def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
+    """Opens a file as text, with one kind of line end and no byte-order mark."""
+    is_utf8 = re.fullmatch("utf[-_]?8", encoding, re.IGNORECASE)
+    with open_bytes(path) as file:
+        try:
+            yield io.TextIOWrapper(file, "utf-8-sig" if is_utf8 else encoding)
+        except (UnicodeError, LookupError) as error:
+            raise InputError(
+                f"{path} cannot be read as {encoding} text ({error}). Either it is not a table, or "
+                "it needs another --encoding."
+            ) from None
 
-    def _only_member(self, archive: zipfile.ZipFile) -> str:
-        names = [n for n in archive.namelist() if n.rpartition("/")[2][:1] not in ("", ".")]
-        if len(names) != 1:
-            raise InputError(f"{self.path} must hold one file, not {len(names)}: {listing(names)}.")
-        return names[0]
 
-    def _find_encoding(self) -> str:
-        with self.raw() as file:
-            sample = file.read(2**16)
-            if b"\0" not in sample[:2000]:  # only lines beyond ASCII tell, and they may come late
-                sample += file.readline()
-                while sample.isascii() and (block := file.read(2**16) + file.readline()):
-                    sample = (
-                        sample if block.isascii() else block + file.read(2**16) + file.readline()
-                    )
-                lines = (line for line in sample.splitlines(True) if not line.isascii())
-                sample = b"".join(itertools.islice(lines, 200))
-        allowed = _ENCODINGS if b"\0" in sample else [*_ENCODINGS[:3], "cp1252"]
-        found = charset_normalizer.from_bytes(
-            sample, threshold=float("inf"), cp_isolation=allowed, preemptive_behaviour=False
-        )
-        fitting = {name for match in found for name in match.could_be_from_charset}
-        if not sample or ("utf_8" in fitting and b"\0" not in sample):
-            return "utf-8"
-        if (best := found.best()) is None:
-            raise InputError(f"{self.path} is not a table. If it is text, give its --encoding.")
-        if best.encoding == "cp1252":
-            warnings.warn(
-                f"{self.path} is not UTF-8, so it is read as Windows-1252. If its letters come out "
-                "wrong, give its --encoding.",
-                stacklevel=2,
-            )
-        return best.encoding.replace("_", "-")
+@contextlib.contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """Opens a file's content, which may be compressed, or be the only file in a zip."""
+    with path.open("rb") as file:
+        try:
+            if file.peek(4).startswith(b"PK\x03\x04"):
+                with zipfile.ZipFile(file) as archive:
+                    names = [n for n in archive.namelist() if re.search(r"(^|/)[^./][^/]*$", n)]
+                    if len(names) != 1:
+                        count = f"not {len(names)}: {listing(names)}"
+                        raise InputError(f"{path} must hold one file, {count}.")
+                    with archive.open(names[0]) as member:
+                        yield member
+            else:  # with no name, xopen goes by the content, which a wrong suffix cannot fool
+                file.raw.name = None  # type: ignore[attr-defined]
+                with xopen(file, "rb", threads=0) as content:
+                    yield content
+        except Exception as error:
+            if isinstance(error, _FAULTS) or re.search("zlib|zip|zstd", type(error).__module__):
+                raise InputError(f"{path} is truncated or damaged: {error}.") from None
+            raise
+
+
+def zip_members(path: Path) -> list[str]:
+    """Returns the names in a zip, as workbooks are too, and none for any other path."""
+    if path.is_file():
+        with contextlib.suppress(*_FAULTS), zipfile.ZipFile(path) as archive:
+            return archive.namelist()
+    return []

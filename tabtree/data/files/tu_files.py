@@ -1,10 +1,8 @@
 """Graphs in the TUDataset format, from a folder or a zip."""
 
 import contextlib
-import warnings
 import zipfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,69 +11,64 @@ from tabtree.data.graphs.edge_values import EdgeValues
 from tabtree.data.graphs.sets import GraphSet
 from tabtree.errors import InputError, listing
 
-_PARTS = (
-    "A",
-    "graph_indicator",
-    "graph_labels",
-    "graph_attributes",
-    "node_labels",
-    "node_attributes",
-    "edge_labels",
-)
+_OPTIONAL_PARTS = ("graph_labels", "graph_attributes", "node_labels", "node_attributes")
+_PARTS = ("A", "graph_indicator", *_OPTIONAL_PARTS, "edge_labels")
 
 
 def read_tu(path: Path) -> tuple[GraphSet, np.ndarray | None, np.ndarray | None]:
-    """The graphs, and their labels and first attributes if there are any.
+    """Reads a set of undirected graphs.
 
-    Each column of vertex labels becomes one-hot features, followed by any attributes. Edge
-    attributes are unused.
+    Each column of vertex labels becomes one-hot features, which any attributes follow. Of edge
+    labels the first column is used, and edge attributes are not.
+
+    Returns:
+        The graphs; and their first labels and first attributes, each [graphs] or None.
     """
-    edges, owners, targets, quantities, labels, attributes, edge_labels = _read_parts(path)
-    if edges is None or owners is None:
+    parts = _read_parts(path)
+    if not {"A", "graph_indicator"} <= parts.keys():
         raise InputError(
             f"{path} is not a TU set: it needs NAME_A.txt and NAME_graph_indicator.txt."
         )
-    if owners[0, 0] != 1 or not np.isin(np.diff(owners[:, 0]), (0, 1)).all():
+    edges, owners = parts["A"], parts["graph_indicator"][:, 0]
+    if owners[0] != 1 or not np.isin(np.diff(owners), (0, 1)).all():
         raise InputError(f"In {path}, the graph indicator must count up from 1 with no gaps.")
-    sizes = np.bincount(owners[:, 0].astype(int) - 1)
+    sizes = np.bincount(owners.astype(int) - 1)
     if edges.shape[1] != 2 or not np.isin(edges, np.arange(1, len(owners) + 1)).all():
         raise InputError(f"In {path}, each edge must be two vertices from 1 to {len(owners)}.")
-    for rows, count, what in (
-        (targets, len(sizes), "graph labels"),
-        (quantities, len(sizes), "graph attributes"),
-        (labels, len(owners), "node labels"),
-        (attributes, len(owners), "node attributes"),
-        (edge_labels, len(edges), "edge labels"),
-    ):
-        if rows is not None and len(rows) != count:
-            raise InputError(f"{path} has {len(rows)} {what}, but needs {count}.")
+    counts = {"graph": len(sizes), "node": len(owners), "edge": len(edges)}
+    for part in (part for part in _PARTS[2:] if part in parts):
+        item, what = part.split("_")
+        if len(parts[part]) != counts[item]:
+            raise InputError(
+                f"{path} has {len(parts[part])} {item} {what}, but needs {counts[item]}."
+            )
 
-    for rows, what in ((targets, "graph labels"), (edge_labels, "edge labels")):
-        if rows is not None and rows.shape[1] > 1:
-            message = f"{path} has {rows.shape[1]} columns of {what}. Only the first is used."
-            warnings.warn(message, stacklevel=2)
-
-    columns, names = [np.zeros((len(owners), 0), np.float32)], []
-    for place, own in enumerate(() if labels is None else labels.T):
-        columns.append(own[:, None] == (values := np.unique(own)))
-        names += [f"label{f'_{place}' if place else ''}={value}" for value in values]
-    if attributes is not None:
-        columns.append(attributes.astype(np.float64))
-        names += [f"attribute_{place}" for place in range(attributes.shape[1])]
-    parts = edges.astype(int) - 1, np.hstack(columns), sizes, False, names
-    on_edges = EdgeValues.of(len(edges), labels=None if edge_labels is None else edge_labels[:, 0])
+    no_columns = np.zeros((len(owners), 0), np.float32)
+    columns, names = [no_columns], []
+    for position, labels in enumerate(parts.get("node_labels", no_columns).T):
+        distinct = np.unique(labels)
+        columns.append(labels[:, None] == distinct)
+        names += [f"label{f'_{position}' if position else ''}={value}" for value in distinct]
+    if "node_attributes" in parts:
+        columns.append(parts["node_attributes"].astype(np.float64))
+        names += [f"attribute_{position}" for position in range(columns[-1].shape[1])]
+    edge_labels = parts["edge_labels"][:, 0] if "edge_labels" in parts else None
+    on_edges = EdgeValues.of(len(edges), labels=edge_labels)
     try:
-        graphs = GraphSet.from_edges(*parts, on_edges)
-    except InputError:
-        graphs = GraphSet.from_edges(*parts)  # raises again unless the labels were the cause
-        warnings.warn(f"{path} gives an edge two labels, so none are used.", stacklevel=2)
-    targets, quantities = (None if rows is None else rows[:, 0] for rows in (targets, quantities))
-    return graphs, targets, quantities
+        graphs = GraphSet.from_edges(
+            edges.astype(int) - 1, np.hstack(columns), sizes, False, names, on_edges
+        )
+    except InputError as error:
+        advice = "Without NAME_edge_labels.txt, no labels are used."
+        raise InputError(f"{path}: {error} {advice}") from None
+    labels, attributes = (parts[p][:, 0] if p in parts else None for p in _OPTIONAL_PARTS[:2])
+    return graphs, labels, attributes
 
 
-def _read_parts(path: Path) -> list[np.ndarray | None]:
+def _read_parts(path: Path) -> dict[str, np.ndarray]:
+    """Returns the numbers [lines, columns] of each part that the set has."""
     with contextlib.ExitStack() as stack:
-        files: list[Any]
+        files: list[Path] | list[zipfile.Path]
         if path.is_dir():
             files = [*path.glob("*.txt"), *path.glob("*/*.txt"), *path.glob("*/*/*.txt")]
         else:
@@ -85,16 +78,14 @@ def _read_parts(path: Path) -> list[np.ndarray | None]:
         sets = sorted(name.removesuffix("_A.txt") for name in by_name if name.endswith("_A.txt"))
         if len(sets) > 1:
             raise InputError(f"{path} holds several TU sets: {listing(sets)}. Give one of them.")
-        return [_read(by_name.get(f"{''.join(sets)}_{part}.txt")) for part in _PARTS]
-
-
-def _read(file: Any) -> np.ndarray | None:
-    if file is None:
-        return None
-    try:
-        with file.open("rb") as lines:
-            return pd.read_csv(lines, header=None).apply(pd.to_numeric).to_numpy()
-    except pd.errors.EmptyDataError:
-        return np.zeros((0, 2)) if file.name.endswith("_A.txt") else None
-    except (ValueError, zipfile.BadZipFile) as error:
-        raise InputError(f"{file} is not a table of numbers: {error}") from None
+        parts = {"A": np.zeros((0, 2))} if sets else {}
+        for part in _PARTS:
+            if file := by_name.get(f"{''.join(sets)}_{part}.txt"):
+                try:
+                    with file.open("rb") as lines, contextlib.suppress(pd.errors.EmptyDataError):
+                        parts[part] = (
+                            pd.read_csv(lines, header=None).apply(pd.to_numeric).to_numpy()
+                        )
+                except (ValueError, zipfile.BadZipFile) as error:
+                    raise InputError(f"{file} is not a table of numbers: {error}") from None
+        return parts

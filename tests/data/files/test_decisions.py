@@ -8,6 +8,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from tabtree.data.columns.cells import Cells
+from tabtree.data.columns.column import Column
+from tabtree.data.columns.reader import ColumnReader
 from tabtree.data.encoding.tables import TableEncoder
 from tabtree.data.files import table_file
 from tabtree.data.files.for_predicting import read_for_predicting
@@ -23,10 +26,10 @@ def saved_encoder(loaded):
 def later_value(tmp_path, training, cell, **options):
     loaded = for_fit(written(tmp_path, with_column(training, ";")), **options)
     encoder, text = saved_encoder(loaded), f"v;w\n{cell};1\n"
-    found = encoder.encode(rows_to_predict(written(tmp_path, text), encoder, loaded.notes))
+    read = encoder.encode(rows_to_predict(written(tmp_path, text), encoder, loaded.notes))
     in_python = encoder.encode(pd.read_csv(io.StringIO(text), sep=";", dtype={"v": str}))
-    np.testing.assert_array_equal(in_python["numeric"], found["numeric"])
-    return found["numeric"][0, 0]
+    np.testing.assert_array_equal(in_python["numeric"], read["numeric"])
+    return read["numeric"][0, 0]
 
 
 @pytest.mark.parametrize(
@@ -44,6 +47,11 @@ def later_value(tmp_path, training, cell, **options):
         (["₹10", "₹40"], {}, "₹70", 70),
         (["10 EUR", "40 EUR"], {}, "70 EUR", 70),
         (["0 days 00:01:00", "1 days 00:00:00"], {}, "0 days 01:00:00", 3600),
+        (["5 kg", "7 kg"], {}, "500 g", 0.5),
+        (["5 kg", "7 kg"], {}, "6", 6),
+        (["$5K", "$7M"], {}, "900 USD", 900),
+        (["2.440 €", "950 €"], {}, "1.001 €", 1001),
+        (["Jan-70", "Feb-70"], {}, "1970-01-02", 86400),
         (["1", "3", "5", "unknown"], {"missing": ("unknown",)}, "unknown", 3),
         (["1", "3", "5", "-999"], {"missing": ("-999",)}, "-999.0", 3),
     ],
@@ -52,40 +60,59 @@ def test_prediction_reads_a_cell_as_training_would(training, options, cell, valu
     assert later_value(tmp_path, training, cell, **options) == value
 
 
-def test_another_unit_than_trainings_is_warned_of(tmp_path):
-    with pytest.warns(UserWarning, match="'v' has more than one unit, counting training's"):
-        later_value(tmp_path, ["12%", "50%"], "12")
+@pytest.mark.parametrize(
+    ("training", "cell"),
+    [(["12%", "50%"], "12"), (["$5", "$7"], "6 €"), (["5kg", "7kg"], "6 cm"), (["5", "7"], "6%")],
+)
+def test_a_unit_that_cannot_be_converted_to_trainings_is_refused(training, cell, tmp_path):
+    with pytest.raises(InputError, match=f"line 2 .* 'v' holds '{cell}', which is not a number"):
+        later_value(tmp_path, training, cell)
 
 
-def test_what_pandas_has_lost_is_warned_of(tmp_path):
+def test_a_stored_column_takes_each_cell_at_its_face_value():
+    stored = Column.from_json({"name": "v", "kind": "number", "form": ".", "unit": "%"})
+    cells = Cells.of(pd.DataFrame({"v": ["12%", "12", "€5", "2 days"]}), ["v"])
+    with pytest.warns(UserWarning, match="older model converts none"):
+        assert ColumnReader().conform(cells, [stored])["v"].tolist() == [0.12, 12, 5, 172_800]
+
+
+def test_a_later_file_is_in_trainings_code_page(tmp_path):
+    text = with_column(["Москва", "Казань", "Омск", "м"] * 5)
+    loaded = for_fit(written(tmp_path, text.encode("cp1251")))
+    later, encoder = written(tmp_path, "v,w\nм,1\n".encode("cp1251")), saved_encoder(loaded)
+    assert rows_to_predict(later, encoder, loaded.notes)["v"].tolist() == ["м"]
+
+    # The notes of a stored model name no encoding, and its categories are in Windows-1252.
+    stored = for_fit(written(tmp_path, text.encode("cp1251"), "old.csv"), encoding="cp1252")
+    del stored.notes["encoding"]
+    assert rows_to_predict(later, saved_encoder(stored), stored.notes)["v"].tolist() == ["ì"]
+
+
+@pytest.mark.parametrize(
+    ("training", "later", "codes"),
+    [
+        (["Paris", "New York"], ["PARIS", "new  york"], [2, 1]),
+        (["Paris", "paris", "Rome"], ["PARIS", "paris", "ROME"], [0, 3, 2]),
+    ],
+)
+def test_case_matters_only_where_training_told_it_apart(training, later, codes, tmp_path):
+    (column,) = saved_encoder(for_fit(written(tmp_path, with_column(training * 2)))).categorical
+    assert column.codes(pd.Series(later))[0].tolist() == codes
+
+
+def test_what_pandas_has_lost_is_named(tmp_path):
     path = written(tmp_path, with_column(["1.100", "2.250", "950"]))
-    with pytest.warns(UserWarning, match="1.100 meant 1100"):
-        saved_encoder(for_fit(path, decimal=",")).encode(pd.read_csv(path))
+    with pytest.raises(InputError, match=r"1\.100 meant 1100"):
+        saved_encoder(for_fit(path)).encode(pd.read_csv(path))
     path = written(tmp_path, with_column(["NA", "None", "some"]))
     with pytest.warns(UserWarning, match="keep_default_na=False"):
         saved_encoder(for_fit(path)).encode(pd.read_csv(path))
 
 
-@pytest.mark.parametrize(
-    ("cells", "message"),
-    [
-        ([20 + n % 17 if n % 4 else "unknown" for n in range(60)], "'unknown' among .* --missing"),
-        ([20 + n % 17 if n % 4 else "\\N" for n in range(60)], "--missing"),
-        (["01234", "02139", "90210"] * 9, "'01234', whose first zero .* --categorical"),
-        ([f"25/03/{year}" for year in range(60, 99)], "two-digit years.* --first-year"),
-        ([f"{n % 12} kg" for n in range(60)], "take their unit off"),
-    ],
-)
-def test_a_doubtful_column_is_named_with_its_flag(cells, message, tmp_path):
-    with pytest.warns(UserWarning, match=message):
-        for_fit(written(tmp_path, with_column(cells)))
-
-
 def test_a_target_of_codes(tmp_path):
     path = written(tmp_path, "v,y\n" + "".join(f"{n}.5,{n % 20:03d}\n" for n in range(100)))
-    with pytest.warns(UserWarning, match="--task classification"):
-        for_fit(path)
-    assert for_fit(path, choices={"task": "classification"}).targets[7] == "007"
+    assert (for_fit(path).task, for_fit(path).targets[7]) == ("classification", "007")
+    assert for_fit(path, choices={"task": "regression"}).targets[7] == 7
 
 
 def test_labels_that_are_one_number_stay_apart(tmp_path):
@@ -122,8 +149,8 @@ def test_a_header_of_numbers_needs_a_flag(tmp_path):
 def test_prediction_minds_only_the_columns_that_it_uses(tmp_path):
     loaded = for_fit(written(tmp_path, with_column(["Total", "Shell", "Esso"] * 10)))
     path = written(tmp_path, "v,w,note,note\nShell,2,x,y\nTotal,2,x,y\n")
-    found = rows_to_predict(path, saved_encoder(loaded), loaded.notes)
-    assert found["v"].tolist() == ["Shell", "Total"]
+    read = rows_to_predict(path, saved_encoder(loaded), loaded.notes)
+    assert read["v"].tolist() == ["Shell", "Total"]
 
 
 @pytest.mark.parametrize("cell", ['"Best" one', "x" * 140_000, '5" disk'])
@@ -138,8 +165,8 @@ def test_a_workbooks_typed_cells_keep_their_values(tmp_path):
     for n in range(30):
         book.active.append([1.125 + n, "2,5" if n % 2 else 1.125, f"{n},5", "ab"[n % 2]])
     book.save(tmp_path / "t.xlsx")
-    found = for_fit(tmp_path / "t.xlsx").inputs
-    assert found[["v", "mixed", "text"]][:2].to_numpy().tolist() == [
+    read = for_fit(tmp_path / "t.xlsx").inputs
+    assert read[["v", "mixed", "text"]][:2].to_numpy().tolist() == [
         [1.125, 1.125, 0.5],
         [2.125, 2.5, 1.5],
     ]
@@ -175,8 +202,14 @@ def test_libsvm(tmp_path):
 
 
 def test_a_parquet_file_is_refused_by_its_footer(tmp_path, monkeypatch):
+    chunks = table_file.TableFile.chunks
+
+    def first_chunk_only(*arguments):
+        yield next(chunks(*arguments))
+
     monkeypatch.setattr(table_file, "MAX_CELLS", 100)
-    monkeypatch.setattr(table_file.TableFile, "_typed_chunks", None)  # so no row can be read
+    monkeypatch.setattr(table_file, "_CHUNK_CELLS", 1)
+    monkeypatch.setattr(table_file.TableFile, "chunks", first_chunk_only)
     pd.DataFrame({"v": range(51), "y": 0}).to_parquet(tmp_path / "t.parquet")
     with pytest.raises(InputError, match="more than 100 cells"):
         for_fit(tmp_path / "t.parquet")

@@ -1,11 +1,14 @@
-"""Hypothesis, with fixed seeds. TABTREE_FUZZ=N draws N new examples for each test instead."""
+"""Random tables and random damage, with fixed seeds. TABTREE_FUZZ=N draws N examples of each."""
 
 import contextlib
+import csv
 import datetime
 import gzip
 import io
+import json
 import os
 import warnings
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -56,9 +59,14 @@ def frames(draw):
 
 
 def as_workbook(frame, engine="openpyxl"):
-    spans = {name: own.astype(str) for name, own in frame.select_dtypes("timedelta").items()}
+    spans = {name: column.astype(str) for name, column in frame.select_dtypes("timedelta").items()}
     frame.assign(**spans).to_excel(content := io.BytesIO(), index=False, engine=engine)
     return content.getvalue()
+
+
+def as_json_lines(frame):
+    rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
+    return "\n".join(json.dumps(row, default=str) for row in rows)
 
 
 def as_arff(frame):
@@ -68,7 +76,9 @@ def as_arff(frame):
         return "?" if pd.isna(value) else f"'{value}'"
 
     kinds = {"f": "numeric", "i": "integer", "M": "date 'yyyy-MM-dd HH:mm:ss'"}
-    lines = [f"@attribute {n} {kinds.get(own.kind, 'string')}" for n, own in frame.dtypes.items()]
+    lines = [
+        f"@attribute {n} {kinds.get(column.kind, 'string')}" for n, column in frame.dtypes.items()
+    ]
     rows = (",".join(map(cell, row)) for row in frame.astype(object).to_numpy())
     return "\n".join([*lines, "@data", *rows])
 
@@ -85,6 +95,7 @@ FORMS = {
     ),
     "t.parquet": lambda f: (f.to_parquet(), {}),
     "t.xlsx": lambda f: (as_workbook(f), {}),
+    "t.jsonl": lambda f: (as_json_lines(f), {}),
     "t.arff": lambda f: (as_arff(f), {}),
 }
 
@@ -100,8 +111,89 @@ def test_any_frame_in_any_form_gives_the_same_inputs(name, frame, tmp_path):
     encoder = TableEncoder.from_state(*TableEncoder.fit(loaded.inputs, "raw").state())
     assert loaded.targets.tolist() == frame["y"].tolist()
     for inputs in (loaded.inputs, rows_to_predict(path, encoder, loaded.notes), frame):
-        for part, found in encoder.encode(inputs).items():
-            np.testing.assert_allclose(found, expected[part], 1e-6)
+        for part, encoded in encoder.encode(inputs).items():
+            np.testing.assert_allclose(encoded, expected[part], 1e-6)
+
+
+class Style(NamedTuple):
+    """How people in one place write a table."""
+
+    separator: str
+    decimal: str
+    thousands: str
+    dates: tuple[str, ...]
+    money: str
+    encoding: str
+    words: tuple[str, ...]
+
+
+STYLES = [
+    Style(
+        ",", ".", ",", ("%m/%d/%Y", "%b %d, %Y", "%m/%d/%y"), "${}", "utf-8", ("Ohio", "Troy, NY")
+    ),
+    Style(",", ".", ",", ("%d/%m/%Y", "%d-%b-%y"), "£{}", "cp1252", ("Leeds", "St Ives", 'a "b"')),
+    Style(";", ",", ".", ("%d.%m.%Y", "%d.%m.%y"), "{} €", "cp1252", ("Köln", "München", "Gießen")),
+    Style(";", ",", "\xa0", ("%d/%m/%Y",), "{}\xa0€", "utf-8-sig", ("Orléans", "Besançon")),
+    Style(";", ".", "'", ("%d.%m.%Y",), "CHF {}", "utf-16", ("Zürich", "Genève")),
+    Style(";", ",", " ", ("%Y-%m-%d",), "{} zł", "cp1250", ("Łódź", "Wrocław", "Gdańsk")),
+    Style("\t", ",", " ", ("%d.%m.%Y",), "{} руб.", "cp1251", ("Москва", "Казань", "Омск")),
+    Style(",", ".", ",", ("%Y/%m/%d", "%Y年%m月%d日"), "{}円", "cp932", ("東京", "さいたま")),
+    Style("|", ",", ".", ("%d-%m-%Y", "%d%b%Y"), "R$ {}", "utf-8", ("São Paulo", "Belém")),
+]
+
+
+def random_column(generator, style, n_rows):
+    """Returns a column's values, and its cells as this style writes them."""
+    kind = generator.choice(["number", "date", "word", "code"], p=[0.5, 0.2, 0.15, 0.15])
+    if kind == "word":
+        values = generator.choice(style.words, n_rows).tolist()
+        return values, values
+    if kind == "code":
+        values = generator.choice(["01234", "1234", "90210", "00501"], n_rows).tolist()
+        values[0] = "01234"
+        return values, values
+    if kind == "date":
+        days = pd.Timestamp("1975") + pd.to_timedelta(generator.integers(20_000, size=n_rows), "D")
+        time = generator.choice(["", " %H:%M", " %I:%M:%S %p"])
+        days += pd.to_timedelta(generator.integers(1440, size=n_rows) * bool(time), "min")
+        return days.tolist(), days.strftime(generator.choice(style.dates) + time).tolist()
+    decimals, size = generator.choice([0, 1, 2, 4]), 10 ** generator.integers(2, 8)
+    values = generator.uniform(-size * generator.integers(2), size, n_rows).round(decimals)
+    values[:2] = 950, 2440  # so that whole numbers show what their mark means
+    marks = {ord("."): style.decimal, ord(","): generator.choice([style.thousands, ""])}
+    unit = generator.choice(["{}", "{}", style.money, "{}kg", "{} months", "{} %"])
+    negative = generator.choice(["-{}", "({})"])
+    cells = [unit.format(f"{abs(value):,.{decimals}f}".translate(marks)) for value in values]
+    cells = [negative.format(c) if value < 0 else c for value, c in zip(values, cells, strict=True)]
+    for row in generator.integers(2, n_rows, 3):
+        values[row], cells[row] = np.nan, generator.choice(["", "NA", "n/a", "-"])
+    return (values / (100 if "%" in unit else 1)).tolist(), cells
+
+
+@pytest.mark.parametrize("seed", range(N_FUZZED or 36))
+def test_random_tables_in_local_styles_are_read_back(seed, tmp_path):
+    generator, style = np.random.default_rng(seed), STYLES[seed % len(STYLES)]
+    n_rows = generator.integers(30, 60)
+    columns = {f"c{n}": random_column(generator, style, n_rows) for n in range(4)}
+    labels = generator.choice(style.words, n_rows).tolist()
+    text = pd.DataFrame(
+        {name: cells for name, (_, cells) in columns.items()} | {"y": labels}
+    ).to_csv(
+        sep=style.separator,
+        index=False,
+        quoting=int(generator.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])),
+        lineterminator=generator.choice(["\n", "\r\n"]),
+    )
+    path = written(tmp_path, text.encode(style.encoding))
+    loaded = for_fit(path)
+    assert loaded.targets.tolist() == labels
+    encoder = TableEncoder.from_state(*TableEncoder.fit(loaded.inputs, "raw").state())
+    for frame in (loaded.inputs, rows_to_predict(path, encoder, loaded.notes)):
+        for name, (values, _) in columns.items():
+            is_number = isinstance(values[0], float)
+            assert frame[name].tolist() == (
+                pytest.approx(values, nan_ok=True) if is_number else values
+            )
 
 
 PIECES = [
@@ -128,7 +220,7 @@ def damaged_files(draw):
     return name, bytes(content)
 
 
-NAMES = st.sampled_from(["t.csv", "t.arff"])
+NAMES = st.sampled_from(["t.csv", "t.arff", "t.json"])
 
 
 @seeded(150)
@@ -145,6 +237,6 @@ def test_any_file_gives_a_result_or_an_input_error(file, target, tmp_path):
         loaded = for_fit(path, target)
         encoder = TableEncoder.fit(loaded.inputs, "standard") if "columns" in loaded.notes else None
         if encoder is not None:
-            found = encoder.encode(rows_to_predict(path, encoder, loaded.notes))
-            assert np.isfinite(found["numeric"]).all()
-            assert len(found["numeric"]) >= len(loaded.targets)
+            encoded = encoder.encode(rows_to_predict(path, encoder, loaded.notes))
+            assert np.isfinite(encoded["numeric"]).all()
+            assert len(encoded["numeric"]) >= len(loaded.targets)

@@ -62,9 +62,9 @@ def assert_reads_as_clean(path, target="y", **options):
     assert loaded.targets.tolist() == TABLE["y"].tolist()
     encoder = TableEncoder.fit(loaded.inputs, "standard")
     assert [c.categories for c in encoder.categorical] == [ENCODER.categorical[0].categories]
-    for found in (encoder.encode(loaded.inputs), predicted):
+    for encoded in (encoder.encode(loaded.inputs), predicted):
         for name, expected in ENCODER.encode(TABLE).items():
-            np.testing.assert_allclose(found[name], expected, atol=1e-6)
+            np.testing.assert_allclose(encoded[name], expected, atol=1e-6)
 
 
 SAME = {
@@ -209,16 +209,16 @@ def test_the_saved_schema_decides_each_columns_type(tmp_path):
     encoder = TableEncoder.fit(frame, "standard")
     path = written(tmp_path, "level,extra,code\n2.0,a,007\n2.5,b,7\n9,c,7\n")
     with pytest.warns(UserWarning, match="'level' .* did not see"):
-        found = for_predict(path, encoder, {})
-    assert found["categorical"].tolist() == [[1, 2], [2, 3], [2, 0]]
+        encoded = for_predict(path, encoder, {})
+    assert encoded["categorical"].tolist() == [[1, 2], [2, 3], [2, 0]]
     with pytest.raises(InputError, match="lacks these columns: 'level'"):
         for_predict(written(tmp_path, "code,other\n7,1\n"), encoder, {})
 
 
-def test_a_gap_in_a_table_of_one_column_is_a_row(tmp_path):
+def test_a_missing_value_in_a_table_of_one_column_is_a_row(tmp_path):
     frame = pd.DataFrame({"a": [1, None, 5]})
-    found = for_predict(written(tmp_path, csv(frame)), TableEncoder.fit(frame, "raw"), {})
-    assert found["numeric"].ravel().tolist() == [1, 3, 5]
+    encoded = for_predict(written(tmp_path, csv(frame)), TableEncoder.fit(frame, "raw"), {})
+    assert encoded["numeric"].ravel().tolist() == [1, 3, 5]
 
 
 def test_a_value_that_equals_the_targets_name_is_no_header(tmp_path):

@@ -26,6 +26,10 @@ def predictions(printed):
     return pd.read_csv(io.StringIO(printed.out), skip_blank_lines=False)
 
 
+def read_workbook(path):
+    return pd.read_excel(path, engine="openpyxl")
+
+
 def write_tu(folder, graphs, labels=None):
     folder.mkdir()
     parts = {
@@ -57,17 +61,17 @@ def test_fit_predict_and_explain_a_table(command):
     assert re.search(r"20 held-out.*LCNClassifier +1\.0000.*baseline.* 0\.5", printed.out, re.S)
 
     TABLE.iloc[::-1, ::-1].assign(extra=1).to_csv("later.csv", index=False)
-    found = predictions(command("predict m later.csv --proba"))
-    assert found["prediction"].tolist() == TABLE["y"][::-1].replace("=1+1", "'=1+1").tolist()
+    predicted = predictions(command("predict m later.csv --proba"))
+    assert predicted["prediction"].tolist() == TABLE["y"][::-1].replace("=1+1", "'=1+1").tolist()
     expected = tabtree.load("m").predict_proba(TABLE.iloc[::-1, :2])
-    np.testing.assert_allclose(found[["proba_-", "proba_=1+1"]], expected, atol=1e-6)
+    np.testing.assert_allclose(predicted[["proba_-", "proba_=1+1"]], expected, atol=1e-6)
 
     page = Path(command("explain m t.csv --rows 7").out.strip()).read_text("utf-8")
     assert "Row 7: " in page
     assert "&lt;b&gt;$x^$" in page
     assert "<b>" not in page
 
-    Path("out.csv").write_text("kept")
+    Path("out.csv").write_text("prediction\nkept")
     TABLE.iloc[:, 1:].to_csv("short.csv", index=False)
     for arguments, message in (
         ("predict m short.csv --out out.csv", "lacks these columns: '<b>$x^$'"),
@@ -76,7 +80,32 @@ def test_fit_predict_and_explain_a_table(command):
         ("explain m t.csv --rows 100", "The rows are 0 to 99"),
     ):
         assert message in command(arguments, code=2).err
-    assert Path("out.csv").read_text() == "kept"
+    assert Path("out.csv").read_text() == "prediction\nkept"
+
+
+@pytest.mark.parametrize("labels", [["+ve", "=1+1"], [7, 12]])
+def test_parquet_and_workbooks_keep_labels_exact(command, labels):
+    pd.DataFrame({"x": [0, 1] * 10, "y": labels * 10}).to_csv("t.csv", index=False)
+    command("fit t.csv --target y --model cart --out m")
+    for name, read in (("p.parquet", pd.read_parquet), ("p.XLSX", read_workbook)):
+        for _ in range(2):  # the second replaces the first
+            assert "formula" not in command("predict m t.csv --proba --out", name).err
+        assert read(name)["prediction"].tolist() == labels * 10
+        np.testing.assert_allclose(read(name).iloc[:, 1:].sum(axis=1), 1)
+    is_guarded = "written as '+ve. For exact labels" in command("predict m t.csv").err
+    assert is_guarded == (labels[0] == "+ve")
+
+
+def test_predictions_replace_no_other_kind_of_file(command):
+    TABLE.to_csv("t.csv", index=False)
+    command("fit t.csv --target y --model cart --out m")
+    TABLE.assign(prediction=1).iloc[:, ::-1].to_csv("joined.csv", index=False)
+    TABLE.to_parquet("t.parquet")
+    TABLE.to_excel("t.xlsx")
+    for name in ("joined.csv", "t.parquet", "t.xlsx", shutil.copy("m", "other")):
+        before = Path(name).read_bytes()
+        assert "not a file of predictions" in command("predict m t.csv --out", name, code=2).err
+        assert Path(name).read_bytes() == before
 
 
 @pytest.mark.parametrize(
@@ -113,8 +142,8 @@ def test_the_model_of_any_run_predicts_and_explains(command, name):
     else:
         test.inputs.to_csv("v.csv", index=False)
         expected = model.predict(test.inputs)
-    found = predictions(command("predict", path, "v.csv", flags))
-    np.testing.assert_array_equal(found["prediction"], expected)
+    predicted = predictions(command("predict", path, "v.csv", flags))
+    np.testing.assert_array_equal(predicted["prediction"], expected)
     command("explain", path, "v.csv --out page --rows 1", flags)
     page = Path("page/index.html").read_text("utf-8")
     assert page.count("<h2>") == (3 if model.config.takes_graphs else 4)
@@ -143,12 +172,12 @@ def test_vertex_and_edge_tables(command):
 
     printed = command("fit v.csv --edges e.csv --target hub --ignore g,large", TREES)
     assert "missing in 1 of" in printed.err
-    found = predictions(command("predict m v.csv --edges e.csv"))
-    assert found["prediction"].tolist() == hubs[::-1].tolist()
+    predicted = predictions(command("predict m v.csv --edges e.csv"))
+    assert predicted["prediction"].tolist() == hubs[::-1].tolist()
 
     command("fit v.csv --edges e.csv --graph g --target large --ignore hub", TREES)
-    found = predictions(command("predict m v.csv --edges e.csv")).sort_values("graph")
-    np.testing.assert_array_equal(found["prediction"], graphs.sizes > 15)
+    predicted = predictions(command("predict m v.csv --edges e.csv")).sort_values("graph")
+    np.testing.assert_array_equal(predicted["prediction"], graphs.sizes > 15)
 
     Path("none.csv").write_text("source,target\n")
     assert len(predictions(command("predict m v.csv --edges none.csv"))) == 30
@@ -169,8 +198,8 @@ def test_edge_weights_come_from_their_column(command):
     lines = [f"{n};{n + 1};{'0,5' if n < 20 else '2,5'}" for n in range(0, 40, 2)]
     Path("e.csv").write_text("\n".join(["a;b;Weight", *lines]))
     assert "  weights, and no labels" in command("fit v.csv --edges e.csv --target y", TREES).out
-    found = predictions(command("predict m v.csv --edges e.csv"))
-    assert found["prediction"].tolist() == ["light"] * 20 + ["heavy"] * 20
+    predicted = predictions(command("predict m v.csv --edges e.csv"))
+    assert predicted["prediction"].tolist() == ["light"] * 20 + ["heavy"] * 20
     for text, cause in (("a,b\n0,1", "the column 'weight'"), ("a,b,weight\n0,1,0", "above 0")):
         Path("e.csv").write_text(text)
         assert cause in command("predict m v.csv --edges e.csv", code=2).err
@@ -186,14 +215,26 @@ def test_molecules(command):
     assert "row 1 ('not a molecule')" in printed.err
 
 
+def test_molecules_are_known_by_their_content_and_keep_the_other_columns(command):
+    smiles = ["C" * n + end for n in range(3, 13) for end in ("O", "Cl")] * 2
+    table = pd.DataFrame({"structure": smiles, "heat": ["20°C"] * 20 + ["80°C"] * 20})
+    table["y"] = table["heat"].str[:2].astype(int) + table["structure"].str.endswith("O")
+    table.to_csv("t.csv", index=False)
+    printed = command("fit t.csv --target y --task regression --model cart --out m")
+    assert re.search(r"Numbers: +heat\nMolecules: +structure", printed.out)
+    Path("new.csv").write_text("heat,structure\n21°C,\n79°C,CCCCO\n")
+    command("predict m new.csv --out p.parquet")
+    np.testing.assert_allclose(pd.read_parquet("p.parquet")["prediction"], [np.nan, 81], atol=1)
+
+
 def test_models_of_images_and_of_sparse_rows_take_columns_by_position(command):
     rows = generator.integers(256, size=(20, 4))
     np.savetxt("t.csv", rows, "%d", ",")
     for inputs in (np.uint8(rows).reshape(20, 2, 2), scipy.sparse.csr_array(rows)):
         model = tabtree.DNDFClassifier(backbone="none", n_trees=1, depth=1, epochs=1)
         model.fit(inputs, rows[:, 0] > 128).save("m")
-        found = predictions(command("predict m t.csv --proba"))
-        np.testing.assert_allclose(found.iloc[:, 1:], model.predict_proba(inputs), atol=1e-6)
+        predicted = predictions(command("predict m t.csv --proba"))
+        np.testing.assert_allclose(predicted.iloc[:, 1:], model.predict_proba(inputs), atol=1e-6)
 
 
 @pytest.mark.parametrize(

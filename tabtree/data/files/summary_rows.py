@@ -1,0 +1,113 @@
+"""Finding the rows that sum up others, by their arithmetic and so in any language.
+
+A row summarises the block above it if its numbers are that block's sums or means. The evidence for
+it is counted in digits that agree: 3 stands for a coincidence of one in a thousand.
+"""
+
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+
+from tabtree.data.columns.cells import Cells
+from tabtree.errors import InputError
+
+_LABEL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal|合计|合計):?")
+_MAX_BLOCK_ROWS, _MAX_COLUMNS = 2000, 12  # in which subtotals are looked for
+
+
+def refuse_summary_rows(cells: Cells, amounts: Sequence[np.ndarray]) -> None:
+    """Raises an `InputError` that lists the totals, subtotals and averages among the rows.
+
+    Args:
+        cells: All rows of a file.
+        amounts: Its columns of numbers, each float64 [rows].
+    """
+    if not amounts:
+        return
+    table = np.stack(amounts[-_MAX_COLUMNS:]).T
+    table[np.isinf(table)] = np.nan
+    rows, summaries = np.arange(len(table)), []
+    with np.errstate(all="ignore"):
+        # A summary may also head its block. Once some are out, others may sum up the rest.
+        while more := _find(table) or [len(table) - 1 - row for row in _find(table[::-1])]:
+            summaries += rows[more].tolist()
+            rows, table = np.delete(rows, more), np.delete(table, more, axis=0)
+    if summaries:
+        _refuse(cells, sorted(summaries))
+
+
+def refuse_labelled_total(cells: Cells, categories: Collection[str] = ()) -> None:
+    """Refuses a last row that alone is called "Total", whose sums may be of rows not shown."""
+    for text in list(cells.columns.values())[:3]:
+        if isinstance(text, pd.Series) or len(text) < 2:
+            return
+        if label := text[-1].as_py():
+            is_total = _LABEL.fullmatch(label) and label not in categories
+            if is_total and label not in text[:-1].to_pylist():
+                _refuse(cells, [len(text) - 1])
+            return
+
+
+def _refuse(cells: Cells, positions: list[int]) -> None:
+    lines = [str(cells.rows[position]) for position in positions]
+    raise InputError(
+        f"Line {lines[0]} of {cells.file} looks like the totals or the means of other rows. Delete "
+        f"such rows, or give --skip-lines {' '.join(lines)}."
+    )
+
+
+def _find(table: np.ndarray) -> list[int]:
+    """Returns a chain of subtotals, each of the rows since the last; or else a total at the end."""
+    chain, start, score, is_lone = [], 0, 0.0, True
+    while subtotal := _first_summary(table[start:]):
+        length, evidence = subtotal
+        chain.append(start + length)
+        start, score = start + length + 1, score + (evidence - 1 if length > 1 else 0)
+        is_lone = len(chain) == 1
+    is_complete = not is_lone and start >= len(table) - 3
+    if score >= (1.5 if is_complete else 5) and not (is_lone and chain[0] < 5):
+        return chain
+    last = _evidence(table[-500:], table[:-500])
+    return [len(table) - k for k in (3, 2, 1) if len(table) - k >= 3 and last[-k] >= 3.3]
+
+
+def _first_summary(table: np.ndarray) -> tuple[int, float] | None:
+    """Returns the first row that sums up all above it, and its evidence among so many rows."""
+    for n_rows in (64, _MAX_BLOCK_ROWS)[: 1 + (len(table) > 64)]:
+        evidence = _evidence(table[:n_rows], table[:0])
+        evidence -= np.log10(np.arange(len(evidence)).clip(1))
+        if (rows := np.flatnonzero(evidence >= 1.5)).size:
+            return int(rows[0]), float(evidence[rows[0]])
+    return None
+
+
+def _evidence(rows: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+    """Returns [rows]: the digits in which each is the sum or mean of all above, with `earlier`."""
+    if not len(rows):
+        return np.zeros(0)
+    is_filled, was_filled, amounts = ~np.isnan(rows), ~np.isnan(earlier), np.nan_to_num(rows)
+    sums = earlier.sum(axis=0, where=was_filled) + amounts.cumsum(axis=0) - amounts
+    counts = was_filled.sum(axis=0) + is_filled.cumsum(axis=0) - is_filled
+    sizes = np.abs(amounts)
+    last_digit = np.maximum(sizes * 1e-9, 1e-9)  # the value of each cell's last written digit
+    for decimals in range(6, -1, -1):
+        last_digit[rows.round(decimals) == rows] = 10.0**-decimals
+    # Each term of a sum may have been rounded after it was added.
+    slack = np.where((amounts % 1).any(axis=0), last_digit * np.sqrt(counts) / 2, 0)
+    is_sum = (np.abs(rows - sums) <= slack) & (rows != 0)
+    is_mean = np.abs(rows - sums / counts) <= 0.5001 * last_digit
+
+    spread = 2 * np.ma.median(np.abs(np.ma.masked_invalid(rows - np.median(amounts, axis=0))), 0)
+    beyond = (sizes / np.quantile(sizes, 0.75, axis=0)).clip(1, 10)
+    odds = np.where(is_sum, sizes / np.maximum(last_digit, 2 * slack) * beyond**2, 1)
+    odds = np.where(is_mean & ~is_sum, np.ma.filled(spread, 0) / last_digit, odds)
+    # A value that other rows hold too, besides the one just above, is no coincidence.
+    for column, values in enumerate(rows.T):
+        _, positions, n_equal = np.unique(values, return_inverse=True, return_counts=True)
+        odds[n_equal[positions] > 2, column] = 1
+    n_filled = is_filled.sum(axis=1)
+    is_summary = 2 * is_sum.sum(axis=1) >= np.count_nonzero(amounts, axis=1)
+    is_summary |= (is_sum | is_mean).sum(axis=1) >= 0.75 * n_filled
+    return np.where(is_summary, np.log10(np.nan_to_num(odds).clip(1)).sum(axis=1), 0)
