@@ -42,7 +42,7 @@ _DOFEN_DEFAULTS: dict[str, Any] = {
     "average_epochs": 0.0,
     "warmup_epochs": 0,
     "learning_rate": 1e-3,
-    "beta2": 0.999,
+    "beta2": None,
     "weight_decay": 0.0,
 }
 
