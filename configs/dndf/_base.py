@@ -17,5 +17,5 @@ LENET: dict[str, Any] = {
 
 
 def config(data: dict[str, Any], model: dict[str, Any], seed: int = 0) -> ConfigDict:
-    """`model` holds what differs from the paper's settings, which are the defaults."""
+    """Returns a run's config. `model` holds what differs from the defaults, the paper's."""
     return ConfigDict({"seed": seed, "model_name": "dndf", "data": data, "model": model})

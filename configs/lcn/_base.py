@@ -21,5 +21,5 @@ PDBBIND: dict[str, Any] = {"dropconnect": 0.25, "head_layers": 1, "scaling": "ra
 
 
 def config(data: dict[str, Any], model: dict[str, Any], seed: int = 0) -> ConfigDict:
-    """`model` holds what differs from the paper's settings, which are the defaults."""
+    """Returns a run's config. `model` holds what differs from the defaults, the paper's."""
     return ConfigDict({"seed": seed, "model_name": "lcn", "data": data, "model": model})
