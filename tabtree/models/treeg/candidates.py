@@ -29,7 +29,6 @@ from tabtree.models.treeg.walks import (
     Matrices,
     WalkType,
     anywhere,
-    step,
     walk_type_at,
 )
 
@@ -268,10 +267,10 @@ def _powers(
             if (d, reverse, label) not in powers:
                 matrix = matrices[label][reverse]
                 if needed is not None and d == 1:
-                    matrix = matrix.keeping(needed[0][matrix.columns])
+                    matrix = matrix.only_from(needed[0])
                 if needed is not None and d == wanted[-1][0]:
-                    matrix = matrix.keeping(needed[1][matrix.rows])
-                stepped = step(matrix, walked.reshape(-1, values.shape[-1]))
+                    matrix = matrix.only_into(needed[1])
+                stepped = matrix.step(walked.reshape(-1, values.shape[-1]))
                 powers[d, reverse, label] = stepped.reshape(values.shape)
             walked = powers[d, reverse, label]
     return powers

@@ -16,7 +16,7 @@ import jax.numpy as jnp
 
 from tabtree.models.treeg.aggregates import Aggregate, VertexValues
 from tabtree.models.treeg.layout.packing import CHUNK, Packed
-from tabtree.models.treeg.walks import WALK_TYPES, Endpoints, WalkType, step
+from tabtree.models.treeg.walks import WALK_TYPES, Endpoints, WalkType
 
 Array: TypeAlias = Any  # JAX's while a tree grows, and NumPy's in a fitted model
 
@@ -41,7 +41,7 @@ class Split(NamedTuple):
 
     def at(self, number: Array) -> Self:
         """Returns one of a tree's splits."""
-        return self._make(field[number] for field in self)
+        return type(self)(*(field[number] for field in self))
 
 
 def walk_values(
@@ -74,7 +74,7 @@ def split_values(
 ) -> tuple[jax.Array, jax.Array]:
     """Returns φ for each row, and the new subsets S₋ and S₊: bool [2, vertices]."""
     walk_type, feature = _traced_walk_type(split.walk_type), packed.features[split.feature]
-    steps = [partial(step, matrix) for directions in packed.matrices for matrix in directions]
+    steps = [matrix.step for directions in packed.matrices for matrix in directions]
     n_directions = len(packed.matrices[0])  # undirected graphs have one matrix for both
     which = split.edge_label * n_directions + jnp.minimum(split.reverse, n_directions - 1)
 

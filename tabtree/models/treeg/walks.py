@@ -1,6 +1,7 @@
 """The paper's walk types, and one step of a walk: the product A·X.
 
-Only this file imports `jax.experimental.sparse`.
+Only this file imports `jax.experimental.sparse`. On a CPU, a task on vertices takes the product
+from `fast_walks.py`, unless `TABTREE_FAST` is 0.
 """
 
 from collections.abc import Callable
@@ -9,6 +10,8 @@ from typing import NamedTuple, Self, TypeVar
 import jax
 import numpy as np
 from jax.experimental import sparse
+
+from tabtree.models.treeg.fast_walks import NeighbourLists
 
 _CSR_MIN_WIDTH = 16  # on a CPU, BCSR is twice as fast on wide values, and ten times slower on one
 
@@ -57,20 +60,27 @@ class Matrix(NamedTuple):
     columns: jax.Array
     indptr: jax.Array  # where each row starts
 
-    def keeping(self, is_kept: jax.Array) -> Self:
-        """Returns it without the other entries. Those read vertex 0, which stays in the cache."""
+    def step(self, values: jax.Array) -> jax.Array:
+        """Returns A·values, for values [vertices, ...]. A² is never formed: it can be dense."""
+        if jax.default_backend() == "cpu" and values.size >= _CSR_MIN_WIDTH * len(values):
+            arrays = self.data, self.columns, self.indptr
+            return sparse.BCSR(arrays, shape=(len(values), len(values))) @ values
+        # With no matrix product, which an accelerator would round before the split's threshold.
+        weights = self.data.reshape(-1, *[1] * (values.ndim - 1))
+        return jax.ops.segment_sum(weights * values[self.columns], self.rows, len(values))
+
+    def only_from(self, vertices: jax.Array) -> Self:
+        """Returns the steps that leave these vertices, bool [vertices]."""
+        return self._keeping(vertices[self.columns])
+
+    def only_into(self, vertices: jax.Array) -> Self:
+        """Returns the steps that reach these vertices, bool [vertices]."""
+        return self._keeping(vertices[self.rows])
+
+    def _keeping(self, is_kept: jax.Array) -> Self:
+        """Drops the other steps' weights. They read vertex 0, which stays in the cache."""
         return self._replace(data=self.data * is_kept, columns=self.columns * is_kept)
 
 
 # By edge label; then along the edges and, if they are directed, against them.
-Matrices = tuple[tuple[Matrix, ...], ...]
-
-
-def step(matrix: Matrix, values: jax.Array) -> jax.Array:
-    """Returns A·values, for values [vertices, ...]. A² is never formed: it can be dense."""
-    if jax.default_backend() == "cpu" and values.size >= _CSR_MIN_WIDTH * len(values):
-        arrays = matrix.data, matrix.columns, matrix.indptr
-        return sparse.BCSR(arrays, shape=(len(values), len(values))) @ values
-    # With no matrix product, which an accelerator would round before the split's threshold.
-    weights = matrix.data.reshape(-1, *[1] * (values.ndim - 1))
-    return jax.ops.segment_sum(weights * values[matrix.columns], matrix.rows, len(values))
+Matrices = tuple[tuple[Matrix | NeighbourLists, ...], ...]

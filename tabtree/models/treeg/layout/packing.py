@@ -13,6 +13,7 @@ from tabtree.data.graphs.sets import GraphSet, Vertices, joined_ranges
 from tabtree.models.treeg.adjacency import Adjacency
 from tabtree.models.treeg.config import Config
 from tabtree.models.treeg.cycles import closed_walks
+from tabtree.models.treeg.fast_walks import NeighbourLists, is_fast_on_this_device
 from tabtree.models.treeg.walks import WALK_TYPES, Matrices, Matrix
 from tabtree.training.shapes import bucket
 
@@ -73,10 +74,14 @@ def pack(inputs: GraphSet | Vertices, config: Config) -> Packed:
     vertices = _Chunked.of(graphs.sizes)
     edges = _Chunked.of(np.bincount(graph_of_vertex[adjacency.sources], minlength=len(graphs)))
 
-    by_direction = [_matrices(adjacency, vertices, edges)]
+    directions = [adjacency]
     if graphs.directed:
-        backwards = adjacency._replace(sources=adjacency.targets, targets=adjacency.sources)
-        by_direction.append(_matrices(backwards, vertices, edges))
+        directions.append(adjacency._replace(sources=adjacency.targets, targets=adjacency.sources))
+    by_direction: list[list[Matrix]] | list[list[NeighbourLists]]
+    if isinstance(inputs, Vertices) and is_fast_on_this_device():
+        by_direction = [_neighbour_lists(direction, vertices) for direction in directions]
+    else:
+        by_direction = [_matrices(direction, vertices, edges) for direction in directions]
 
     features = graphs.features.T
     if has_constant(config, len(features)):
@@ -130,3 +135,11 @@ def _matrices(adjacency: Adjacency, vertices: _Chunked, edges: _Chunked) -> list
     indices = jax.device_put((rows, columns, indptr))
     weights_by_label = edges.pad(adjacency.weights[:, by_target])
     return [Matrix(jax.device_put(weights), *indices) for weights in weights_by_label]
+
+
+def _neighbour_lists(adjacency: Adjacency, vertices: _Chunked) -> list[NeighbourLists]:
+    """Returns the same matrices in the form that is faster on a CPU."""
+    sources, targets = vertices.positions[adjacency.sources], vertices.positions[adjacency.targets]
+    return [
+        NeighbourLists.of(sources, targets, weights, vertices.size) for weights in adjacency.weights
+    ]

@@ -5,7 +5,7 @@ the cache. On an accelerator most sets are one tile.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import jax
 import jax.numpy as jnp
@@ -110,10 +110,11 @@ def _fill(packed: Packed, waiting: jax.Array, capacity: Capacity) -> tuple[Tile,
             indptr=jnp.pad(row_ends.ravel(), (1, 0)),
         )
 
+    matrices = cast(tuple[tuple[Matrix, ...], ...], packed.matrices)  # as in any graph task
     tile = Tile(
         graphs=jnp.where(fits, waiting, packed.n_rows),
         chunks=vertex_chunks,
         graph_of_chunk=jnp.where(vertex_is_used, vertex_graph, capacity.graphs),
-        matrices=tuple(tuple(map(take_matrix, directions)) for directions in packed.matrices),
+        matrices=tuple(tuple(map(take_matrix, directions)) for directions in matrices),
     )
     return tile, n_taken

@@ -1,0 +1,73 @@
+"""The padded lists of neighbours give the product that `jax.experimental.sparse` gives."""
+
+import jax
+import numpy as np
+import pytest
+
+from tabtree import Graph
+from tabtree.data.encoding.graphs import GraphEncoder
+from tabtree.data.graphs.sets import Vertices
+from tabtree.models import treeg
+from tabtree.models.treeg.fast_walks import NeighbourLists
+from tabtree.models.treeg.layout.packing import pack
+from tabtree.models.treeg.walks import Matrix
+from tests.helpers import assert_trees_close
+from tests.models.treeg import plain
+
+
+def graph_with_a_hub(n_edges, directed):
+    """Vertex 0 has several lists of neighbours, and the last ten vertices have none."""
+    edges = np.random.default_rng(0).integers(50, size=(n_edges, 2))
+    hub = np.column_stack([np.arange(45), np.zeros(45, int)])
+    return Graph(np.vstack([edges, hub]), np.zeros((60, 1)), directed)
+
+
+def matrices_of(graph, **settings):
+    config, vertices = treeg.Config(**settings), Vertices.of(graph)
+    encoded = GraphEncoder.fit(vertices, config.edge_inputs).encode(vertices)
+    return [matrix for directions in pack(encoded, config).matrices for matrix in directions]
+
+
+@pytest.mark.parametrize(
+    ("n_edges", "directed", "settings", "list_length"),
+    [
+        (30, True, {}, 4),
+        (900, False, {}, 16),
+        (100, False, {"normalise": True, "edge_inputs": ("weights", "labels")}, 8),
+    ],
+    ids=["sparse and directed", "dense", "weights and labels"],
+)
+def test_the_lists_step_as_the_sparse_matrix_does(
+    n_edges, directed, settings, list_length, monkeypatch
+):
+    graph = plain.with_edge_values(graph_with_a_hub(n_edges, directed))
+    monkeypatch.setenv("TABTREE_FAST", "1")
+    fast = matrices_of(graph, **settings)
+    monkeypatch.setenv("TABTREE_FAST", "0")
+    stated = matrices_of(graph, **settings)
+    assert (type(fast[0]), type(stated[0])) == (NeighbourLists, Matrix)
+    assert len(fast[0].sources) == list_length
+
+    generator, n_padded = np.random.default_rng(1), len(stated[0].indptr) - 1
+    values = generator.normal(size=(n_padded, 17)).astype(np.float32)  # wide enough for BCSR
+    some, others = generator.random((2, n_padded)) < 0.5
+
+    @jax.jit
+    def products(matrix, values, some, others):
+        restricted = matrix.only_from(some).only_into(others)
+        return matrix.step(values), matrix.step(values[:, 0]), restricted.step(values[:, :3])
+
+    for lists, matrix in zip(fast, stated, strict=True):
+        actual, expected = (products(form, values, some, others) for form in (lists, matrix))
+        assert_trees_close(actual, expected, rtol=1e-5, atol=1e-5)
+
+
+def test_renumbering_moves_the_product_with_the_vertices():
+    graph, generator = graph_with_a_hub(400, directed=True), np.random.default_rng(2)
+    order, counts = generator.permutation(60), generator.integers(9, size=(60, 3))
+    products = []
+    for numbered, values in ((graph, counts), (plain.renumbered(graph, order), counts[order])):
+        padded = np.pad(np.float32(values), ((0, 68), (0, 0)))
+        products.append(np.asarray(jax.jit(NeighbourLists.step)(matrices_of(numbered)[0], padded)))
+    np.testing.assert_array_equal(products[0][:60], plain.matrix(graph, 0, False) @ counts)
+    np.testing.assert_array_equal(products[1][:60], products[0][order])
