@@ -88,7 +88,7 @@ def embed(fitted: Fitted[Config], inputs: Arrays) -> np.ndarray:
     return objective.over_rows(BackboneLoss.features, fitted.variables, inputs)
 
 
-def make_objective(config: Config, task: Task, layout: Layout) -> SoftmaxLoss | TreeLoss:
+def make_objective(config: Config, task: Task, layout: Layout) -> BackboneLoss:
     """Returns the objective for these settings, with the network's fast twins on a CPU."""
     network = with_twins(build_network(config, task, layout))
     if config.head == "softmax":
