@@ -37,5 +37,5 @@ def prepare(case: str, data: dict[str, np.ndarray]) -> Callable[[], object]:
         )
         program = Program(objective, Optimiser.of(config))
         return lambda: jax.block_until_ready(start_epoch(program, *arguments))
-    objective = dataclasses.replace(objective, leaf_iterations=0)  # type: ignore[call-arg]
+    objective = dataclasses.replace(objective, leaf_iterations=0)  # type: ignore[arg-type]
     return training_step(objective, variables, rows, config)
