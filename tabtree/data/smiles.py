@@ -208,27 +208,3 @@ def _count_atoms(text: str) -> int:
     rest, n_atoms = _ATOM.subn("", text.partition(" |")[0])
     are_rings_closed = not any(n % 2 for mark, n in Counter(rest).items() if mark.isdigit())
     return n_atoms if _BETWEEN_ATOMS.fullmatch(rest) and are_rings_closed else 0
-
-
-# The functions below go once their callers take `Molecules`.
-
-
-def smiles_in(inputs: Inputs, column: str) -> list[object] | None:
-    """Returns the SMILES of a frame with that column, or None for fingerprints or graphs."""
-    if isinstance(inputs, Molecules):
-        return inputs.smiles.tolist()
-    if isinstance(inputs, pd.DataFrame) and inputs.shape[1] != molecules.N_BITS:
-        return frames.by_name(frames.as_frame(inputs)[0], [column])[column].tolist()
-    if isinstance(inputs, np.ndarray) and inputs.shape[1:] == (1,):
-        inputs = inputs[:, 0]
-    return list(inputs) if _is_list_of_texts(inputs) else None
-
-
-def as_molecules(
-    smiles: Sequence[object], as_graphs: bool, first_row: int = 0, keep_places: bool = False
-) -> tuple[Inputs, np.ndarray]:
-    """Returns fingerprints or graphs of the readable molecules, and their row numbers."""
-    read = Molecules.read(smiles, first_row=first_row)
-    rows = read.graphs() if as_graphs else molecules.bit_matrix(smiles, False)[0]
-    kept = np.flatnonzero(read.readable)
-    return rows if keep_places else rows[kept], kept

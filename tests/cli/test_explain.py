@@ -1,13 +1,16 @@
+import io
 import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from tabtree.data.files import table_file
 from tabtree.workflows import explaining
 
 FIT = "fit t.csv --target y --model cart --holdout 0 --out m"
+RINGS = ("c1ccccc1", "C1CC1", "c1ccncc1")
 
 
 def direction_of(column):
@@ -38,3 +41,19 @@ def test_rare_categories_are_ranked_too(command):
     Path("explanation/index.html").write_text("<!doctype html><h1>My site</h1>")
     command("explain m t.csv", code=2)
     assert "My site" in Path("explanation/index.html").read_text("utf-8")
+
+
+def test_the_page_of_molecules_has_their_substructures_and_the_other_columns(command, monkeypatch):
+    pytest.importorskip("rdkit")
+    smiles = [ring + "C" * n + end for ring in RINGS for n in range(8) for end in ("O", "Cl")]
+    kelvin = np.random.default_rng(0).uniform(270, 370, len(smiles)).round(1)
+    targets = kelvin / 10 + 5 * np.char.endswith(smiles, "Cl")
+    frame = pd.DataFrame({"structure": smiles, "kelvin": kelvin, "y": targets})
+    frame.to_parquet("t.parquet")
+    assert "structure, as Morgan" in command(FIT.replace("csv", "parquet")).out
+    monkeypatch.setattr(table_file, "_CHUNK_CELLS", 60)
+    predictions = pd.read_csv(io.StringIO(command("predict m t.parquet").out))["prediction"]
+    np.testing.assert_allclose(predictions, targets, atol=1e-4)
+    command("explain m t.parquet --rows 1")
+    assert "raises the predicted y" in direction_of("kelvin")
+    assert "its presence" in direction_of(r"[^<]*(?:O|Cl)[^<]* \(bit \d+\)")
