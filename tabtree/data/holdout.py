@@ -124,23 +124,24 @@ def _in_time(order: np.ndarray, start: int, stop: int) -> Fold:
 
 
 def _held_out_groups(examples: Examples, share: float, stratify: bool, seed: int) -> np.ndarray:
-    """Returns bool [rows]: groups in a random order, each taken if it brings `share` nearer."""
+    """Returns bool [rows]: groups in a random order, each taken if it brings `share` nearer.
+
+    The last group of a class stays. If no group can be taken, the smallest is.
+    """
     groups, sizes = _numbered_groups(examples.groups, min_groups=2)
-    shuffled = np.random.default_rng(seed).permutation(len(sizes))
-    candidates = shuffled
-    if stratify:  # of each class, the group that comes last stays in training
-        places = pd.Series(np.argsort(shuffled)[groups])
-        last_places = places.groupby(pd.factorize(examples.targets)[0]).max().unique()
-        if len(last_places) < len(sizes):
-            candidates = np.delete(shuffled, last_places)
+    classes = pd.factorize(examples.targets)[0] if stratify else np.zeros_like(groups)
+    pairs = np.unique(np.column_stack([groups, classes]), axis=0)
+    classes_by_group = np.split(pairs[:, 1], np.flatnonzero(np.diff(pairs[:, 0])) + 1)
+    n_groups_left = np.bincount(pairs[:, 1])  # of each class
 
     held: list[int] = []
     n_wanted = share * len(groups)
-    for group in candidates:
-        if sizes[group] < 2 * n_wanted and len(held) < len(sizes) - 1:
+    for group in np.random.default_rng(seed).permutation(len(sizes)):
+        if sizes[group] < 2 * n_wanted and n_groups_left[classes_by_group[group]].min() > 1:
             held.append(group)
             n_wanted -= sizes[group]
-    return np.isin(groups, held or [candidates[sizes[candidates].argmin()]])
+            n_groups_left[classes_by_group[group]] -= 1
+    return np.isin(groups, held or [sizes.argmin()])
 
 
 def _deal_groups(groups: np.ndarray, n_folds: int, seed: int) -> np.ndarray:

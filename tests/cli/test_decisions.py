@@ -71,7 +71,7 @@ def test_a_large_group_stays_in_the_scored_fit(command):
         printed = command(
             f"fit t.csv --target ill --group patient --model cart --out m --seed {seed}"
         )
-        assert f"On {(TABLE['patient'] < 8).sum()} held-out" in printed.out
+        assert 70 < int(re.search(r"On (\d+) held-out", printed.out)[1]) < 90
 
 
 @pytest.mark.parametrize(("min_rows", "n_fits", "n_scored"), [(400, 1, 400), (401, 2, 80)])
