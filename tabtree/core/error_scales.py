@@ -3,8 +3,11 @@
 Its inputs are the prediction and the encoded columns, and it learns from errors on held-out rows.
 It gives intervals their shape. Their size, and so their coverage, comes from `calibration.py`.
 
+Errors often grow with the prediction, which a tree on few rows cannot follow. So each tree's scales
+are multiplied by a linear trend of the prediction ŷ: max(slope · ŷ + intercept, 1).
+
 A forest is a dictionary of arrays [trees, nodes, ...]: `feature`, `threshold`, `children` (left and
-right; a leaf is its own child) and `scales` (below and above).
+right; a leaf is its own child) and `scales` (below and above); and `trend` [trees, 2].
 """
 
 import numpy as np
@@ -18,6 +21,9 @@ MAX_COLUMNS = 24  # that one tree sees, beside the prediction
 MAX_TREE_ROWS = 1500
 _TAIL = 0.05  # a leaf's scales are this quantile of its errors, from either end
 _MIN_SIDE_SHARE = 0.1  # of a leaf's larger scale, for the smaller
+_MIN_SCALE = 1e-9
+_TREND_RISES = 2.0 ** np.arange(11) - 1  # over the range of the predictions
+_TREND_COST = 1.0  # in nats of all rows' likelihood, so that even errors get no trend
 
 
 def features_of(predictions: np.ndarray, encoded: Encoded) -> np.ndarray:
@@ -77,6 +83,7 @@ def _one_leaf() -> Arrays:
         "threshold": np.zeros(n_nodes, np.float32),
         "children": np.arange(n_nodes, dtype=np.int8).repeat(2).reshape(n_nodes, 2),
         "scales": np.ones((n_nodes, 2), np.float32),
+        "trend": np.array([0.0, 1.0]),
     }
 
 
@@ -86,10 +93,12 @@ def _grow(
     """Grows a tree on some of `rows`, whose splits part large errors from small on either side."""
     from sklearn.tree import DecisionTreeRegressor
 
-    min_scale = 1e-3 * np.abs(errors).mean()
     rows = generator.permutation(rows)[:MAX_TREE_ROWS]
     columns = np.append(0, 1 + generator.permutation(features.shape[1] - 1)[:MAX_COLUMNS])
     features, errors = features[np.ix_(rows, columns)], errors[rows]
+    trend = _fit_trend(features[:, 0], errors)
+    errors = errors / _trend_at(trend, features[:, 0])
+    min_scale = max(1e-3 * np.abs(errors).mean(), _MIN_SCALE)
     # The root keeps a few huge errors from taking all the splits.
     sizes = np.sqrt(np.column_stack([-errors, errors]).clip(0) / min_scale)
     grown = DecisionTreeRegressor(
@@ -97,6 +106,7 @@ def _grow(
     ).fit(features, sizes)
 
     tree, nodes, leaves = _one_leaf(), grown.tree_, grown.apply(features)
+    tree["trend"] = trend
     inner = np.flatnonzero(nodes.feature >= 0)
     tree["feature"][inner] = columns[nodes.feature[inner]]
     tree["threshold"][inner] = nodes.threshold[inner]
@@ -109,6 +119,24 @@ def _grow(
     return tree
 
 
+def _fit_trend(predictions: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Returns the (slope, intercept) under which Laplace-distributed `errors` are likeliest."""
+    low, high = float(predictions.min()), float(predictions.max())
+    slopes = _TREND_RISES / (high - low or np.inf)
+    rising, falling = np.c_[slopes, 1 - slopes * low], np.c_[-slopes, 1 + slopes * high]
+
+    def cost(trend: np.ndarray) -> float:
+        factors = _trend_at(trend, predictions)
+        scale = np.mean(np.abs(errors) / factors) + _MIN_SCALE
+        return np.log(scale * factors).sum() + (_TREND_COST if trend[0] else 0)
+
+    return min([*rising, *falling], key=cost)
+
+
+def _trend_at(trend: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    return np.maximum(trend[0] * predictions.astype(np.float64) + trend[1], 1)
+
+
 def _scales_by_tree(tree: Arrays, features: np.ndarray) -> np.ndarray:
     rows, nodes = np.arange(len(features)), np.zeros(len(features), np.int8)
     for _ in range(len(tree["feature"])):  # no path is longer than the nodes are many
@@ -116,4 +144,4 @@ def _scales_by_tree(tree: Arrays, features: np.ndarray) -> np.ndarray:
         nodes, previous = tree["children"][nodes, goes_right.astype(np.int8)], nodes
         if np.array_equal(nodes, previous):
             break
-    return tree["scales"][nodes]
+    return tree["scales"][nodes] * _trend_at(tree["trend"], features[:, 0])[:, None]

@@ -56,6 +56,17 @@ def test_every_fifth_is_covered_whatever_makes_the_errors_grow(cause):
         assert share_inside(ends[fifth], targets[fifth]) > 0.83
 
 
+def test_a_hundred_rows_are_enough_for_errors_that_grow_with_the_prediction():
+    covered = []
+    for seed in range(10):
+        size, noise = np.random.default_rng(seed).normal(size=(2, 2100))
+        prices, errors = np.exp(size), 0.2 * np.exp(size) * noise
+        ends = calibrated(errors[:100], prices[:100]).interval(prices[100:, None], None, 0.9)
+        dearest = np.argsort(prices[100:])[-400:]
+        covered.append(share_inside(ends[dearest, 0], (prices + errors)[100:][dearest]))
+    assert np.mean(covered) > 0.85
+
+
 def test_the_skew_follows_the_row():
     generator = np.random.default_rng(0)
     side = generator.choice([-1.0, 1.0], N_HELD_OUT)
