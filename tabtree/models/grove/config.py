@@ -111,7 +111,7 @@ class Config(dofen.Config):
         The setting `network` may name a subclass of `DOFEN` too. Its changes then apply to Grove.
         """
         cls = on_top_of(network_class(self, may_import, *self.networks), Grove)
-        config = self if self.network is None else dataclasses.replace(self, network=cls)  # type: ignore[arg-type]
+        config = self if self.network is None else dataclasses.replace(self, network=cls)
         fields = self.field_values(Grove, layout, n_outputs)
         network = make_network(config, Grove, may_import, **fields)
         if self.own_thresholds and network.category_conditions is not dofen.CategoryConditions:

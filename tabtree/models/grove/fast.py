@@ -93,4 +93,4 @@ class FastGrove(Grove, FastDOFEN):
         return [soft_sign(matmul(variables["mix"], u) + variables["offset"][:, None])]
 
 
-TWINS = Twins({Grove: FastGrove}, digest="df2c8b5da890")
+TWINS = Twins({Grove: FastGrove}, digest="2889f7067710")

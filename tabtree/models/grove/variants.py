@@ -1,11 +1,12 @@
 """Lets a user's variant of DOFEN, or of one of its parts, run as the same variant of Grove."""
 
-import functools
 import inspect
 from typing import Any
 
+# Equal networks share their compiled programs, so each pair must always give the same class.
+_DERIVED: dict[tuple[type, type], type] = {}
 
-@functools.cache  # equal networks share their compiled programs, so there must be one class
+
 def on_top_of(variant: type, base: type) -> Any:
     """Returns the Flax module `variant` as if it were derived from `base`, a sibling of it.
 
@@ -15,6 +16,9 @@ def on_top_of(variant: type, base: type) -> Any:
         return variant
     if issubclass(base, variant):
         return base
-    # Declared again, the fields of `base` take their defaults by the new order of inheritance.
-    namespace = {"__module__": variant.__module__, "__annotations__": inspect.get_annotations(base)}
-    return type(variant.__name__, (variant, base), namespace)
+    if (variant, base) not in _DERIVED:
+        # Declared again, the fields of `base` take their defaults by the new order of inheritance.
+        fields = inspect.get_annotations(base)
+        namespace = {"__module__": variant.__module__, "__annotations__": fields}
+        _DERIVED[variant, base] = type(variant.__name__, (variant, base), namespace)
+    return _DERIVED[variant, base]
