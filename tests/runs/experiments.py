@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import cloudpickle
+
 from tabtree.runs.execution.jobs import execute
 from tabtree.runs.tables.reproduce import Reproduction, Request
 
@@ -17,7 +19,8 @@ def n_rows(run): return {"n_rows": len(run.train.targets)}
 
 
 def in_this_process(batches):
-    return (execute(job) for batch in batches for job in batch)
+    """Each job is pickled, as on its way to a worker."""
+    return (execute(cloudpickle.loads(cloudpickle.dumps(job))) for jobs in batches for job in jobs)
 
 
 def write_experiment(cells, options="", head=HEAD):

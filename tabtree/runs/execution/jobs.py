@@ -68,9 +68,20 @@ class Job:
         """The settings, resolved."""
         return resolve(self.values)
 
+    @functools.cached_property
+    def scoring_digests(self) -> dict[Path, str]:
+        """A digest of today's code for each measure and scorer, by the file of its result."""
+        folder = RunFolder(self.folder)
+        digests = {folder.measure_file(m.__name__): function_digest(m) for m in self.measures}
+        return digests | {folder.scores_file(name): scorer_digest(name) for name in self.scorers}
+
     def __getstate__(self) -> dict[str, Any]:
-        """Leaves `config` behind, since a worker resolves the names for itself."""
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        """Leaves `config` behind, since a worker resolves the names for itself.
+
+        The digests go along, since a pickled function no longer knows its file.
+        """
+        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return fields | {"scoring_digests": self.scoring_digests}
 
     @property
     def name(self) -> str:
@@ -99,18 +110,12 @@ class Job:
         """Tells whether it has trained, and today's measures and scorers have been applied."""
         return RunFolder(self.folder).report.exists() and not self.pending_scores()
 
-    def pending_scores(self) -> dict[Path, str]:
-        """Returns the files of measures and scorers that are absent, or made by code since edited.
-
-        Each comes with the digest of today's code.
-        """
-        folder = RunFolder(self.folder)
-        wanted = {folder.measure_file(m.__name__): function_digest(m) for m in self.measures}
-        wanted |= {folder.scores_file(name): scorer_digest(name) for name in self.scorers}
-        saved = _scoring_source(folder)
+    def pending_scores(self) -> set[Path]:
+        """Returns the files of measures and scorers that are absent, or from code since edited."""
+        saved = _scoring_source(RunFolder(self.folder)) if self.scoring_digests else {}
         return {
-            file: digest
-            for file, digest in wanted.items()
+            file
+            for file, digest in self.scoring_digests.items()
             if not file.exists() or saved.get(file.name) != digest
         }
 
@@ -208,7 +213,8 @@ def _add_pending_scores(job: Job) -> None:
 
     def keep(file: Path, content: Mapping[str, Any]) -> None:
         write_json(file, content)
-        write_json(folder.scoring_source, _scoring_source(folder) | {file.name: pending[file]})
+        digests = _scoring_source(folder) | {file.name: job.scoring_digests[file]}
+        write_json(folder.scoring_source, digests)
 
     for measure in job.measures:
         if (file := folder.measure_file(measure.__name__)) in pending:
