@@ -18,7 +18,7 @@ TEXT = pa.large_string()
 # The exponent that ends a number which its source had typed, such as a workbook's. It shows that
 # the point is a decimal one, whatever the text beside it uses.
 TYPED = "e-0000"
-_SPACES = " \t\r\n\0\xa0\u200b\ufeff"
+_SPACES = " \t\r\n\0\x1a\xa0\u200b\ufeff"
 
 
 class Cells(NamedTuple):

@@ -35,9 +35,9 @@ _MONTHS = {"mrz": 3, "mrt": 3, "q1": 1, "q2": 4, "q3": 7, "q4": 10} | {
     for length in range(3, len(name) + 1)
 }
 # Hours ahead of UTC. Where a name has several meanings, the times keep their order under any.
-_ZONES = {"HST": -10, "PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CST": -6, "CDT": -5, "EST": -5}
+_ZONES = {"IST": 5.5, "PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CST": -6, "CDT": -5, "EST": -5}
 _ZONES |= {"EDT": -4, "BRT": -3, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1}
-_ZONES |= {"CEST": 2, "EET": 2, "SAST": 2, "EEST": 3, "MSK": 3, "IST": 5.5, "SGT": 8, "HKT": 8}
+_ZONES |= {"CEST": 2, "EET": 2, "SAST": 2, "EEST": 3, "MSK": 3, "HST": -10, "SGT": 8, "HKT": 8}
 _ZONES |= {"JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
 
 _TIME = (
@@ -48,9 +48,11 @@ _FILLER = re.compile(
     r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th|er)\b|\b(?:of|de|at)\b|\(.*\)"
 )
 _ALL_DIGITS = re.compile(r"\d+([-/.] ?)\d+\1\d+|\d{4}[-/] ?\d\d?|\d\d?[-/.]\d{4}")
+# Such a cell is a date even if its time cannot be read, which is then said.
+_DAY_AND_MORE = r"(\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4})[ T]\d.*|\d{8}T\d{4}.*"
 # By a day's shape: Y is a year, M a month's name, and # another number.
 _FORMATS = {"Y##": "%Y %m %d", "YM#": "%Y %m %d", "#MY": "%d %m %Y", "M#Y": "%m %d %Y"}
-_FORMATS |= {"Y#": "%Y %m", "YM": "%Y %m", "#Y": "%m %Y", "MY": "%m %Y"}
+_FORMATS |= {"Y#": "%Y %m", "YM": "%Y %m", "#Y": "%m %Y", "MY": "%m %Y", "week": "%G %V %u"}
 _USUAL_FIRST_YEAR = 1950
 
 
@@ -88,7 +90,8 @@ def is_date(text: pa.Array) -> np.ndarray:
         bool(day) and any(earliest < _day(day, order, 1950) < latest for order in ORDERS)
         for day in days.to_pylist()
     ]
-    return np.array(has_day, bool) | (matches(days, "") & matches(times, ".*[a-z].*"))
+    is_time = matches(days, "") & matches(times, ".*[a-z].*")
+    return np.array(has_day, bool) | is_time | matches(text, _DAY_AND_MORE)
 
 
 def choose_first_year(text: pa.Array) -> int | None:
@@ -117,6 +120,8 @@ def _split(text: pa.Array) -> tuple[pa.Array, pa.Array]:
 def _fields(day: str, first_year: int) -> tuple[str, list[int]]:
     """Returns the shape of a day, such as "#MY", and its numbers, with the century filled in."""
     day = _FILLER.sub(" ", re.sub("[年月日년월일]", "-", day.lower())).strip(" ,.-")
+    if week := re.fullmatch(r"(\d{4})-?w(\d\d)", day):
+        return "week", [int(week[1]), int(week[2]), 1]
     shape, numbers = "", []
     for token in re.findall(r"q[1-4]|\d+|[^\W\d_]+", day):
         if not (token in _MONTHS or (token.isdecimal() and len(token) <= 4)):

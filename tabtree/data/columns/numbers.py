@@ -17,10 +17,28 @@ from tabtree.data.columns import units
 from tabtree.data.columns.cells import TEXT, TYPED, distinct, matches, sample, with_nulls
 
 MARKS = (".", ",")
-ANY_UNIT = "*"  # a column's unit, if it takes every cell at its face value
+# In the place of a column's unit, these take a cell at its face value: whatever its unit, or if it
+# is money, a percentage or a duration, as the model files of formats 1 and 2 do.
+ANY_UNIT, UNCONVERTED = "any", "unconverted"
 
 # Among numbers or dates these are missing values. Among categories, "NA" is like any other.
-_MISSING = ("?", "-", "–", "—", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none")
+_MISSING = (
+    "?",
+    "-",
+    "--",
+    "–",
+    "—",
+    ".",
+    "na",
+    "n.a.",
+    "n/a",
+    "#n/a",
+    "<na>",
+    "nan",
+    "nat",
+    "null",
+    "none",
+)
 MISSING_WORDS = pa.array(
     {"NaN", "NaT", *_MISSING, *map(str.upper, _MISSING), *map(str.title, _MISSING)}, TEXT
 )
@@ -124,11 +142,10 @@ def parse_shapes(text: pa.Array, unit: str | None = None) -> Readings:
         if not np.isnan(shape.factor):
             n_cells[shape.unit] += count
     commonest = max(n_cells, key=lambda name: (units.is_currency(name), n_cells[name]), default="")
-    # A bare number has the unit that training showed. But beside 12%, 12 could mean two things.
-    takes_bare = unit not in (None, "%") or units.is_currency(commonest)
+    is_settled = unit is not None
     if unit is None or (unit == "" and units.is_currency(commonest)):
-        unit = "s" if "s" in n_cells and commonest == "day" else commonest
-    ratios = np.array([_ratio(shape, unit, takes_bare and unit != "%") for shape in shapes])
+        unit = "s" if "s" in n_cells and commonest == "day" else commonest  # as pandas' durations
+    ratios = np.array([_ratio(shape, unit, is_settled) for shape in shapes])
     factors = (ratios * [shape.factor for shape in shapes])[shape_of_word]
     offsets = (ratios * [shape.offset for shape in shapes])[shape_of_word]
     values = {mark: _read_digits(digits, mark) * factors + offsets for mark in MARKS}
@@ -137,11 +154,20 @@ def parse_shapes(text: pa.Array, unit: str | None = None) -> Readings:
     return Readings(values, np.asarray(text.is_valid()), unit, frozenset(n_cells))
 
 
-def _ratio(shape: units.Shape, unit: str, takes_bare: bool) -> float:
-    if unit == ANY_UNIT:
-        return units.ratio("day", "s") if shape.unit == "day" else 1.0
-    is_bare = not shape.unit and (abs(shape.factor) == 1 or units.is_currency(unit))
-    return 1.0 if is_bare and takes_bare else units.ratio(shape.unit, unit)
+def _ratio(shape: units.Shape, unit: str, is_settled: bool) -> float:
+    """Returns what takes a cell to the column's unit, which training may have settled; or NaN."""
+    if unit == UNCONVERTED and shape.unit not in ("", "%") and not units.is_currency(shape.unit):
+        return units.ratio(shape.unit, "s")
+    if unit in (ANY_UNIT, UNCONVERTED):
+        return 1.0
+    if not shape.unit and units.is_currency(unit):
+        return 1.0
+    # Beside 1.8m, 175 may be centimetres; and beside 1:02:10, 59:30 may be minutes. A later table
+    # may leave out what training showed, but 12 could still be 12% or 1200%.
+    is_bare = not shape.unit and abs(shape.factor) == 1 and unit != "%"
+    if is_settled and (is_bare or {shape.unit, unit} == {"s", "h:mm"}):
+        return 1.0
+    return units.ratio(shape.unit, unit)
 
 
 def _read_digits(digits: pa.Array, mark: str) -> np.ndarray:

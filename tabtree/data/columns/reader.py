@@ -106,7 +106,7 @@ class ColumnReader:
             return dates.parse(text, first_year)
         if column.converts_units:
             return numbers.parse(text, column.unit)
-        readings = numbers.parse(text, numbers.ANY_UNIT)
+        readings = numbers.parse(text, numbers.UNCONVERTED)
         units = readings.cell_units | ({column.unit} if column.unit is not None else set())
         if len(units) > 1 and ("%" in units or len(readings.cell_units - {""}) > 1):
             warnings.warn(
@@ -127,7 +127,7 @@ class ColumnReader:
         if len(readings.values) == 1:  # a quick reading leaves out the form that does not fit
             readings = numbers.parse_shapes(cells.text(name))
         is_wrong = min(map(readings.faults, possible), key=np.count_nonzero)
-        wanted = f" in {readings.unit!r}" if readings.unit not in ("", numbers.ANY_UNIT) else ""
+        wanted = f" in {readings.unit!r}" if readings.unit and column.converts_units else ""
         if column.kind == "date":
             wanted = ", with a known time zone if any,"
         if not cells.file:
@@ -170,7 +170,7 @@ def _as_written(column: Column, readings: Readings, form: str | None) -> Column:
     column = dataclasses.replace(column, form=column.form or form)
     if column.kind == "date" or column.unit is not None or not column.converts_units:
         return column
-    points_group = form == "," and "." in readings.fitting_forms() and not readings.unit
-    points_group = points_group and not np.array_equal(*readings.values.values(), equal_nan=True)
     unit = readings.unit if readings.is_present.any() else None
+    points_group = form == "," and not unit and "." in readings.fitting_forms()
+    points_group = points_group and bool((readings.values["."] < readings.values[","]).any())
     return dataclasses.replace(column, unit=unit, points_group=points_group)

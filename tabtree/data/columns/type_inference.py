@@ -140,6 +140,9 @@ def _are_numbers_with_faults(text: pa.Array, readings: Readings) -> bool:
         return True
     text, is_readable = text.drop_null(), ~np.isnan(readings.in_any_form)
     is_readable = is_readable[readings.is_present]
+    faults = text.filter(~is_readable).unique()
+    if len(faults) > 1 and matches(faults, r"[a-z]{1,3}-?\d[\d.]*|\d+[a-e]").all():  # V57, 12a
+        return False
     amounts = numbers.parse(text, numbers.ANY_UNIT).in_any_form
     if len(pd.unique(amounts[~np.isnan(amounts)])) < _FEW:
         return False

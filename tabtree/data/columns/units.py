@@ -14,7 +14,9 @@ _MAGNITUDES |= {"b": 1e9, "bn": 1e9, "billion": 1e9, "t": 1e12, "trillion": 1e12
 _MAGNITUDE = re.compile(
     rf"(?:[kKMB]| ?(?i:thousand|mn|mio|bn|(?:m|b|tr)illion)| ?(?i:[kmbt])(?= ?{_CURRENCY}$))\b"
 )
-_UNIT = re.compile(r"[^\d\s.,:()<>=-][^\d\s]{0,11}(?:[23]|100 ?km)?(?: [^\d\s]{1,8}){0,2}|")
+_UNIT = re.compile(
+    r"[^\d\s.,:()<>=-][^\d\s]{0,11}(?:[23]|100 ?km)?(?: [^\d\s]{1,8}){0,2}|(?:/|out of )\d+|"
+)
 _CLOCK = re.compile(r"(?: days?,? \+?(\d+))?:([0-5]\d(?:\.\d+)?)(?::([0-5]\d(?:\.\d+)?))?")
 _TERM = re.compile(r"(\d+(?:\.\d+)?) ?([^\d\s,]+),? ?")
 
@@ -66,13 +68,17 @@ def interpret(before: str, after: str) -> Shape:
         rest = 3600 * hours + 60 * minutes + seconds
         if clock[1]:  # pandas writes minus one hour as "-1 days +23:00:00"
             return Shape("s", sign * _DAY, rest)
-        return Shape("s", sign * 3600, sign * rest)
+        if "." in clock[2]:  # 1:23.5 has minutes and seconds
+            return Shape("s", sign * 60, sign * minutes)
+        return Shape("s" if clock[3] else "h:mm", sign * 3600, sign * rest)
 
-    if magnitude := _MAGNITUDE.match(after + currency):
+    if magnitude := _MAGNITUDE.match(f"{after} {currency}".rstrip()):
         sign *= _MAGNITUDES[magnitude[0].strip().lower()]
         after = after[magnitude.end() :]
-    first_unit, *terms = _TERM.split(after) if not _UNIT.fullmatch(after.strip()) else [after]
-    if not _UNIT.fullmatch(first_unit := first_unit.strip(" ,-")) or any(terms[2::3]):
+    # After the first unit, each further term gives a number, a unit, and what lies before the next.
+    first_unit, *terms = [after] if _UNIT.fullmatch(after.strip()) else _TERM.split(after)
+    first_unit = first_unit.strip(" ,-")
+    if not _UNIT.fullmatch(first_unit) or any(terms[2::3]):
         return Shape()
     unit, offset = _canonical(currency + first_unit), 0.0
     for number, term_unit in zip(terms[::3], terms[1::3], strict=True):

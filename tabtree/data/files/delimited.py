@@ -44,7 +44,7 @@ class DelimitedFile:
         self.separator = options.separator or (declared[1] if declared else _find_separator(sample))
         counts = _count_fields(sample, self.separator) or Counter([1])
         # The width of most rows, and enough to show what lies beyond the table in any.
-        self._width, self._max_width = counts.most_common(1)[0][0], max(counts) + 1
+        self._width, self._max_width = counts.most_common(1)[0][0], max(counts) + 100
         require_width(path, self._width)
 
     def grids(self) -> Iterator[Grid]:

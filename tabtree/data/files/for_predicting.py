@@ -96,14 +96,15 @@ def _conformed(
     for cells, later in itertools.pairwise(itertools.chain(chunks, [None])):
         assert cells is not None
         if later is None:
-            categories = {category for column in columns for category in column.categories}
-            summary_rows.refuse_labelled_total(cells, categories)
+            known = {category for column in columns for category in column.categories}
+            summary_rows.refuse_labelled_total(cells, known)
         arrays = file.reader.conform(cells.renamed(in_file), columns)
         for column in (column for column in columns if column.kind == "category"):
-            _, is_new = column.codes(arrays[column.name])
+            categories = pd.Series(arrays[column.name])
+            _, is_new = column.codes(categories)
             if is_new.any():
                 n_unseen[column] += is_new.sum()
-                examples.setdefault(column, arrays[column.name].iloc[is_new.argmax()])
+                examples.setdefault(column, categories.iloc[is_new.argmax()])
         yield typed.typed_frame(arrays, cells.rows)
     for column, count in n_unseen.items():
         warnings.warn(column.unseen(examples[column], count), stacklevel=2)

@@ -1,7 +1,8 @@
 """Finding where the table starts in a grid, and what its columns are called."""
 
+import re
 import warnings
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,8 +65,9 @@ class _Sample:
         return is_value[below + 1 :].sum(axis=0) > 2 * is_word[below + 1 :].sum(axis=0)
 
     def recurs(self, row: int) -> np.ndarray:
-        """Returns bool [columns]: whether this row's cell comes again further down."""
-        return _edges(self.is_filled[row] & (self.cells[row + 1 :] == self.cells[row]).any(axis=0))
+        """Returns bool [columns]: whether this row's cell comes again below, but for its digits."""
+        shapes = np.vectorize(partial(re.sub, r"\d", "0"), [object])(_edges(self.cells[row:]))
+        return (shapes[0] != "") & (shapes[1:] == shapes[0]).any(axis=0)
 
     def quote(self, row: int) -> str:
         """Returns a row's cells for a message."""
@@ -106,7 +108,9 @@ def find_start(
     if has_header and first + 1 < len(sample.lines):
         _refuse_second_header(sample, first + 1, path)
         is_longer = (sample.n_fields[first + 1 :] == n_fields + 1).all()
-        if is_longer and sample.is_filled[first + 1 :, n_fields].any():  # R's row names
+        if (
+            is_longer and n_fields > 1 and sample.is_filled[first + 1 :, n_fields].any()
+        ):  # R's row names
             header = ["", *header]
 
     # Columns at the edge with no name and no values are not part of the table.
@@ -151,14 +155,15 @@ def _is_header(sample: _Sample, row: int, path: Path) -> bool:
     counts_up = len(cells) > 2 and cells == list(
         map(str, range(len(cells)))
     )  # as pandas names them
-    if counts_up or is_word[row, sample.holds_values(below=row)].any():
+    recurs = sample.recurs(row)
+    if counts_up or (is_word[row] & ~recurs & sample.holds_values(below=row)).any():
         return True
     if len(amounts) - row > 3 and _is_a_scale(amounts[row:, ~np.isnan(amounts[row])]):
         raise InputError(
             f"Line {sample.lines[row]} of {path} could be a header of numbers, such as years, or a "
             f"row: {sample.quote(row):.60}. Give --header or --no-header."
         )
-    return not is_value[row].any() and not sample.recurs(row).any()
+    return not is_value[row].any() and not recurs.any()
 
 
 def _is_a_scale(amounts: np.ndarray) -> bool:

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from tabtree.data.columns.cells import TEXT, Cells, tidy
+from tabtree.data.columns.cells import TEXT, TYPED, Cells, matches, tidy
 from tabtree.data.columns.names import find_column, loose
 from tabtree.data.columns.reader import ColumnReader
 from tabtree.data.files import header, json_records, workbook
@@ -62,12 +62,13 @@ class TableFile:
         self.path, self.options, self.has_header, self.has_index = path, options, True, False
         self.encoding: str | None = None
         self._separator: str | None = None
+        self._start: header.TableStart | None = None  # if it is read from grids, and not frames
         self._n_rows = 0  # where the file states it
         known = {loose(name) for name in expected if not re.fullmatch(r"[-\d.,]+", name)}
         with path.open("rb") as file:
             first_bytes = file.read(4)
         if first_bytes == b"PAR1":
-            self._open_frames("Parquet", self._parquet_frames())
+            self._open_frames("Parquet", _parquet_frames(path))
         elif workbook.is_workbook(path, first_bytes):
             sheet, grid = workbook.read_sheet(path, options, known)
             self._open_grids(f"sheet {sheet!r}", iter([grid]), known)
@@ -126,9 +127,13 @@ class TableFile:
             may_be_empty: Whether a table with no rows is a chunk, and not an error.
         """
         n_rows = 0
-        for columns, rows in self._chunks(keep_empty_rows):
+        chunks = (
+            self._from_grids(self._start, keep_empty_rows) if self._start else self._from_frames()
+        )
+        for columns, rows in chunks:
             if len(rows):
                 n_rows += len(rows)
+                columns = columns if self._separator else list(map(_with_its_type, columns))
                 cells = Cells(dict(zip(self.names, columns, strict=True)), rows, str(self.path))
                 yield cells.without(self.options.missing)
         if not n_rows and not may_be_empty:
@@ -142,13 +147,13 @@ class TableFile:
         self.names, self.has_header, self.has_index = start[:3]
         self.form = f"{form}, with {'a' if self.has_header else 'no'} header"
         body = first.take(np.flatnonzero(first.lines >= start.line))
-        self._chunks = lambda keep: self._from_grids(itertools.chain([body], grids), start, keep)
+        self._start, self._grids = start, itertools.chain([body], grids)
 
     def _from_grids(
-        self, grids: Iterable[Grid], start: header.TableStart, keep_empty_rows: bool
+        self, start: header.TableStart, keep_empty_rows: bool
     ) -> Iterator[tuple[list[pa.Array], pd.Index]]:
         width, empty_lines = len(self.names), np.zeros(0, int)
-        for grid in grids:
+        for grid in self._grids:
             filled = is_filled(grid.columns, len(grid.lines))
             self._check_lengths(grid, filled, start.left)
             if keep_empty_rows:
@@ -193,13 +198,11 @@ class TableFile:
     def _open_frames(self, form: str, frames: Iterator[pd.DataFrame]) -> None:
         first = next(frames)
         self.names, self.form = [str(name) for name in first.columns], form
-        self._chunks = lambda _: self._from_frames(itertools.chain([first], frames))
+        self._n_rows, self._frames = first.attrs.get("n_rows", 0), itertools.chain([first], frames)
 
-    def _from_frames(
-        self, frames: Iterable[pd.DataFrame]
-    ) -> Iterator[tuple[list[pa.Array | pd.Series], pd.Index]]:
+    def _from_frames(self) -> Iterator[tuple[list[pa.Array | pd.Series], pd.Index]]:
         n_rows = 0
-        for frame in frames:
+        for frame in self._frames:
             frame.index = pd.RangeIndex(n_rows + 1, n_rows + len(frame) + 1, name="row")
             n_rows += len(frame)
             frame = frame[~frame.index.isin(self.options.skip_lines)]
@@ -211,17 +214,28 @@ class TableFile:
             ]
             yield columns, frame.index
 
-    def _parquet_frames(self) -> Iterator[pd.DataFrame]:
-        try:
-            with pyarrow.parquet.ParquetFile(self.path) as file:
-                names = [n for n in file.schema_arrow.names if not n.startswith("__index_level_")]
-                self._n_rows = file.metadata.num_rows
-                if not (self._n_rows and names):
-                    raise ValueError("it has no rows")
-                for batch in file.iter_batches(max(16, _CHUNK_CELLS // len(names)), columns=names):
-                    yield batch.to_pandas(ignore_metadata=True)
-        except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
-            raise InputError(f"{self.path} is not a readable Parquet file: {error}") from None
+
+def _parquet_frames(path: Path) -> Iterator[pd.DataFrame]:
+    """Yields a Parquet file's rows. The `attrs` of each frame give the number in the file."""
+    try:
+        with pyarrow.parquet.ParquetFile(path) as file:
+            names = [n for n in file.schema_arrow.names if not n.startswith("__index_level_")]
+            if not (file.metadata.num_rows and names):
+                raise ValueError("it has no rows")
+            for batch in file.iter_batches(max(16, _CHUNK_CELLS // len(names)), columns=names):
+                frame = batch.to_pandas(ignore_metadata=True)
+                frame.attrs["n_rows"] = file.metadata.num_rows
+                yield frame
+    except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{path} is not a readable Parquet file: {error}") from None
+
+
+def _with_its_type(column: pa.Array | pd.Series) -> pa.Array | pd.Series:
+    """Returns as floats a column that a workbook or JSON had typed so. It has no unit or form."""
+    if isinstance(column, pd.Series) or not pc.ends_with(column, TYPED).true_count:
+        return column
+    are_numbers = matches(column.drop_null(), rf"-?\d+|-?[\d.]+{TYPED}").all()
+    return column.cast(pa.float64()).to_pandas() if are_numbers else column
 
 
 def code_pages_for(notes: Mapping[str, Any]) -> Sequence[str]:

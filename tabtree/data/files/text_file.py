@@ -35,6 +35,8 @@ def find_encoding(path: Path, code_pages: Sequence[str] = CODE_PAGES) -> str:
             telling = itertools.islice(itertools.filterfalse(bytes.isascii, blocks), 4)
             words = dict.fromkeys(re.split(b"[\0-?]", b"".join(telling)))  # repeats would mislead
             sample = b"\n".join([b"", *itertools.filterfalse(bytes.isascii, words), b""])
+            if sample.isascii():
+                return "utf-8"
     guesses = chardet.detect_all(
         sample,
         ignore_threshold=True,

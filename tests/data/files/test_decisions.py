@@ -49,6 +49,7 @@ def later_value(tmp_path, training, cell, **options):
         (["0 days 00:01:00", "1 days 00:00:00"], {}, "0 days 01:00:00", 3600),
         (["5 kg", "7 kg"], {}, "500 g", 0.5),
         (["5 kg", "7 kg"], {}, "6", 6),
+        (["09:00:00", "12:30:00"], {}, "0:30", 1800),
         (["$5K", "$7M"], {}, "900 USD", 900),
         (["2.440 €", "950 €"], {}, "1.001 €", 1001),
         (["Jan-70", "Feb-70"], {}, "1970-01-02", 86400),
@@ -74,6 +75,21 @@ def test_a_stored_column_takes_each_cell_at_its_face_value():
     cells = Cells.of(pd.DataFrame({"v": ["12%", "12", "€5", "2 days"]}), ["v"])
     with pytest.warns(UserWarning, match="older model converts none"):
         assert ColumnReader().conform(cells, [stored])["v"].tolist() == [0.12, 12, 5, 172_800]
+    with pytest.raises(InputError, match="'5 kg'"):
+        ColumnReader().conform(
+            Cells.of(pd.DataFrame({"v": ["5 kg"]}), ["v"]), [Column("v", "number")]
+        )
+
+
+def test_a_workbooks_fractions_and_percentages_in_text_agree(tmp_path):
+    pd.DataFrame({"v": [0.125, 1], "y": ["a", "b"]}).to_excel(tmp_path / "t.xlsx", index=False)
+    paths = [tmp_path / "t.xlsx", written(tmp_path, "v,y\n12.5%,a\n100%,b\n")]
+    for training, later in (paths, paths[::-1]):
+        loaded = for_fit(training)
+        assert rows_to_predict(later, saved_encoder(loaded), loaded.notes)["v"].tolist() == [
+            0.125,
+            1,
+        ]
 
 
 def test_a_later_file_is_in_trainings_code_page(tmp_path):

@@ -212,6 +212,15 @@ def test_a_code_page_gives_the_files_own_letters(encoding, labels, tmp_path):
     assert for_fit(path, "v").targets.tolist() == cells
 
 
+def test_plain_text_settles_no_code_page(tmp_path):
+    assert for_fit(written(tmp_path, with_column(range(9)))).notes["encoding"] == "utf-8"
+
+
+def test_a_first_row_of_codes_is_no_header(tmp_path):
+    path = written(tmp_path, "".join(f"{'ABCDE'[n]},K-{n:03d}\n" for n in range(5)))
+    assert len(for_fit(path, "last").targets) == 5
+
+
 def test_an_edge_with_two_labels_is_refused(tmp_path):
     for part, lines in {"A": "1,2\n2,1", "graph_indicator": "1\n1", "edge_labels": "0\n1"}.items():
         written(tmp_path, lines, f"S_{part}.txt")
