@@ -21,6 +21,7 @@ from tabtree.training.batches import length_of
 from tabtree.training.config import ModelConfig, TrainConfig
 from tabtree.training.problem import Variables
 from tabtree.training.stacking import threads
+from tabtree.training.stacking.jax_settings import JaxSettings
 
 MIN_FOLD_ROWS = 3  # with fewer, every model trains on all rows and watches those
 _LATEST_SHARE = 1 / 3  # of rows in time, the part that the folds share out
@@ -83,14 +84,17 @@ def predict(model: Model, fitted: Fitted[Any], inputs: Encoded) -> np.ndarray:
     """Returns [rows, outputs]: the mean of a bag's outputs on encoded rows, or one model's."""
     if not is_bag(fitted.config):
         return model.predict(fitted, inputs)
-
-    def predict_member(member: Fitted[Any]) -> np.ndarray:
-        return model.predict(member, inputs)
-
+    members = members_of(fitted)
     is_large = not fitted.config.takes_graphs and length_of(inputs) >= _MIN_ROWS_FOR_THREADS
-    if is_large and threads.suit_the_devices():
-        with ThreadPoolExecutor(threads.n_cores()) as pool:
-            outputs = list(pool.map(predict_member, members_of(fitted)))
-    else:
-        outputs = list(map(predict_member, members_of(fitted)))
+    if not (is_large and threads.suit_the_devices()):
+        return np.mean([model.predict(member, inputs) for member in members], axis=0)
+
+    settings = JaxSettings.current()  # they belong to the caller's thread
+
+    def predict_in_thread(member: Fitted[Any]) -> np.ndarray:
+        with settings.applied():
+            return model.predict(member, inputs)
+
+    with ThreadPoolExecutor(threads.n_cores()) as pool:
+        outputs = list(pool.map(predict_in_thread, members))
     return np.mean(outputs, axis=0)
