@@ -52,7 +52,7 @@ class ColumnReader:
         self,
         cells: Cells,
         columns: Sequence[Column],
-        parsed: Mapping[str, Readings] | None = None,
+        parsed: Mapping[str, Readings | None] | None = None,
         advice: Mapping[str, str] | None = None,
     ) -> tuple[dict[str, np.ndarray], dict[str, Column]]:
         """Reads those of the columns that should be numbers or dates, and hold text.
@@ -80,7 +80,8 @@ class ColumnReader:
         for column in columns:
             if len(fitting := self._fitting.get(column.name, ())) == 1:
                 shown[column.kind].update(fitting)
-                changed.update([column.kind] if column.form not in (None, *fitting) else [])
+                if column.form not in (None, *fitting):
+                    changed.add(column.kind)
 
         arrays = {}
         for name, reading in readings.items():

@@ -21,9 +21,12 @@ from tabtree.errors import InputError, listing
 # Fewer distinct values than this are few: 1, 2, 3 and "4+" are categories, and so many different
 # words among numbers can be meant as missing values.
 _FEW = 10
+# A column is of numbers or dates if most cells are, or if some are and the rest are a few words.
+_SOME, _MOST, _NEARLY_ALL = 0.1, 0.8, 0.89
 _MAX_UNITS = 4  # more "units" than this in a column are the letters of codes, as in 12A and 12F
 _MAX_CODES = 30  # with more distinct values than this, numbers such as 3.10 may well be measured
-_MIN_IDENTIFIERS = 20
+# Identifiers have so many values, and such a share of the rows holds one that occurs only there.
+_MIN_IDENTIFIERS, _MIN_SINGLE_SHARE = 20, 0.6
 
 
 def settled(inputs: Any) -> Any:
@@ -65,11 +68,8 @@ def infer_columns(
         dtype = column.dtype if isinstance(column, pd.Series) else np.dtype(object)
         kind = kinds.get(name) or typed.kind_of(dtype)
         if kind is None:
-            kind, readings = infer_kind(cells, name)
-            parsed.update({name: readings} if readings else {})
-        columns[name] = dataclasses.replace(
-            typed.new_column(name, kind, dtype), missing=(*missing,)
-        )
+            kind, parsed[name] = _infer_kind(cells, name)
+        columns[name] = typed.new_column(name, kind, dtype, tuple(missing))
     remedy = "name the column in --categorical" if cells.file else "give it the 'category' dtype"
     advice = dict.fromkeys(columns, f", or {remedy}")
     advice |= dict.fromkeys(targets, ", or give --task classification")
@@ -83,8 +83,8 @@ def infer_columns(
         categories = as_categories(cells, name) if cells.file else cells.series(name)
         counts, _ = typed.category_counts(categories)
         is_declared = name in kinds or name in targets or _is_categorical(cells.columns[name])
-        n_single = np.count_nonzero(counts == 1)
-        if not is_declared and len(counts) >= _MIN_IDENTIFIERS and n_single > 0.6 * counts.sum():
+        are_single = np.sum(counts == 1) > _MIN_SINGLE_SHARE * counts.sum()
+        if are_single and len(counts) >= _MIN_IDENTIFIERS and not is_declared:
             identifiers.append(name)
             arrays[name], columns[name] = categories, Column(name, "ignored")
             continue
@@ -105,7 +105,7 @@ def _is_categorical(column: pa.Array | pd.Series) -> bool:
     return isinstance(column, pd.Series) and column.dtype == "category"
 
 
-def infer_kind(cells: Cells, name: str) -> tuple[Kind, Readings | None]:
+def _infer_kind(cells: Cells, name: str) -> tuple[Kind, Readings | None]:
     """Returns the kind of a column of text and, if that is "number", its readings.
 
     A column of numbers or dates with some stray words keeps its kind, so that reading it names
@@ -117,11 +117,11 @@ def infer_kind(cells: Cells, name: str) -> tuple[Kind, Readings | None]:
         text = with_nulls(text, numbers.MISSING_WORDS)
         some = sample(text, 100)
         has_digits = matches(some, r".*\pN.*|true|false")
-        if has_digits.sum() < 0.1 * len(some):
+        if has_digits.sum() < _SOME * len(some):
             return "category", None
-        if dates.is_date(some.filter(has_digits)).sum() > 0.89 * has_digits.sum():
+        if dates.is_date(some.filter(has_digits)).sum() > _NEARLY_ALL * has_digits.sum():
             return "date" if _has_few_words(some, has_digits) else "category", None
-        if np.isnan(numbers.parse(some).in_any_form).sum() > 0.9 * len(some):
+        if np.sum(~np.isnan(numbers.parse(some).in_any_form)) < _SOME * len(some):
             return "category", None
         readings = numbers.parse(text)
     if forms := readings.fitting_forms():
@@ -132,14 +132,14 @@ def infer_kind(cells: Cells, name: str) -> tuple[Kind, Readings | None]:
 
 
 def _has_few_words(text: pa.Array, is_value: np.ndarray) -> bool:
-    return is_value.mean() >= 0.8 or len(text.filter(~is_value).unique()) < _FEW
+    return is_value.mean() >= _MOST or len(text.filter(~is_value).unique()) < _FEW
 
 
 def _are_numbers_with_faults(text: pa.Array, readings: Readings) -> bool:
+    """Returns whether a column that is partly numbers was meant to hold nothing else."""
     if matches(text, r"#[A-Z/0]+[!?]").any():  # a spreadsheet's error, such as #DIV/0!
         return True
-    text, is_readable = text.drop_null(), ~np.isnan(readings.in_any_form)
-    is_readable = is_readable[readings.is_present]
+    text, is_readable = text.drop_null(), ~np.isnan(readings.in_any_form[readings.is_present])
     faults = text.filter(~is_readable).unique()
     if len(faults) > 1 and matches(faults, r"[a-z]{1,3}-?\d[\d.]*|\d+[a-e]").all():  # V57, 12a
         return False
@@ -153,7 +153,7 @@ def _are_numbers_with_faults(text: pa.Array, readings: Readings) -> bool:
 def _are_codes(cells: Cells, name: str, text: pa.Array, amounts: np.ndarray) -> bool:
     """Returns whether reading these cells as numbers would lose what tells them apart."""
     some = amounts[:: len(amounts) // 1000 or 1]
-    if (some < 0).any():
+    if len(np.unique(some[some < 0])) > 1:  # one may stand for a missing value
         return False
     if not np.nansum(some[np.isfinite(some)] % 1):
         if matches(text.filter(pc.starts_with(text, "0")), r"0\d+").any():
@@ -187,7 +187,7 @@ def as_categories(cells: Cells, name: str) -> pd.Series:
     if isinstance(column, pd.Series) and column.dtype.kind == "f":
         cells = cells._replace(columns={name: as_text(column)})
     elif isinstance(column, pd.Series) and not _is_categorical(column):
-        return values.with_gaps_marked(cells.series(name)).set_axis(cells.rows).infer_objects()
+        return values.with_gaps_marked(cells.series(name)).infer_objects()
     categories = cells.series(name)
     if _is_categorical(column):
         return categories
@@ -195,9 +195,7 @@ def as_categories(cells: Cells, name: str) -> pd.Series:
     is_whole = matches(words, r"0(\.0)?|-?[1-9]\d{0,14}(\.0)?")
     if not is_whole.any() or is_whole.sum() < len(words) - words.null_count:
         return categories
-    dtype = "Float64" if matches(words.drop_null(), r".*\.0").all() else "Int64"
-    amounts = pd.Categorical(
-        pd.array(np.asarray(words.cast(pa.float64())), "Float64").astype(dtype)
-    )
-    amounts = amounts.rename_categories(amounts.categories.to_numpy(dtype.lower()))
+    amounts = pd.Categorical(np.asarray(words.cast(pa.float64())))
+    if not matches(words.drop_null(), r".*\.0").all():
+        amounts = amounts.rename_categories(int)
     return pd.Series(amounts.take(categories.cat.codes, allow_fill=True), cells.rows, name=name)

@@ -14,6 +14,7 @@ from pandas.api.extensions import ExtensionDtype
 from tabtree.data.columns import values
 from tabtree.data.columns.column import Column, Kind
 
+Dtype = np.dtype | ExtensionDtype
 # In a column with more categories than this, one that a single row holds counts as unknown.
 MANY_CATEGORIES = 1000
 _KEY = "tabtree"
@@ -59,7 +60,7 @@ def _noted(frame: pd.DataFrame) -> dict[str, Column]:
     return {fields["name"]: Column.from_json(fields) for fields in noted}
 
 
-def kind_of(dtype: np.dtype | ExtensionDtype) -> Kind | None:
+def kind_of(dtype: Dtype) -> Kind | None:
     """Returns the kind that a dtype declares: None for text, or for cells of several types."""
     if isinstance(dtype, pd.CategoricalDtype):
         return "category"
@@ -68,10 +69,10 @@ def kind_of(dtype: np.dtype | ExtensionDtype) -> Kind | None:
     return "number" if dtype.kind in "biufcm" else None
 
 
-def new_column(name: str, kind: Kind, dtype: np.dtype | ExtensionDtype) -> Column:
+def new_column(name: str, kind: Kind, dtype: Dtype, missing: tuple[str, ...] = ()) -> Column:
     """Returns a column of a training table, before any of its text is read."""
     unit = "s" if dtype.kind == "m" else None
-    return Column(name, kind, unit=unit, converts_units=kind == "number")
+    return Column(name, kind, unit=unit, converts_units=kind == "number", missing=missing)
 
 
 def decided(frame: pd.DataFrame) -> dict[str, Column | None]:

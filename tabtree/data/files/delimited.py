@@ -39,7 +39,8 @@ class DelimitedFile:
         if len(re.findall(r"[\x01-\x08\x0e-\x19]", "".join(lines)[:2000])) > 10:
             raise InputError(f"{path} is not a table in text, JSON, ARFF, Parquet or a workbook.")
         declared = _SEPARATOR_LINE.fullmatch(lines[0]) if lines else None
-        self._skipped |= {1} if declared else set()
+        if declared:
+            self._skipped.add(1)
         sample = "".join(lines)
         self.separator = options.separator or (declared[1] if declared else _find_separator(sample))
         counts = _count_fields(sample, self.separator) or Counter([1])

@@ -134,14 +134,9 @@ def read_for_fitting(source: Source, choices: Choices) -> TrainingData:
     notes: dict[str, Any] = {"columns": file.names, "target": names[0], "header": file.has_header}
     notes |= {role: name for role, name in roles.items() if role not in _ROLE_TITLES}
     notes |= {"encoding": file.encoding, "targets": [columns[name].to_json() for name in names]}
-    notes |= {"more_targets": names[1:]} if choices.more_targets else {}
-    inferred = {"Read": f"{len(features):,} rows of {len(file.names)} columns; {file.form}"}
-    inferred["Target"] = listing(names, 40)
-    inferred |= {title: roles[role] for role, title in _ROLE_TITLES.items() if role in roles}
-    for kind, title in _KIND_TITLES.items():
-        listed = [name for name, column in columns.items() if column.kind == kind]
-        listed = [n for n in listed if n in features or n not in (*names, *roles.values())]
-        inferred |= {title: listing(listed, 40)} if listed else {}
+    if choices.more_targets:
+        notes["more_targets"] = names[1:]
+    inferred = _describe_table(file, features, columns, names, roles)
     inputs: Any = features
     if smiles := roles.get("smiles"):
         molecules = Molecules.read(cells.series(smiles).tolist(), features, smiles)
@@ -269,6 +264,23 @@ def _read_roles(file: TableFile, cells: Cells, roles: dict[str, str]) -> pd.Data
             flag = role.replace("_", "-")
             raise InputError(f"The column {name!r} of --{flag} is blank in {n_blank} rows.")
     return about
+
+
+def _describe_table(
+    file: TableFile,
+    features: pd.DataFrame,
+    columns: dict[str, Column],
+    targets: list[str],
+    roles: dict[str, str],
+) -> dict[str, str]:
+    inferred = {"Read": f"{len(features):,} rows of {len(file.names)} columns; {file.form}"}
+    inferred["Target"] = listing(targets, 40)
+    inferred |= {title: roles[role] for role, title in _ROLE_TITLES.items() if role in roles}
+    have_roles = {*targets, *roles.values()}.difference(features.columns)
+    for kind, title in _KIND_TITLES.items():
+        if names := [n for n in columns if columns[n].kind == kind and n not in have_roles]:
+            inferred[title] = listing(names, 40)
+    return inferred
 
 
 def _as_graphs(

@@ -70,7 +70,8 @@ def join_graphs(
     )
 
     rows = pd.Series(range(len(features)), features.index)
-    keys, graph_numbers = _keys(vertices.series(id_column) if id_column else rows), 0 * rows.values
+    keys = _keys(vertices.series(id_column) if id_column else rows)
+    graph_numbers = np.zeros(len(keys), int)
     if graph_column:
         graph_keys = _keys(vertices.series(graph_column))
         graph_numbers, _ = pd.factorize(graph_keys)

@@ -33,6 +33,6 @@ def is_filled(columns: list[pa.Array], n_rows: int) -> np.ndarray:
     filled = np.zeros(n_rows, bool)
     for column in columns:
         if not column.null_count:
-            return ~np.zeros(n_rows, bool)
+            return np.ones(n_rows, bool)
         filled |= np.asarray(column.is_valid())
     return filled

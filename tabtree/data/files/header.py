@@ -137,7 +137,8 @@ def _row_with_names(sample: _Sample, expected: set[str]) -> int | None:
     # Where cells are merged down a header of two rows, the second has more names.
     if best + 1 < len(rows) and n_names[best + 1] == n_names[best]:
         is_merged = len(rows[best]) < sample.is_filled[best].sum()
-        best += is_merged and len(rows[best + 1]) > len(rows[best])
+        if is_merged and len(rows[best + 1]) > len(rows[best]):
+            best += 1
     return best if n_names[best] else None
 
 

@@ -15,6 +15,9 @@ from tabtree.errors import InputError
 
 _LABEL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal|合计|合計):?")
 _MAX_BLOCK_ROWS, _MAX_COLUMNS = 2000, 12  # in which subtotals are looked for
+# The digits of evidence that it takes: for one link in a chain of subtotals; for a chain that runs
+# to the table's end, or that stops before it; and for a total in one of the last three rows.
+_MIN_LINK, _MIN_COMPLETE_CHAIN, _MIN_BROKEN_CHAIN, _MIN_TOTAL = 1.5, 1.5, 5, 3.3
 
 
 def refuse_summary_rows(cells: Cells, amounts: Sequence[np.ndarray]) -> None:
@@ -60,25 +63,27 @@ def _refuse(cells: Cells, positions: list[int]) -> None:
 
 def _find(table: np.ndarray) -> list[int]:
     """Returns a chain of subtotals, each of the rows since the last; or else a total at the end."""
-    chain, start, score, is_lone = [], 0, 0.0, True
+    chain, start, score = [], 0, 0.0
     while subtotal := _first_summary(table[start:]):
         length, evidence = subtotal
         chain.append(start + length)
-        start, score = start + length + 1, score + (evidence - 1 if length > 1 else 0)
-        is_lone = len(chain) == 1
-    is_complete = not is_lone and start >= len(table) - 3
-    if score >= (1.5 if is_complete else 5) and not (is_lone and chain[0] < 5):
+        start += length + 1
+        if length > 1:  # the sum of one row is a copy of it, which proves nothing
+            score += evidence - 1
+    is_complete = len(chain) > 1 and start >= len(table) - 3
+    is_too_short = len(chain) == 1 and chain[0] < 5  # as when 1, 2 and 3 items are sold in turn
+    if score >= (_MIN_COMPLETE_CHAIN if is_complete else _MIN_BROKEN_CHAIN) and not is_too_short:
         return chain
     last = _evidence(table[-500:], table[:-500])
-    return [len(table) - k for k in (3, 2, 1) if len(table) - k >= 3 and last[-k] >= 3.3]
+    return [len(table) - k for k in (3, 2, 1) if len(table) - k >= 3 and last[-k] >= _MIN_TOTAL]
 
 
 def _first_summary(table: np.ndarray) -> tuple[int, float] | None:
     """Returns the first row that sums up all above it, and its evidence among so many rows."""
-    for n_rows in (64, _MAX_BLOCK_ROWS)[: 1 + (len(table) > 64)]:
+    for n_rows in (64, _MAX_BLOCK_ROWS):  # most blocks are short
         evidence = _evidence(table[:n_rows], table[:0])
         evidence -= np.log10(np.arange(len(evidence)).clip(1))
-        if (rows := np.flatnonzero(evidence >= 1.5)).size:
+        if (rows := np.flatnonzero(evidence >= _MIN_LINK)).size:
             return int(rows[0]), float(evidence[rows[0]])
     return None
 
@@ -99,6 +104,7 @@ def _evidence(rows: np.ndarray, earlier: np.ndarray) -> np.ndarray:
     is_sum = (np.abs(rows - sums) <= slack) & (rows != 0)
     is_mean = np.abs(rows - sums / counts) <= 0.5001 * last_digit
 
+    # A sum tells more the further it lies beyond the values, and a mean the wider they spread.
     spread = 2 * np.ma.median(np.abs(np.ma.masked_invalid(rows - np.median(amounts, axis=0))), 0)
     beyond = (sizes / np.quantile(sizes, 0.75, axis=0)).clip(1, 10)
     odds = np.where(is_sum, sizes / np.maximum(last_digit, 2 * slack) * beyond**2, 1)

@@ -96,6 +96,7 @@ def test_two_digit_years_keep_their_order_whatever_todays_date(years, tmp_path):
 
 CATEGORIES = [
     ["01234", "02139", "90210"],
+    ["01234", "1234", "-1"],
     ["3.1", "3.10", "3.2"],
     ["250.0", "250.00", "041.1"],
     [f"8944100030012345678{n}" for n in range(3)],

@@ -226,3 +226,15 @@ def test_an_edge_with_two_labels_is_refused(tmp_path):
         written(tmp_path, lines, f"S_{part}.txt")
     with pytest.raises(InputError, match=r"two different .* NAME_edge_labels\.txt"):
         read_tu(tmp_path)
+
+
+@pytest.mark.parametrize(("between", "separator"), [(":", ":"), ("§", "§"), ("  \t", " ")])
+def test_any_character_may_separate_the_fields(between, separator, tmp_path):
+    path = written(tmp_path, with_column([f'"a{separator}b"', "c"] * 3, between))
+    assert for_fit(path, separator=separator).inputs["v"].tolist() == [f"a{separator}b", "c"] * 3
+
+
+def test_a_file_of_too_many_columns_is_refused_before_it_is_parsed(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "_split", None)
+    with pytest.raises(InputError, match="100,001 columns; the limit is 100,000"):
+        for_fit(written(tmp_path, ("1," * 100_000 + "1\n") * 3))
