@@ -6,7 +6,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import tabtree
 
 QUICK = {"epochs": 10, "learning_rate": 0.05}
-DOFEN = {**QUICK, "m": 4, "depth": 2, "hidden_size": 16, "n_forests": 8, "epochs": 20}
+DOFEN = {"hidden_size": 32, "n_forests": 16, "epochs": 40}
 GROVE = {"n_trees": 32, "depth": 2, "hidden_size": 16, "n_forests": 2}
 LCN = {**QUICK, "depth": 4, "epochs": 30}
 ELCN = {**QUICK, "depth": 2, "n_members": 2}
