@@ -21,7 +21,8 @@ class EstimatorParameters:
     Attributes:
         validation_fraction: The share of the rows that is held out to stop early or to calibrate,
             unless `fit` is given validation rows or `n_bags` is above 1. If that is fewer than 20
-            rows, the training rows are watched instead.
+            rows, none are held out: stopping then goes by the training rows' score, and nothing is
+            calibrated.
         refit: Whether to train again on all rows once held-out rows have chosen the epoch, so that
             the model has learned from every row. A bag needs that only for rows in time or in few
             groups.
@@ -31,7 +32,7 @@ class EstimatorParameters:
             for fine-tuning. The columns must be the same, and no class may be new.
         verbose: Whether to show a progress bar.
         callback: A function that is called with each new row of `history_`, as a dictionary. The
-            fit ends when it returns True. It is not saved with the model.
+            fit ends when it returns True. It is not called during a refit, and is not saved.
         smiles: The name of the column of X that holds molecules as SMILES. By default it is found
             by its name or its content. The other columns are features too.
     """
@@ -62,7 +63,7 @@ _FITTED_ATTRIBUTES = {
     "n_features_in_": "The number of columns seen in `fit`.",
     "feature_names_in_": "The names of those columns, if X had names.",
     "feature_importances_": "Each feature's share of the model's importance. They sum to one.",
-    "history_": "A data frame of losses and validation scores, with a row per epoch or round.",
+    "history_": "A frame of losses and scores, with a row per epoch or round before any refit.",
     "model_": "The `TrainedModel`, which the functions of `tabtree.models` take.",
 }
 

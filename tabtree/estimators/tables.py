@@ -103,7 +103,9 @@ class DOFENClassifier(_DOFEN, TableClassifier):
 
     Each column gives soft conditions, a fixed shuffle groups them into relaxed oblivious trees, and
     many random forests of those trees share one head (Chen et al., NeurIPS 2024). The network is
-    the paper's. The training stops early and takes larger steps, so it is far shorter.
+    the paper's, but the default training is not: each step draws 8 forests and not 100, the
+    learning rate is 0.005 and not 0.001, and the batch size follows the number of rows. It stops
+    early on held-out rows, which also calibrate it, and then trains again on all rows.
 
     Example:
         >>> import tabtree
@@ -123,7 +125,9 @@ class DOFENRegressor(_DOFEN, TableRegressor):
 
     Each column gives soft conditions, a fixed shuffle groups them into relaxed oblivious trees, and
     many random forests of those trees share one head (Chen et al., NeurIPS 2024). The network is
-    the paper's. The training stops early and takes larger steps, so it is far shorter.
+    the paper's, but the default training is not: each step draws 8 forests and not 100, the
+    learning rate is 0.005 and not 0.001, and the batch size follows the number of rows. It stops
+    early on held-out rows, which also calibrate it, and then trains again on all rows.
 
     Example:
         >>> import tabtree

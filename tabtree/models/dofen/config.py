@@ -14,12 +14,14 @@ class Config(NetworkConfig):
     """Holds the settings of DOFEN. The defaults are the paper's.
 
     Attributes:
-        m: The number of trees per column. Each column gives m × `depth` conditions.
+        m: The size of the pool, which has m × columns trees. Each column gives m × `depth`
+            conditions.
         depth: The number of conditions in a tree, the paper's d. It is at least 2.
         n_forests: The number of forests whose logits are averaged to predict.
         n_train_forests: The number of forests that are drawn at each training step, or None for
             `n_forests`. Fewer give the same expected gradient in less time.
         n_heads: The number of weights per tree. Each mixes its own slice of the embeddings.
+            Above 1 this is the paper's multi-head variant, which is unrelated to the head Δ3.
         hidden_size: The width of the trees' embeddings and of the head Δ3.
         dropout: The dropout rate in the trees' networks Δ2 and in the head Δ3.
         condition_layers: The number of linear layers in Δ1, which turns a column into conditions.

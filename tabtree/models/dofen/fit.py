@@ -78,8 +78,10 @@ def refuse_oversized(objective: ForestLoss, batch_size: int) -> None:
         "A batch's conditions",
         "Use fewer trees, or lower 'depth' or 'batch_size'.",
     )
-    # The twin holds the embeddings f of only a few forests at a time.
-    width = max(network.n_outputs, 0 if isinstance(network, FastDOFEN) else network.hidden_size)
+    width = network.n_outputs  # of what one forest holds for one row
+    if not isinstance(network, FastDOFEN):  # the twin has softmax(w) and f of few forests at once
+        n_shares = network.n_heads * min(network.forest_size, network.pool_size)
+        width = max(width, network.hidden_size, n_shares)
     n_forests = max(network.n_forests, network.n_train_forests or 0)
     per_forest = max(network.pool_size, n_rows * width)
-    require_fits(n_forests * per_forest, "The forests", "Use fewer forests.")
+    require_fits(n_forests * per_forest, "The forests", "Use fewer forests or trees.")

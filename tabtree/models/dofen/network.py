@@ -250,12 +250,14 @@ class DOFEN(nn.Module):
         """Draws the trees and the forests, and builds the parts."""
         # Parameters take their sizes from `trees`, so pruned variables run on the same module.
         self.trees = self.variable("structure", "trees", self.draw_trees)
+        # The forests for prediction are drawn once, from the random stream "params".
         self.forests = self.variable(
             "structure", "forests", self.draw_forests, "params", self.n_forests
         )
         sizes = {"n_conditions": self.m * self.depth, "cardinalities": self.cardinalities}
         self.numeric = self.build_part(self.conditions, self.condition_layers, **sizes)
         self.categorical = self.build_part(self.category_conditions, self.condition_layers, **sizes)
+        # Δ2, a module from O [rows, trees, depth] to w [rows, trees, heads].
         self.weights = self.build_part(self.tree_network, self.weight_layers, n_heads=self.n_heads)
         self.ensemble = Forests(
             len(self.trees.value),
@@ -313,7 +315,11 @@ class DOFEN(nn.Module):
         categorical: jax.Array | None,
         loss: Callable[[jax.Array], jax.Array],
     ) -> jax.Array:
-        """Returns the mean over newly drawn forests of `loss(logits [rows, outputs])`."""
+        """Returns the mean over newly drawn forests of `loss(logits [rows, outputs])`.
+
+        The paper sums these losses, and the authors' code averages them, as here. On a CPU,
+        `fast.FastDOFEN` overrides this method and computes the same value block by block.
+        """
         return jax.vmap(loss)(self.forest_logits(numeric, categorical, True)).mean()
 
     def embed(self, numeric: jax.Array, categorical: jax.Array | None = None) -> jax.Array:

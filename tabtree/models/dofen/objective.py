@@ -37,7 +37,11 @@ class ForestLoss(Objective):
     def loss(
         self, variables: Variables, batch: Batch, key: jax.Array, progress: jax.Array
     ) -> tuple[jax.Array, Variables]:
-        """Returns the mean of the forests' losses on a batch, and the collections that changed."""
+        """Returns the mean of the forests' losses on a batch, and the collections that changed.
+
+        A subclass of `DOFEN` that overrides `__call__` but not `training_loss` gets one loss, on
+        the logits that it returns.
+        """
         loss = partial(self.task.loss, targets=batch.targets, weights=batch.weights)
 
         def batch_loss(network: DOFEN) -> jax.Array:
