@@ -9,6 +9,7 @@ from tabtree.configs.baselines._base import config
 
 
 def get_config() -> ConfigDict:
+    """Returns the settings of this run."""
     return config(
         "gcn", {"name": "synthetic/communities"}, {"width": 8, "epochs": 30, "learning_rate": 0.03}
     )

@@ -9,4 +9,5 @@ from tabtree.configs.baselines._base import config
 
 
 def get_config() -> ConfigDict:
+    """Returns the settings of this run."""
     return config("hgbt", {"name": "sklearn/wine"}, {"n_rounds": 10})

@@ -9,4 +9,5 @@ from tabtree.configs.baselines._base import config
 
 
 def get_config() -> ConfigDict:
+    """Returns the settings of this run."""
     return config("rw_kernel", {"name": "synthetic/source_walks"}, {"n_steps": 2, "c": 1000.0})

@@ -9,6 +9,7 @@ from tabtree.configs.baselines._base import config
 
 
 def get_config() -> ConfigDict:
+    """Returns the settings of this run."""
     return config(
         "tabm",
         {"name": "sklearn/wine"},

@@ -9,6 +9,7 @@ from tabtree.configs.baselines._base import config
 
 
 def get_config() -> ConfigDict:
+    """Returns the settings of this run."""
     return config(
         "wl_kernel", {"name": "synthetic/red_isolated_vertex"}, {"n_iterations": 1, "c": 100.0}
     )

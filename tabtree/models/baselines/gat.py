@@ -1,6 +1,5 @@
-"""Baseline: a graph attention network (Veličković et al., 2018)."""
+"""A graph attention network (Veličković et al., 2018)."""
 
-from collections.abc import Callable
 from functools import partial
 
 import flax.linen as nn
@@ -10,6 +9,7 @@ from tabtree.models.baselines.shared import graph_networks as shared
 from tabtree.models.baselines.shared.graph_attention import (
     AttentionConfig,
     AttentionNetwork,
+    EdgeSum,
     glorot,
 )
 
@@ -17,16 +17,17 @@ Config = AttentionConfig
 
 
 class GAT(AttentionNetwork):
-    """e_ij = LeakyReLU(aᵀ·[W·h_i, W·h_j])."""
+    """Scores an edge by e_ij = LeakyReLU(aᵀ·[W·h_i, W·h_j])."""
 
     def scores(
-        self, layer: int, hidden: jax.Array, messages: jax.Array, at_ends: Callable
+        self, layer: int, hidden: jax.Array, messages: jax.Array, edge_sum: EdgeSum
     ) -> jax.Array:
-        own, other = (
+        """Returns each edge's score, [packs, edges, heads]."""
+        of_target, of_source = (
             (messages * self.param(f"{end}_{layer}", glorot, messages.shape[2:])).sum(axis=-1)
             for end in ("own", "other")
         )
-        return nn.leaky_relu(at_ends(own, other), 0.2)
+        return nn.leaky_relu(edge_sum(of_target, of_source), 0.2)
 
 
 fit = partial(shared.fit_network, GAT)

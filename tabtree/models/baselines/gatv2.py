@@ -1,6 +1,5 @@
-"""Baseline: GATv2 (Brody, Alon and Yahav, 2022), whose ranking of neighbours depends on i."""
+"""GATv2 (Brody, Alon and Yahav, 2022), whose ranking of neighbours depends on i."""
 
-from collections.abc import Callable
 from functools import partial
 
 import flax.linen as nn
@@ -10,6 +9,7 @@ from tabtree.models.baselines.shared import graph_networks as shared
 from tabtree.models.baselines.shared.graph_attention import (
     AttentionConfig,
     AttentionNetwork,
+    EdgeSum,
     glorot,
 )
 
@@ -17,15 +17,16 @@ Config = AttentionConfig
 
 
 class GATv2(AttentionNetwork):
-    """e_ij = aᵀ·LeakyReLU(W′·h_i + W·h_j)."""
+    """Scores an edge by e_ij = aᵀ·LeakyReLU(W′·h_i + W·h_j)."""
 
     def scores(
-        self, layer: int, hidden: jax.Array, messages: jax.Array, at_ends: Callable
+        self, layer: int, hidden: jax.Array, messages: jax.Array, edge_sum: EdgeSum
     ) -> jax.Array:
+        """Returns each edge's score, [packs, edges, heads]."""
         sizes = messages.shape[2:]
-        own = nn.DenseGeneral(sizes, kernel_init=glorot, name=f"own_{layer}")(hidden)
+        queries = nn.DenseGeneral(sizes, kernel_init=glorot, name=f"own_{layer}")(hidden)
         attention = self.param(f"attention_{layer}", glorot, sizes)
-        return (nn.leaky_relu(at_ends(own, messages), 0.2) * attention).sum(axis=-1)
+        return (nn.leaky_relu(edge_sum(queries, messages), 0.2) * attention).sum(axis=-1)
 
 
 fit = partial(shared.fit_network, GATv2)

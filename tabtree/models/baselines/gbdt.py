@@ -1,9 +1,9 @@
-"""Baseline: gradient-boosted trees with exact splits, from scikit-learn."""
+"""Gradient-boosted trees with exact splits, from scikit-learn."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 
 from tabtree._utils.settings import Count, Share, settings
@@ -20,7 +20,15 @@ from tabtree.training.tracking import Tracker
 
 @settings
 class Config(ModelConfig):
-    # With `restore_best`, it keeps all rounds or a power of two from 8, as the LCN paper does.
+    """Holds the settings of scikit-learn's exact boosting.
+
+    Attributes:
+        n_rounds: The number of boosting rounds. `restore_best` keeps all of them or a power of two
+            from 8, as the LCN paper does.
+        learning_rate: The factor by which each tree is shrunk.
+        max_depth: The greatest depth of a tree.
+    """
+
     n_rounds: Count = 100
     learning_rate: Share = 0.1
     max_depth: Count = 3
@@ -30,10 +38,12 @@ class Config(ModelConfig):
             raise ValueError("This baseline has no 'patience'. Use 'restore_best'.")
 
     def search_space(self) -> dict[str, str]:
+        """Returns the ranges that `tabtree tune` searches by default."""
         return {"n_rounds": "log:30..500", "learning_rate": "log:0.01..0.3", "max_depth": "2..6"}
 
 
 def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
+    """Fits a booster for each label, and returns their trees as arrays."""
     if config.restore_best:
         require_validation(problem, "Keeping the best round ('restore_best')")
 
@@ -64,7 +74,8 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
 predict = predict_boosted
 
 
-def _best_size(booster: Any, problem: Problem, validation: Table, config: Config) -> int:
+def _best_size(booster: BaseEstimator, problem: Problem, validation: Table, config: Config) -> int:
+    """Returns the number of rounds that scores best on the validation rows."""
     features, targets, weights = validation
     if not problem.task.gives_probabilities:
         stages = (values[:, None] for values in booster.staged_predict(features))

@@ -1,4 +1,4 @@
-"""Baseline: a graph convolutional network (Kipf and Welling, 2017)."""
+"""A graph convolutional network (Kipf and Welling, 2017)."""
 
 from functools import partial
 
@@ -12,10 +12,11 @@ Config = shared.GraphNetworkConfig
 
 
 class GCN(shared.GraphNetwork):
-    """H ← ReLU(D^−½ (A + I) D^−½ · H·W)."""
+    """Computes H ← ReLU(D^−½ (A + I) D^−½ · H·W)."""
 
     @nn.compact
     def __call__(self, packs: Packs, train: bool = False) -> jax.Array:
+        """Returns the logits, [packs, slots, outputs]."""
         scale = jax.lax.rsqrt(shared.degrees(packs) + 1)
 
         def convolve(layer: int, hidden: jax.Array, width: int, is_last: bool) -> jax.Array:

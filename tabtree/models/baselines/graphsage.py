@@ -1,4 +1,4 @@
-"""Baseline: GraphSAGE (Hamilton, Ying and Leskovec, 2017), with the mean of all neighbours."""
+"""GraphSAGE (Hamilton, Ying and Leskovec, 2017), with the mean of all neighbours."""
 
 from functools import partial
 
@@ -13,16 +13,17 @@ Config = shared.GraphNetworkConfig
 
 
 class GraphSAGE(shared.GraphNetwork):
-    """h_i ← ReLU(W·[h_i, mean of its neighbours' h]), scaled to length 1."""
+    """Computes h_i ← ReLU(W·[h_i, mean of its neighbours' h]), scaled to length 1."""
 
     @nn.compact
     def __call__(self, packs: Packs, train: bool = False) -> jax.Array:
+        """Returns the logits, [packs, slots, outputs]."""
         counts = shared.degrees(packs).clip(1)
 
         def convolve(layer: int, hidden: jax.Array, width: int, is_last: bool) -> jax.Array:
-            others = nn.Dense(width, use_bias=False, name=f"others_{layer}")(hidden)
-            own = nn.Dense(width, name=f"own_{layer}")(hidden)
-            return own + shared.neighbour_sums(packs, others) / counts
+            messages = nn.Dense(width, use_bias=False, name=f"others_{layer}")(hidden)
+            of_self = nn.Dense(width, name=f"own_{layer}")(hidden)
+            return of_self + shared.neighbour_sums(packs, messages) / counts
 
         def activate(values: jax.Array) -> jax.Array:
             values = nn.relu(values)

@@ -1,17 +1,19 @@
-"""Baseline: gradient-boosted trees on histograms, from scikit-learn."""
-
-from typing import Any
+"""Gradient-boosted trees on histograms, from scikit-learn."""
 
 import numpy as np
-import scipy.sparse
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from tabtree._utils.settings import Count, NonNegative, Share, settings
 from tabtree.data.encoding.design_matrix import as_matrix
-from tabtree.data.encoding.layout import Layout
+from tabtree.data.encoding.layout import Arrays, Layout
 from tabtree.models.baselines.shared.configs import SteplessConfig
-from tabtree.models.baselines.shared.outputs import Table, fit_outputs
-from tabtree.models.baselines.shared.tree_arrays import Nodes, joined, predict_boosted, with_base
+from tabtree.models.baselines.shared.outputs import Table, as_dense, fit_outputs
+from tabtree.models.baselines.shared.tree_arrays import (
+    Nodes,
+    join_trees,
+    predict_boosted,
+    with_base,
+)
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker
@@ -19,7 +21,19 @@ from tabtree.training.tracking import Tracker
 
 @settings
 class Config(SteplessConfig):
-    n_rounds: Count = 100  # on over 10,000 rows it holds out a tenth, and may stop earlier
+    """Holds the settings of scikit-learn's boosting on histograms.
+
+    Attributes:
+        n_rounds: The greatest number of boosting rounds. On more than 10,000 rows, scikit-learn
+            holds out a tenth of them and may stop earlier.
+        learning_rate: The factor by which each tree is shrunk.
+        max_leaves: The greatest number of leaves in a tree.
+        min_leaf_size: The least number of training rows in a leaf.
+        max_depth: The greatest depth of a tree. None sets no limit.
+        l2: The strength of the L2 penalty on the leaves' values.
+    """
+
+    n_rounds: Count = 100
     learning_rate: Share = 0.1
     max_leaves: Count = 31
     min_leaf_size: Count = 20
@@ -27,15 +41,20 @@ class Config(SteplessConfig):
     l2: NonNegative = 0.0
 
     def search_space(self) -> dict[str, str]:
+        """Returns the ranges that `tabtree tune` searches by default."""
         sizes = {"n_rounds": "log:50..1000", "max_leaves": "log:8..128"}
         return sizes | {"min_leaf_size": "log:5..100", "learning_rate": "log:0.01..0.3"}
 
 
 def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
+    """Fits a booster for each label, and returns their trees as arrays."""
+
     def fit_one(task: Task, train: Table, validation: Table | None) -> Variables:
         is_regression = not task.gives_probabilities
-        kind = HistGradientBoostingRegressor if is_regression else HistGradientBoostingClassifier
-        booster = kind(
+        estimator = (
+            HistGradientBoostingRegressor if is_regression else HistGradientBoostingClassifier
+        )
+        booster = estimator(
             max_iter=config.n_rounds,
             learning_rate=config.learning_rate,
             max_leaf_nodes=config.max_leaves,
@@ -46,9 +65,9 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
         ).fit(*train)
         # scikit-learn has no public view of these trees.
         trees = [_nodes(tree.nodes) for one_round in booster._predictors for tree in one_round]
-        return with_base(joined(trees), booster, train.features[:1])
+        return with_base(join_trees(trees), booster, train.features[:1])
 
-    return fit_outputs(fit_one, problem, _dense)
+    return fit_outputs(fit_one, problem, _dense_matrix)
 
 
 predict = predict_boosted
@@ -60,6 +79,5 @@ def _nodes(nodes: np.ndarray) -> Nodes:
     return Nodes(*test, left, nodes["right"].astype(int), nodes["value"][:, None])
 
 
-def _dense(inputs: Any, layout: Layout) -> np.ndarray:
-    matrix = as_matrix(inputs, layout)
-    return matrix.toarray() if scipy.sparse.issparse(matrix) else matrix
+def _dense_matrix(inputs: Arrays, layout: Layout) -> np.ndarray:
+    return as_dense(as_matrix(inputs, layout))

@@ -1,6 +1,7 @@
-"""Baseline: LightGBM."""
+"""LightGBM, through its library."""
 
-from typing import Annotated, Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 import pydantic
@@ -8,12 +9,15 @@ import scipy.sparse
 
 from tabtree._utils.settings import settings
 from tabtree.core.contract import Fitted
+from tabtree.data.encoding.design_matrix import Matrix
+from tabtree.data.encoding.layout import Arrays
 from tabtree.errors import import_optional
 from tabtree.models.baselines.shared.boosters import (
-    category_places,
+    as_variables,
+    categorical_columns,
     fit_boosters,
-    stored,
     with_codes,
+    with_fixed_rounds,
 )
 from tabtree.models.baselines.shared.configs import BoosterConfig
 from tabtree.models.baselines.shared.outputs import Table, predict_outputs
@@ -21,7 +25,14 @@ from tabtree.training.problem import Problem, Variables
 from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker
 
-_NAMES = {"n_rounds": "num_iterations", "l2": "lambda_l2", "feature_share": "feature_fraction"}
+if TYPE_CHECKING:
+    from lightgbm import Booster, Dataset
+
+_LIBRARY_NAMES = {
+    "n_rounds": "num_iterations",
+    "l2": "lambda_l2",
+    "feature_share": "feature_fraction",
+}
 # LightGBM's own defaults and limit.
 DEFAULT_LEAVES, MIN_LEAF_ROWS, MAX_LEAVES = 31, 20, 2**17
 
@@ -49,45 +60,60 @@ class Config(BoosterConfig):
 
 
 def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
+    """Fits a booster for each label, and returns each as the bytes that the library saves."""
     lightgbm = _library()
 
-    def dataset(table: Table) -> Any:
+    def dataset(table: Table) -> "Dataset":
         return lightgbm.Dataset(
             _accepted(table.features),
             table.targets,
             weight=table.weights,
-            categorical_feature=category_places(problem.layout),
+            categorical_feature=categorical_columns(problem.layout),
         )
 
     def fit_one(task: Task, train: Table, validation: Table | None) -> Variables:
-        options = {"objective": "binary" if task.gives_probabilities else "regression"}
-        options |= config.library_options(_NAMES)
-        fixed = {"seed": seed % 2**31, "verbosity": -1, "deterministic": True}
-        fixed["num_leaves"] = config.leaf_limit(len(train.targets))
-        if task.n_outputs > 2:
-            fixed |= {"num_class": task.n_outputs}
-            options["objective"] = "multiclass"
-        booster = lightgbm.train(
+        options = config.library_options(_LIBRARY_NAMES) | {
+            "objective": "binary" if task.gives_probabilities else "regression",
+            "num_leaves": config.leaf_limit(len(train.targets)),
+            "early_stopping": config.patience or 0,
+            "seed": seed % 2**31,
+            "verbosity": -1,
+            "deterministic": True,
             # Left to itself, it picks a histogram layout by timing, which changes the rounding.
-            {**options, **fixed, "force_col_wise": True, "early_stopping": config.patience or 0},
+            "force_col_wise": True,
+        }
+        if task.n_outputs > 2:
+            options |= {"objective": "multiclass", "num_class": task.n_outputs}
+        booster = lightgbm.train(
+            options,
             dataset(train),
             valid_sets=None if validation is None else [dataset(validation)],
         )
-        return stored(booster.model_to_string().encode())
+        return as_variables(booster.model_to_string().encode())
 
     return fit_boosters(fit_one, config, problem)
 
 
-def predict(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
-    booster, rows = _library().Booster, _accepted(with_codes(inputs, fitted.layout))
-    return predict_outputs(
-        lambda one: booster(model_str=one["booster"].tobytes().decode()).predict(rows), fitted
-    )
+def predict(fitted: Fitted[Config], inputs: Arrays) -> np.ndarray:
+    """Returns probabilities or standardised regression values, [rows, outputs]."""
+    rows = _accepted(with_codes(inputs, fitted.layout))
+    return predict_outputs(lambda arrays: np.asarray(_load(arrays).predict(rows)), fitted)
 
 
-def _accepted(features: Any) -> Any:
+def config_for_refit(config: Config, variables: Variables) -> Config:
+    """Returns the settings that train as many rounds as early stopping kept, without it."""
+    rounds = [_load(arrays).current_iteration() for arrays in variables.values()]
+    return with_fixed_rounds(config, rounds)
+
+
+def _load(arrays: Variables) -> "Booster":
+    return _library().Booster(model_str=arrays["booster"].tobytes().decode())
+
+
+def _accepted(features: Matrix) -> Matrix:
+    """LightGBM takes scipy's sparse matrices, but not its sparse arrays."""
     return scipy.sparse.csr_matrix(features) if scipy.sparse.issparse(features) else features
 
 
-def _library() -> Any:
+def _library() -> ModuleType:
     return import_optional("lightgbm", "baselines", "This baseline")

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from tabtree._utils.settings import Count, Natural, NonNegative, Rate, settings
 from tabtree.layers.blocks import block_size, map_blocks
 from tabtree.models.baselines.shared import table_networks as shared
+from tabtree.models.baselines.shared.table_layers import entmax
 from tabtree.training.config import TrainConfig
 
 # The logits are a mean over trees, so one step moves them by about the learning rate, and a few
@@ -121,7 +122,7 @@ class ObliviousTrees(nn.Module):
         """Returns each tree's outputs, [rows, trees, outputs], for features [rows, features]."""
         shape = (self.depth, self.n_trees)
         choices = self.param("choices", nn.initializers.uniform(1.0), (*shape, features.shape[1]))
-        weights = shared.entmax(choices)
+        weights = entmax(choices)
 
         # A threshold starts at a random row's value, and τ so that no row is yet saturated.
         def at_a_row(key: jax.Array) -> jax.Array:

@@ -1,7 +1,6 @@
-"""Baseline: the ResNet for tables of Gorishniy et al. (2021), with their package's defaults."""
+"""The ResNet for tables of Gorishniy et al. (2021), with their package's defaults."""
 
 from functools import partial
-from typing import Any
 
 import flax.linen as nn
 import jax
@@ -13,6 +12,16 @@ from tabtree.models.baselines.shared import table_networks as shared
 
 @settings
 class Config(shared.TableNetworkConfig):
+    """Holds the ResNet's settings.
+
+    Attributes:
+        n_blocks: The number of residual blocks.
+        width: The number of units between the blocks.
+        hidden_factor: A block's hidden layer has this many times `width` units.
+        dropout: The dropout rate after a block's hidden layer.
+        residual_dropout: The dropout rate of a block's output, before it is added to its input.
+    """
+
     n_blocks: Count = 2
     width: Count = 192
     hidden_factor: Positive = 2.0
@@ -23,12 +32,15 @@ class Config(shared.TableNetworkConfig):
     weight_decay: NonNegative = 1e-5
 
     def search_space(self) -> dict[str, str]:
+        """Returns the ranges that `tabtree tune` searches by default."""
         sizes = {"n_blocks": "1..8", "width": "64,128,256,512", "hidden_factor": "1.0..4.0"}
-        rates = {"dropout": "0.0..0.5", "residual_dropout": "0.0..0.5"}
-        return sizes | rates | super().search_space()
+        dropouts = {"dropout": "0.0..0.5", "residual_dropout": "0.0..0.5"}
+        return sizes | dropouts | super().search_space()
 
 
 class ResNet(shared.TableNetwork):
+    """Computes residual blocks of two dense layers each, with batch normalisation."""
+
     n_blocks: int
     width: int
     hidden_factor: float
@@ -36,7 +48,11 @@ class ResNet(shared.TableNetwork):
     residual_dropout: float
 
     @nn.compact
-    def __call__(self, features: jax.Array, train: bool = False, mask: Any = None) -> jax.Array:
+    def __call__(
+        self, features: jax.Array, train: bool = False, mask: jax.Array | None = None
+    ) -> jax.Array:
+        """Returns the logits, [rows, outputs]."""
+
         def batch_norm(values: jax.Array, name: str) -> jax.Array:
             layer = nn.BatchNorm(not train, momentum=0.9, name=name)
             return layer(values, mask=None if mask is None else mask[:, None])

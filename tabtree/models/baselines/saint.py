@@ -1,4 +1,4 @@
-"""Baseline: SAINT (Somepalli et al., 2021), without its pre-training.
+"""SAINT (Somepalli et al., 2021), without its pre-training.
 
 In training a row attends to the others of its batch. The authors predict in the same way, so that
 a prediction depends on the rows beside it. Here it attends to itself and to a fixed context of
@@ -7,12 +7,13 @@ model file holds no training row.
 """
 
 import dataclasses
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
 
 from tabtree._utils.settings import Count, NonNegative, Positive, Rate, settings
 from tabtree.core.contract import Fitted
@@ -20,6 +21,7 @@ from tabtree.data.encoding.layout import Arrays
 from tabtree.layers.initialisers import fan_in_uniform, initialise
 from tabtree.layers.noise import dropout
 from tabtree.models.baselines.shared import table_networks as shared
+from tabtree.models.baselines.shared.table_layers import Attention
 from tabtree.training.config import BatchSize
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tracking import Tracker
@@ -63,12 +65,13 @@ class Config(shared.TableNetworkConfig):
         )
 
     def search_space(self) -> dict[str, str]:
+        """Returns the ranges that `tabtree tune` searches by default."""
         sizes = {"n_blocks": "1,2,3,6", "width": "8,16,32", "n_heads": "2,4,8"}
         return sizes | {"dropout": "0.0..0.8"} | super().search_space()
 
 
 class SAINT(shared.TableNetwork):
-    """Each block attends over a row's tokens, and then over the rows, with their tokens joined."""
+    """Attends in each block over a row's tokens, and then over the rows, with tokens joined."""
 
     n_blocks: int
     width: int
@@ -95,7 +98,10 @@ class SAINT(shared.TableNetwork):
         return initialise(self, seed, context)
 
     @nn.compact
-    def __call__(self, features: jax.Array, train: bool = False, mask: Any = None) -> jax.Array:
+    def __call__(
+        self, features: jax.Array, train: bool = False, mask: jax.Array | None = None
+    ) -> jax.Array:
+        """Returns the logits, [rows, outputs]."""
         n_rows = len(features)
         context = self.variable("structure", "sample", lambda: features).value
         if train:
@@ -115,7 +121,7 @@ class SAINT(shared.TableNetwork):
         return self.linear(hidden, self.n_outputs, "head")
 
     def embedded(self, features: jax.Array) -> jax.Array:
-        """[rows, columns, width]. Each column has a network of its own, with one hidden layer."""
+        """Returns the tokens, [rows, columns, width], from a small MLP for each column."""
         # `tokens` starts within ±1/√width, where a layer with one input starts within ±1.
         hidden = self.tokens(features, _EMBEDDING_HIDDEN, "tokens") * _EMBEDDING_HIDDEN**0.5
         shape = (self.layout.n_columns, _EMBEDDING_HIDDEN, self.width)
@@ -123,10 +129,10 @@ class SAINT(shared.TableNetwork):
         return jnp.einsum("rch,chw->rcw", nn.relu(hidden), kernel)
 
     def block(
-        self, items: jax.Array, head_width: int, allowed: Any, train: bool, name: str
+        self, items: jax.Array, head_width: int, allowed: ArrayLike | None, train: bool, name: str
     ) -> jax.Array:
-        """Attention and then GEGLU, each added to its normalised input as in the authors' code."""
-        attention = shared.Attention(self.n_heads, head_width, self.attention_dropout, name=name)
+        """Applies attention and GEGLU, each added to its normalised input as the authors do."""
+        attention = Attention(self.n_heads, head_width, self.attention_dropout, name=name)
         items, width = self.norm(items, f"{name}_attention_norm"), items.shape[-1]
         items = self.norm(items + attention(items, items, train, allowed), f"{name}_norm")
         values, gates = jnp.split(self.linear(items, 8 * width, f"{name}_up"), 2, axis=-1)

@@ -135,7 +135,7 @@ class TabM(shared.TableNetwork):
         heads = self.param("head_kernel", uniform, (self.n_members, self.width, self.n_outputs))
         return hidden @ heads + self.param("head_bias", uniform, (*per_member, self.n_outputs))
 
-    def joined(self, logits: jax.Array, task: Task) -> jax.Array:
+    def combine_heads(self, logits: jax.Array, task: Task) -> jax.Array:
         """Returns the mean of the members' probabilities or regression values."""
         return task.outputs(logits).mean(axis=0)
 

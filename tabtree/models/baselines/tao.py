@@ -1,11 +1,10 @@
-"""Baseline: tree alternating optimisation (Carreira-Perpiñán and Tavallali, 2018).
+"""Tree alternating optimisation (Carreira-Perpiñán and Tavallali, 2018).
 
 It keeps the shape of a CART tree. In turn, each leaf is refitted to its rows, and each node learns
 to send its rows to whichever child does better by them. No step raises the training error.
 """
 
 import warnings
-from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -23,22 +22,37 @@ from tabtree.training.tracking import Tracker
 
 @settings
 class Config(SteplessConfig):
+    """Holds TAO's settings.
+
+    Attributes:
+        max_depth: The greatest depth of the CART tree that it starts from.
+        n_passes: The greatest number of passes over the nodes. It stops after one that changes
+            none.
+        c: The C of each node's L1-regularised SVM. A lower one gives sparser nodes.
+        balance_classes: Whether all classes weigh the same while the nodes are fitted, which is not
+            in the paper. Where one class is rare, the fewest errors can leave no ranking of the
+            rows.
+    """
+
     max_depth: Count = 6
-    n_passes: Count = 14  # at most; it stops after one that changes no node
-    c: Positive = 1.0  # of each node's L1-regularised SVM: lower is sparser
-    # Beyond the paper. Where one class is rare, the fewest errors can leave no ranking of the rows.
+    n_passes: Count = 14
+    c: Positive = 1.0
     balance_classes: bool = False
 
     def search_space(self) -> dict[str, str]:
+        """Returns the ranges that `tabtree tune` searches by default."""
         return {"max_depth": "2..12", "c": "log:0.01..100"}
 
 
 def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
+    """Grows and optimises a tree for each label, and returns their arrays."""
+
     def fit_one(task: Task, train: Table, validation: Table | None) -> Variables:
         def on_one_column(table: Table) -> shared.Plane | None:
-            return stump[1] if (stump := shared.best_stump(task, table, seed)) else None
+            stump = shared.best_stump(task, table, seed)
+            return None if stump is None else stump[1]
 
-        given = train
+        unbalanced = train
         if config.balance_classes and task.gives_probabilities:
             train = _balanced(train)
         tree = shared.grow(task, train, config.max_depth, on_one_column)
@@ -46,11 +60,11 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
         for _ in range(config.n_passes):
             # Children before parents, so a node's rows are still those that it had at the start.
             nodes = reversed(tree.rows_at(train.features).items())
-            changes = [_refit(tree, n, task, shared.taken(train, rows), svm) for n, rows in nodes]
+            changes = [_refit(tree, n, task, train.take(rows), svm) for n, rows in nodes]
             if not any(changes):
                 break
         for node, rows in tree.rows_at(train.features).items():
-            tree.values[node] = shared.leaf_value(task, shared.taken(given, rows))
+            tree.values[node] = shared.leaf_value(task, unbalanced.take(rows))
         return tree._asdict()
 
     return fit_outputs(fit_one, problem, as_matrix)
@@ -65,17 +79,19 @@ def _balanced(table: Table) -> Table:
     return table._replace(weights=weights / weights.mean())
 
 
-def _refit(tree: shared.Tree, node: int, task: Task, own: Table, svm: Any) -> bool:
-    """In place. Says whether a test changed."""
+def _refit(tree: shared.Tree, node: int, task: Task, table: Table, svm: LinearSVC) -> bool:
+    """Refits one node to its rows, in place, and returns whether its test changed."""
     if tree.children[node, 0] < 0:
-        tree.values[node] = shared.leaf_value(task, own)
+        tree.values[node] = shared.leaf_value(task, table)
         return False
-    left, right = (_errors(task, tree.predict(own.features, n), own) for n in tree.children[node])
+    left, right = (
+        _errors(task, tree.predict(table.features, n), table) for n in tree.children[node]
+    )
     gains = left - right  # of going right. Rows without one do not care.
     if not gains.min() < 0 < gains.max():
         return False
-    caring = np.flatnonzero(gains)
-    features, gains = own.features[caring], gains[caring]
+    care_set = np.flatnonzero(gains)
+    features, gains = table.features[care_set], gains[care_set]
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # checked below
         svm.fit(features, gains > 0, np.abs(gains) / np.abs(gains).mean())
     if gains @ svm.predict(features) <= gains @ tree.goes_right(features, node):

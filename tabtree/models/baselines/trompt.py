@@ -1,4 +1,4 @@
-"""Baseline: Trompt (Chen et al., 2023), in which prompts weigh the columns anew for each row."""
+"""Trompt (Chen et al., 2023), in which prompts weigh the columns anew for each row."""
 
 from functools import partial
 
@@ -16,6 +16,15 @@ MAX_EXPANDED_VALUES = 2**23
 
 @settings
 class Config(shared.TableNetworkConfig):
+    """Holds Trompt's settings. The default sizes are the paper's.
+
+    Attributes:
+        n_cells: The number of cells, each of which refines the last one's output.
+        n_prompts: The number of prompts, which must be even. Each weighs the columns in its own
+            way.
+        width: The length of every embedding.
+    """
+
     n_cells: Count = 6
     n_prompts: Count = 128
     width: Count = 128
@@ -27,12 +36,13 @@ class Config(shared.TableNetworkConfig):
             raise ValueError("'n_prompts' must be even: they are normalised in two groups.")
 
     def search_space(self) -> dict[str, str]:
+        """Returns the ranges that `tabtree tune` searches by default."""
         sizes = {"n_cells": "1,3,6,12", "n_prompts": "64,128", "width": "64,128"}
         return sizes | super().search_space()
 
 
 class Trompt(shared.TableNetwork):
-    """One downstream network reads every cell's output, and each reading has its own loss."""
+    """Chains cells, and reads each one's output with one downstream network and its own loss."""
 
     n_cells: int
     n_prompts: int
@@ -46,20 +56,22 @@ class Trompt(shared.TableNetwork):
 
     @nn.compact
     def __call__(self, features: jax.Array, train: bool = False) -> jax.Array:
+        """Returns the logits that are read from each cell, [cells, rows, outputs]."""
         outputs = [jnp.zeros((len(features), self.n_prompts, self.width))]
         for n in range(self.n_cells):
             outputs.append(self.cell(features, outputs[-1], f"cell_{n}"))
-        read = jnp.stack(outputs[1:])  # [cells, rows, prompts, width]
-        read = (nn.softmax(self.linear(read, 1, "prompt_weights"), axis=2) * read).sum(axis=2)
-        hidden = self.norm(nn.relu(self.linear(read, self.width, "hidden")), "norm")
+        by_prompt = jnp.stack(outputs[1:])  # [cells, rows, prompts, width]
+        prompt_weights = nn.softmax(self.linear(by_prompt, 1, "prompt_weights"), axis=2)
+        pooled = (prompt_weights * by_prompt).sum(axis=2)
+        hidden = self.norm(nn.relu(self.linear(pooled, self.width, "hidden")), "norm")
         return self.linear(hidden, self.n_outputs, "head")
 
     def cell(self, features: jax.Array, previous: jax.Array, name: str) -> jax.Array:
-        """O_prev [rows, prompts, width] → O."""
+        """Returns a cell's output O, [rows, prompts, width], given the previous cell's."""
 
-        def embeddings(own: str, count: int) -> jax.Array:
-            table = self.param(f"{name}_{own}", nn.initializers.normal(0.01), (count, self.width))
-            return self.norm(table, f"{name}_{own}_norm")
+        def embeddings(kind: str, count: int) -> jax.Array:
+            table = self.param(f"{name}_{kind}", nn.initializers.normal(0.01), (count, self.width))
+            return self.norm(table, f"{name}_{kind}_norm")
 
         # SE = Dense([E_prompt, O_prev]) + E_prompt + O_prev;   M = softmax(SE · E_columnᵀ)
         prompts = jnp.broadcast_to(embeddings("prompts", self.n_prompts), previous.shape)

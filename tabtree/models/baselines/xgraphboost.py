@@ -1,22 +1,31 @@
-"""Baseline: XGraphBoost (Deng et al., 2021). XGBoost learns from a trained GCN's last layer."""
+"""XGraphBoost (Deng et al., 2021). XGBoost learns from a trained GCN's last layer."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 
 from tabtree._utils.settings import Count, Share, settings
 from tabtree.core.contract import Fitted
-from tabtree.data.encoding.layout import Layout
+from tabtree.data.encoding.layout import Arrays, Layout
+from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.errors import import_optional
 from tabtree.models.baselines import gcn, xgboost
 from tabtree.models.baselines.shared import graph_networks as shared
+from tabtree.models.baselines.shared.configs import BoosterConfig
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tracking import Tracker
 
 
 @settings
 class Config(shared.GraphNetworkConfig):
+    """Holds the settings of XGraphBoost's trees, beside those of its GCN.
+
+    Attributes:
+        n_rounds: The number of XGBoost's rounds.
+        max_depth: The greatest depth of a tree.
+        booster_rate: XGBoost's learning rate.
+    """
+
     n_rounds: Count = 100
     max_depth: Count = 4
     booster_rate: Share = 0.1
@@ -27,16 +36,22 @@ class Config(shared.GraphNetworkConfig):
             raise ValueError("'n_layers' must be at least 2: XGBoost reads a hidden layer.")
 
     @property
-    def booster(self) -> Any:
-        sizes = {"n_rounds": self.n_rounds, "max_depth": self.max_depth}
-        return xgboost.Config(learning_rate=self.booster_rate, **sizes)  # type: ignore[arg-type]
+    def booster(self) -> BoosterConfig:
+        """XGBoost's settings."""
+        return BoosterConfig(
+            n_rounds=self.n_rounds, max_depth=self.max_depth, learning_rate=self.booster_rate
+        )
 
     def search_space(self) -> dict[str, str]:
+        """Returns the ranges that `tabtree tune` searches by default."""
         return {"max_depth": "4..10", "booster_rate": "log:0.01..0.3"} | super().search_space()
 
 
 def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
+    """Trains the GCN and then XGBoost on its embedding, and returns the variables of both."""
     import_optional("xgboost", "baselines", "This baseline")  # before the network trains
+    if problem.init_from is not None:  # the trees start afresh
+        problem = dataclasses.replace(problem, init_from=problem.init_from["network"])
     network = gcn.fit(config, problem, seed, tracker)
     rows = _embedded(Fitted(config, problem.task, problem.layout, network), problem.train.inputs)
     on_rows = dataclasses.replace(
@@ -48,13 +63,14 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
     return {"network": network, "trees": xgboost.fit(config.booster, on_rows, seed, Tracker())}
 
 
-def predict(fitted: Fitted[Config], inputs: Any) -> np.ndarray:
+def predict(fitted: Fitted[Config], inputs: GraphSet | Vertices) -> np.ndarray:
+    """Returns probabilities or standardised regression values, [rows, outputs]."""
     config, variables = fitted.config, fitted.variables
     rows = _embedded(dataclasses.replace(fitted, variables=variables["network"]), inputs)
     trees = Fitted(config.booster, fitted.task, Layout(config.width), variables["trees"])
     return xgboost.predict(trees, rows)
 
 
-def _embedded(fitted: Fitted[Config], inputs: Any) -> dict[str, np.ndarray]:
+def _embedded(fitted: Fitted[Config], inputs: GraphSet | Vertices) -> Arrays:
     hidden = shared.embed_network(gcn.GCN, fitted, inputs)
     return {"numeric": hidden, "categorical": np.zeros((len(hidden), 0), np.int32)}

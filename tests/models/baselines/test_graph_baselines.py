@@ -63,14 +63,14 @@ def test_attention(kind, residual):
         for i, head in np.ndindex(7, n_heads):
             others = messages[[i, *GRAPHS[0][i]], head]
             if kind is gat.GAT:
-                own = messages[i, head] @ params[f"own_{n}"][head]
-                scores = leaky(own + others @ params[f"other_{n}"][head])
+                of_self = messages[i, head] @ params[f"own_{n}"][head]
+                scores = leaky(of_self + others @ params[f"other_{n}"][head])
             else:
-                own = (
+                of_self = (
                     hidden[i] @ params[f"own_{n}"]["kernel"][:, head]
                     + params[f"own_{n}"]["bias"][head]
                 )
-                scores = leaky(own + others) @ params[f"attention_{n}"][head]
+                scores = leaky(of_self + others) @ params[f"attention_{n}"][head]
             result[i, head] = scipy.special.softmax(scores) @ others
         return result.reshape(7, -1) + params[f"bias_{n}"]
 
@@ -103,11 +103,11 @@ def assert_is_the_kernel(count, config, kernel):
 
 def test_the_wl_kernel_counts_common_subtrees():
     def subtrees(n):
-        labels, found = [str(own) for own in LABELS[n]], Counter()
+        labels, counts = [str(label) for label in LABELS[n]], Counter()
         for _ in range(3):
-            found.update(labels)
+            counts.update(labels)
             labels = [repr((labels[i], sorted(labels[j] for j in GRAPHS[n][i]))) for i in range(7)]
-        return found
+        return counts
 
     def kernel(a, b):
         return sum(count * subtrees(b)[tree] for tree, count in subtrees(a).items())

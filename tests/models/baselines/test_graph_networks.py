@@ -1,18 +1,25 @@
 """GCN and GIN on packs, against their equations on one dense graph at a time."""
 
+import dataclasses
+
 import jax
 import numpy as np
 import pytest
 
 from tabtree.core.contract import find_model
 from tabtree.core.trained_model import fit_model
+from tabtree.data.encoding.layout import Layout
 from tabtree.data.examples import Examples
 from tabtree.data.graphs.graph import Graph
 from tabtree.data.graphs.sets import GraphSet, Vertices
+from tabtree.models.baselines import gcn
 from tabtree.models.baselines.gcn import GCN
 from tabtree.models.baselines.gin import GIN
 from tabtree.models.baselines.shared.packs import pack
-from tests.helpers import jittered
+from tabtree.training.problem import Problem, Rows
+from tabtree.training.tasks import TASKS
+from tabtree.training.tracking import Tracker
+from tests.helpers import assert_trees_close, jittered
 
 
 def random_graphs(count, n_features, seed=0):
@@ -76,14 +83,14 @@ def test_logits_equal_the_plain_statement(kind, plain, per_vertex):
     packs, network = pack(inputs, order), kind(3, 2, 6, 0.5, per_vertex)
     variables = jittered(jax.jit(network.init)(jax.random.key(0), packs), 0, 0.2)
 
-    found = np.asarray(jax.jit(network.apply)(variables, packs))[packs.rows >= 0]
+    logits = np.asarray(jax.jit(network.apply)(variables, packs))[packs.rows >= 0]
     if per_vertex:
         expected = plain(variables, graphs[0], True)[[5, 0, 9]]
     else:
         assert len(packs.rows) > 1
         expected = np.stack([plain(variables, graph, False) for graph in graphs])
     np.testing.assert_array_equal(packs.rows[packs.rows >= 0], order)
-    np.testing.assert_allclose(found, expected[order], rtol=1e-4, atol=1e-4)
+    np.testing.assert_allclose(logits, expected[order], rtol=1e-4, atol=1e-4)
 
 
 def test_graphs_without_features_are_told_apart_by_degree():
@@ -92,3 +99,11 @@ def test_graphs_without_features_are_told_apart_by_degree():
     config = find_model("gcn").Config(epochs=40, batch_size=32, dropout=0.0)
     model = fit_model("gcn", config, "regression", Examples(GraphSet.of(graphs[:90]), density[:90]))
     assert model.evaluate(graphs[90:], density[90:])["r2"] > 0.8
+
+
+def test_a_warm_start_keeps_the_fitted_weights_and_scaling():
+    graphs, config = GraphSet.of(random_graphs(8, 3)), gcn.Config(epochs=1, learning_rate=1e-9)
+    problem = Problem(TASKS["classification"](2), Layout(3), Rows(graphs, np.arange(8) % 2))
+    fitted = jittered(gcn.fit(config, problem, 0, Tracker()), 0, 0.1)
+    continued = gcn.fit(config, dataclasses.replace(problem, init_from=fitted), 0, Tracker())
+    assert_trees_close(continued, fitted, atol=1e-6)

@@ -1,3 +1,5 @@
+"""HHCART, TAO and scikit-learn's boosting on histograms."""
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -42,7 +44,7 @@ def test_tao_with_balanced_classes_ranks_a_rare_one_and_keeps_its_true_share():
     rows = generator.normal(size=(3000, 4))
     labels = generator.random(3000) < 0.2 * (rows.sum(axis=1) > 1)  # never the majority
     plain, even = (
-        fitted("tao", rows, labels, max_depth=1, balance_classes=own) for own in (False, True)
+        fitted("tao", rows, labels, max_depth=1, balance_classes=flag) for flag in (False, True)
     )
     assert even.evaluate(rows, labels)["auc"] > plain.evaluate(rows, labels)["auc"] + 0.1
     assert even.predict_proba(rows)[:, 1].mean() == pytest.approx(labels.mean(), abs=1e-5)

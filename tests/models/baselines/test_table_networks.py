@@ -1,4 +1,4 @@
-"""The rivals' networks against plain statements of their papers' equations."""
+"""The networks for tables against plain statements of their papers' equations."""
 
 import itertools
 
@@ -13,7 +13,8 @@ from tabtree.core.trained_model import fit_model
 from tabtree.data.encoding.layout import Layout
 from tabtree.data.examples import Examples
 from tabtree.models.baselines import ft_transformer, grande, node, resnet, saint, tabm, trompt
-from tabtree.models.baselines.shared.table_networks import TableLoss, entmax
+from tabtree.models.baselines.shared.table_layers import entmax
+from tabtree.models.baselines.shared.table_networks import TableLoss
 from tabtree.training.objective import Batch
 from tabtree.training.tasks import TASKS
 from tests.helpers import assert_gradient_matches, assert_trees_close, jittered, tiny_config
@@ -57,12 +58,12 @@ def tokens_of(params, name, row):
     return np.array([row[0] * kernel[0], row[1] * kernel[1], kernel[2 + row[2:].argmax()]]) + bias
 
 
-def attended(layer, askers, others):
+def attended(layer, queries, others):
     result = layer["out"]["bias"]
     for head in range(len(layer["out"]["kernel"])):
         q, k, v = (
-            own @ layer[name]["kernel"][:, head] + layer[name]["bias"][head]
-            for name, own in (("query", askers), ("key", others), ("value", others))
+            items @ layer[name]["kernel"][:, head] + layer[name]["bias"][head]
+            for name, items in (("query", queries), ("key", others), ("value", others))
         )
         shares = scipy.special.softmax(q @ k.T / np.sqrt(q.shape[-1]), axis=-1)
         result = result + shares @ v @ layer["out"]["kernel"][head]
@@ -73,8 +74,8 @@ def attended(layer, askers, others):
 def test_entmax_and_its_gradient(spread):
     scores, weights = np.float32(np.random.default_rng(0).normal(0, spread, (2, 7)))
     np.testing.assert_allclose(entmax(scores), plain_entmax(np.float64(scores)), atol=1e-6)
-    gradient = jax.grad(lambda own: entmax(own) @ weights)(scores)
-    assert_gradient_matches(lambda own: plain_entmax(own) @ weights, scores, gradient)
+    gradient = jax.grad(lambda scores: entmax(scores) @ weights)(scores)
+    assert_gradient_matches(lambda scores: plain_entmax(scores) @ weights, scores, gradient)
 
 
 @pytest.mark.parametrize(("depth", "n_trees"), [(1, 2), (3, 34)])
@@ -108,7 +109,7 @@ def test_node_trains_for_enough_steps_on_few_rows_unless_told_otherwise():
 
 def test_grande_is_a_weighted_sum_of_hard_trees():
     variables, params, logits = started(grande.GRANDE(Layout(3), 2, 5, 3, 0.8, 0.0))
-    for row, found in zip(ROWS, logits, strict=True):
+    for row, row_logits in zip(ROWS, logits, strict=True):
         leaves = np.zeros(5, int)
         for tree, level in itertools.product(range(5), range(3)):
             at = tree, 2**level - 1 + leaves[tree]
@@ -116,7 +117,9 @@ def test_grande_is_a_weighted_sum_of_hard_trees():
             value = row[variables["structure"]["columns"][tree, choice]]
             leaves[tree] += 2**level * (value >= params["thresholds"][at][choice])
         shares = scipy.special.softmax(params["weights"][range(5), leaves, 0] / 2)
-        np.testing.assert_allclose(found, shares @ params["leaves"][range(5), leaves], atol=1e-5)
+        np.testing.assert_allclose(
+            row_logits, shares @ params["leaves"][range(5), leaves], atol=1e-5
+        )
 
 
 def plain_encoding(value, edges):
@@ -259,21 +262,21 @@ def test_trompt():
     _, params, logits = started(trompt.Trompt(Layout(2, (3,)), 2, 2, 4, 5), MIXED)
     output = np.zeros((4, 5))
     for n in range(2):
-        own = {key.removeprefix(f"cell_{n}_"): value for key, value in params.items()}
-        prompts = normed(own["prompts_norm"], own["prompts"])
-        prompts = dense(own["fusion"], np.hstack([prompts, output])) + prompts + output
+        cell = {key.removeprefix(f"cell_{n}_"): value for key, value in params.items()}
+        prompts = normed(cell["prompts_norm"], cell["prompts"])
+        prompts = dense(cell["fusion"], np.hstack([prompts, output])) + prompts + output
         importance = scipy.special.softmax(
-            prompts @ normed(own["columns_norm"], own["columns"]).T, 1
+            prompts @ normed(cell["columns_norm"], cell["columns"]).T, 1
         )
-        tokens = tokens_of(own, "tokens", MIXED[1])
-        tokens = normed(own["tokens_norm"], np.vstack([relu(tokens[:2]), tokens[2:]]))
-        groups = relu(own["slopes"][:, None, None] * tokens + own["shifts"][:, None, None]).reshape(
-            2, -1
-        )
+        tokens = tokens_of(cell, "tokens", MIXED[1])
+        tokens = normed(cell["tokens_norm"], np.vstack([relu(tokens[:2]), tokens[2:]]))
+        groups = relu(
+            cell["slopes"][:, None, None] * tokens + cell["shifts"][:, None, None]
+        ).reshape(2, -1)
         groups = (groups - groups.mean(1, keepdims=True)) / np.sqrt(
             groups.var(1, keepdims=True) + 1e-6
         )
-        scale, bias = (own["expansion_norm"][name][:, None, None] for name in ("scale", "bias"))
+        scale, bias = (cell["expansion_norm"][name][:, None, None] for name in ("scale", "bias"))
         output = (importance[..., None] * (groups.reshape(4, 3, 5) * scale + bias + tokens)).sum(
             axis=1
         )
@@ -294,7 +297,7 @@ def test_trompt():
         ),
     ],
 )
-def test_regression_on_numbers_gaps_and_categories(name):
+def test_regression_on_numbers_missing_values_and_categories(name):
     generator = np.random.default_rng(0)
     frame = pd.DataFrame({"x": generator.normal(size=400), "town": generator.choice([*"abc"], 400)})
     targets = (100 + 2 * frame["x"] + 3 * (frame["town"] == "b")).to_numpy()

@@ -16,6 +16,7 @@ from tabtree.core.contract import find_model
 from tabtree.core.trained_model import fit_model
 from tabtree.data.examples import Examples
 from tabtree.errors import InputError
+from tabtree.models.baselines.shared.outputs import as_dense
 
 GENERATOR = np.random.default_rng(0)
 X = GENERATOR.normal(size=(300, 4)).astype(np.float32)
@@ -53,12 +54,12 @@ def test_it_equals_the_library(name, kind, tmp_path):
         targets = ours.target_encoder.encode(targets)[:, 0].astype(float)
     theirs = theirs(random_state=3, **options).fit(X[:200], targets, sample_weight=weights)
     method = "predict" if kind == "values" else "predict_proba"
-    found, expected = (getattr(model, method)(X[200:]) for model in (ours, theirs))
-    np.testing.assert_allclose(found, expected, atol=1e-5)
+    predicted, expected = (getattr(model, method)(X[200:]) for model in (ours, theirs))
+    np.testing.assert_allclose(predicted, expected, atol=1e-5)
 
 
 @every_library
-def test_categories_gaps_and_unseen_values(name):
+def test_categories_missing_values_and_unseen_values(name):
     colours = np.random.default_rng(1).choice(["red", "green", "blue", "grey"], 300)
     frame, labels = (
         pd.DataFrame({"x": X[:, 0], "colour": colours}),
@@ -116,3 +117,19 @@ def test_lightgbm_grows_trees_as_large_as_its_settings_allow(settings, n_leaves)
     model = fit("lightgbm", "regression", Examples(rows, rows.sum(axis=1)), n_rounds=1, **settings)
     (count,) = re.findall(rb"num_leaves=(\d+)", model.variables["0"]["booster"].tobytes())
     assert int(count) in n_leaves
+
+
+@pytest.mark.parametrize("name", ["xgboost", "lightgbm", "catboost"])
+def test_the_settings_for_a_refit_give_the_booster_that_early_stopping_kept(name):
+    train, validation = Examples(X[:60], VALUES[:60]), Examples(X[60:], np.sign(X[60:, 0]) / 2)
+    stopped = fit(name, "regression", train, validation, n_rounds=300, patience=3)
+    config = find_model(name).config_for_refit(stopped.config, stopped.variables)
+    assert config.patience is None
+    assert config.n_rounds < 300
+    refitted = fit_model(name, config, "regression", train, seed=3)
+    np.testing.assert_allclose(refitted.predict(X), stopped.predict(X), atol=1e-5)
+
+
+def test_sparse_rows_that_are_too_many_to_make_dense_are_refused():
+    with pytest.raises(InputError, match="Use lightgbm"):
+        as_dense(scipy.sparse.csr_array((50_000, 50_000)))

@@ -26,24 +26,38 @@ from tabtree.training.tracking import Tracker
 
 @settings
 class KernelConfig(SteplessConfig):
+    """Holds the settings that the graph kernels share.
+
+    Attributes:
+        c: The SVM's C. A higher one regularises less.
+    """
+
     tasks: ClassVar[tuple[TaskKind, ...]] = ("classification", "regression")
     takes_graphs: ClassVar[bool] = True
 
-    c: Positive = 10.0  # the SVM's
+    c: Positive = 10.0
 
 
 class Counts(NamedTuple):
+    """Holds the patterns found at some vertices, in arrays of one length.
+
+    Attributes:
+        vertices: The vertex at which a pattern was found.
+        patterns: The pattern's hash, as uint64.
+        amounts: How much it adds to its graph's φ.
+    """
+
     vertices: np.ndarray
-    patterns: np.ndarray  # uint64
+    patterns: np.ndarray
     amounts: np.ndarray
 
 
-# From the config, the symmetric adjacency and the vertices' labels.
-Counter = Callable[[Any, scipy.sparse.csr_array, np.ndarray], Iterator[Counts]]
+# Finds patterns, given the kernel's settings, the symmetric adjacency and the vertices' labels.
+PatternFinder = Callable[[Any, scipy.sparse.csr_array, np.ndarray], Iterator[Counts]]
 
 
 def scrambled(values: np.ndarray) -> np.ndarray:
-    """A bijection on uint64 with good avalanche, using the constants of SplitMix64."""
+    """Returns a hash of each uint64, by a bijection with the constants of SplitMix64."""
     values = values + np.uint64(0x9E3779B97F4A7C15)
     for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         values = (values ^ (values >> np.uint64(shift))) * np.uint64(multiplier)
@@ -51,13 +65,14 @@ def scrambled(values: np.ndarray) -> np.ndarray:
 
 
 def fit_kernel(
-    count: Counter, config: KernelConfig, problem: Problem, seed: int, tracker: Tracker
+    find: PatternFinder, config: KernelConfig, problem: Problem, seed: int, tracker: Tracker
 ) -> Variables:
+    """Fits the SVM, and returns the training graphs' patterns with its weight for each."""
     graphs, targets, weights = problem.train
     if not isinstance(graphs, GraphSet):
         raise InputError("A graph kernel compares whole graphs. It cannot label vertices.")
-    is_label: Any = np.isin(graphs.features, (0, 1)).all(axis=0)
-    patterns, features = pattern_counts(count, config, graphs, is_label)
+    is_label = np.asarray(np.isin(graphs.features, (0, 1)).all(axis=0))
+    patterns, features = pattern_counts(find, config, graphs, is_label)
     options = {"C": config.c, "random_state": seed, "max_iter": 10_000}
     # A high C converges slowly, and by then its predictions have long stopped changing.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
@@ -69,26 +84,39 @@ def fit_kernel(
     return {"is_label": is_label, "patterns": patterns, "kernel": kernel, "bias": svm.intercept_}
 
 
-def predict_kernel(count: Counter, fitted: Fitted[Any], inputs: GraphSet) -> np.ndarray:
-    """The SVM's margins stand for logits. `calibrate` makes probabilities of them."""
-    known = fitted.variables
-    patterns, features = pattern_counts(count, fitted.config, inputs, known["is_label"])
-    _, ours, theirs = np.intersect1d(patterns, known["patterns"], True, return_indices=True)
-    margins = features[:, ours] @ known["kernel"][theirs] + known["bias"]
+def predict_kernel(find: PatternFinder, fitted: Fitted[Any], inputs: GraphSet) -> np.ndarray:
+    """Returns the prediction for each graph, [graphs, outputs].
+
+    The SVM's margins stand for logits. `calibrate` makes true probabilities of them.
+    """
+    svm = fitted.variables
+    patterns, features = pattern_counts(find, fitted.config, inputs, svm["is_label"])
+    _, in_inputs, in_model = np.intersect1d(patterns, svm["patterns"], True, return_indices=True)
+    margins = features[:, in_inputs] @ svm["kernel"][in_model] + svm["bias"]
     is_binary = margins.shape[1] < fitted.task.n_outputs
     return fitted.task.from_logits(np.hstack([-margins, margins]) if is_binary else margins)
 
 
 def pattern_counts(
-    count: Counter, config: Any, graphs: GraphSet, is_label: np.ndarray
+    find: PatternFinder, config: KernelConfig, graphs: GraphSet, is_label: np.ndarray
 ) -> tuple[np.ndarray, scipy.sparse.csr_array]:
-    """The patterns that occur, and φ / |φ|. A vertex's label is its features of 0 and 1."""
-    columns = np.flatnonzero(is_label).astype(np.uint64)
-    labels = scrambled((graphs.features[:, is_label] > 0.5) @ scrambled(columns))
-    found = count(config, graphs.adjacency + graphs.adjacency.T, labels)
-    vertices, patterns, amounts = map(np.concatenate, zip(*found, strict=True))
-    patterns, places = np.unique(patterns, return_inverse=True)
-    owners = np.repeat(np.arange(len(graphs), dtype=np.int32), graphs.sizes)[vertices]
+    """Counts the patterns in each graph.
+
+    Args:
+        find: Finds the kernel's patterns.
+        config: The kernel's settings.
+        graphs: The graphs.
+        is_label: Which features, all of them 0 or 1, make up a vertex's label, [features].
+
+    Returns:
+        The sorted hashes of the patterns that occur, and φ / |φ|, [graphs, patterns].
+    """
+    label_features = np.flatnonzero(is_label).astype(np.uint64)
+    labels = scrambled((graphs.features[:, is_label] > 0.5) @ scrambled(label_features))
+    parts = find(config, graphs.adjacency + graphs.adjacency.T, labels)
+    vertices, patterns, amounts = map(np.concatenate, zip(*parts, strict=True))
+    patterns, columns = np.unique(patterns, return_inverse=True)
+    rows = np.repeat(np.arange(len(graphs), dtype=np.int32), graphs.sizes)[vertices]
     shape = len(graphs), len(patterns)
-    counts = scipy.sparse.csr_array((amounts, (owners, places.astype(np.int32))), shape)
+    counts = scipy.sparse.csr_array((amounts, (rows, columns.astype(np.int32))), shape)
     return patterns, normalize(counts)

@@ -1,79 +1,107 @@
-"""Graphs in packs of one shape, which the training loop takes for its rows.
+"""Graphs padded into packs of one shape, which the training loop takes for its rows.
 
-A pack holds several small graphs, or the one graph of a vertex task. Its slots are its graphs, or
-the chosen vertices.
+A pack holds several small graphs, or the one graph of a vertex task. Its slots are what gets a
+prediction: its graphs, or the chosen vertices.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.training.shapes import bucket
 
-_PACK_VERTICES = 256  # unless a graph is larger
+PACK_VERTICES = 256  # unless a graph is larger
+# A pack's room for vertices, edges and graphs, as multiples of what average graphs would need.
+_HEADROOM = (1, 1.1, 1.5)
+
+Array: TypeAlias = Any  # NumPy's on the host, and JAX's in a network
+Places = tuple[np.ndarray, np.ndarray]  # each item's pack, and its position in that pack
 
 
 class Packs(NamedTuple):
-    """Each array has the packs on its first axis. Padding edges have the weight 0."""
+    """Holds packed graphs.
 
-    features: Any  # [packs, vertices, features]
-    real: Any  # bool [packs, vertices]
-    sources: Any  # int [packs, edges]; every edge is listed both ways
-    targets: Any
-    weights: Any  # 1 or 0
-    slots: Any  # [packs, vertices]: each vertex's slot; or [packs, slots]: each slot's vertex
-    rows: Any  # [packs, slots]: each slot's row of the inputs, or −1
+    Attributes:
+        features: The vertices' features, [packs, vertices, features].
+        real: Whether a vertex is not padding, [packs, vertices].
+        sources: The vertex at which each edge starts, [packs, edges]. Each is listed both ways.
+        targets: The vertex at which each edge ends, [packs, edges].
+        weights: 1 for an edge and 0 for padding, [packs, edges].
+        slots: For whole graphs, each vertex's slot, [packs, vertices]. For a vertex task, each
+            slot's vertex, [packs, slots].
+        rows: Each slot's row of the inputs, or −1 for padding, [packs, slots].
+    """
+
+    features: Array
+    real: Array
+    sources: Array
+    targets: Array
+    weights: Array
+    slots: Array
+    rows: Array
 
 
 def pack(inputs: GraphSet | Vertices, order: np.ndarray) -> Packs:
-    """The graphs fill packs in this `order`."""
-    graphs = inputs.graph if isinstance(inputs, Vertices) else inputs[order]
-    sizes = np.array([len(graphs.features)]) if isinstance(inputs, Vertices) else graphs.sizes
+    """Returns the inputs in packs, whose slots they fill in this order of their rows."""
+    if isinstance(inputs, Vertices):
+        graphs, sizes = inputs.graph, np.array([len(inputs.graph.features)])
+    else:
+        graphs = inputs[order]
+        sizes = graphs.sizes
     targets, sources = (graphs.adjacency + graphs.adjacency.T).nonzero()
-    owners = np.repeat(np.arange(len(sizes)), sizes)
-    counts = np.column_stack([sizes, np.bincount(owners[targets], minlength=len(sizes))])
-    counts = np.column_stack([counts, np.ones_like(sizes)])  # [graphs, (vertices, edges, slots)]
+    graph_of_vertex = np.repeat(np.arange(len(sizes)), sizes)
+    edge_counts = np.bincount(graph_of_vertex[targets], minlength=len(sizes))
+    needs = np.column_stack([sizes, edge_counts, np.ones_like(sizes)])
+    n_vertices, n_edges, n_slots = capacity = _capacity(needs)
+    pack_of_graph = _fill_in_order(needs, np.array(capacity))
 
-    n_graphs = min(max(sizes.max(), _PACK_VERTICES) / sizes.mean(), len(sizes))  # in a typical pack
-    typical = counts.mean(axis=0) * n_graphs * ([1, 1.1, 1.5] if len(sizes) > 1 else 1)
-    n_vertices, n_edges, n_slots = room = [bucket(n) for n in np.maximum(typical, counts.max(0))]
-    homes = _fill_in_order(counts, np.array(room))
+    vertex_places = _places(pack_of_graph[graph_of_vertex])
+    edge_places = _places(pack_of_graph[graph_of_vertex[targets]])
+    vertex_positions = vertex_places[1].astype(np.int32)
 
-    vertex_places, slots = _places(homes[owners]), _places(homes)
-    edge_places, local = _places(homes[owners[targets]]), vertex_places[1].astype(np.int32)
-
-    def placed(values: np.ndarray, places: tuple, length: int, padding: int = 0) -> np.ndarray:
-        result = np.full((homes[-1] + 1, length, *values.shape[1:]), padding, values.dtype)
+    def padded(values: np.ndarray, places: Places, length: int, padding: int = 0) -> np.ndarray:
+        result = np.full((pack_of_graph[-1] + 1, length, *values.shape[1:]), padding, values.dtype)
         result[places] = values
         return result
 
     if isinstance(inputs, Vertices):
-        slots, n_slots = _places(np.zeros(len(order), int)), bucket(len(order))
-        links = placed(inputs.numbers[order].astype(np.int32), slots, n_slots)
-    else:  # a padding vertex names a slot that does not exist
-        links = placed(slots[1][owners].astype(np.int32), vertex_places, n_vertices, n_slots)
+        slot_places, n_slots = _places(np.zeros(len(order), int)), bucket(len(order))
+        slots = padded(inputs.numbers[order].astype(np.int32), slot_places, n_slots)
+    else:
+        slot_places = _places(pack_of_graph)
+        slot_of_vertex = slot_places[1][graph_of_vertex].astype(np.int32)
+        # A padding vertex names a slot that does not exist.
+        slots = padded(slot_of_vertex, vertex_places, n_vertices, n_slots)
     return Packs(
-        placed(graphs.features, vertex_places, n_vertices),
-        placed(np.ones(len(owners), bool), vertex_places, n_vertices),
-        placed(local[sources], edge_places, n_edges),
-        placed(local[targets], edge_places, n_edges),
-        placed(np.ones(len(sources), np.float32), edge_places, n_edges),
-        links,
-        placed(order.astype(np.int32), slots, n_slots, -1),
+        features=padded(graphs.features, vertex_places, n_vertices),
+        real=padded(np.ones(len(graph_of_vertex), bool), vertex_places, n_vertices),
+        sources=padded(vertex_positions[sources], edge_places, n_edges),
+        targets=padded(vertex_positions[targets], edge_places, n_edges),
+        weights=padded(np.ones(len(sources), np.float32), edge_places, n_edges),
+        slots=slots,
+        rows=padded(order.astype(np.int32), slot_places, n_slots, -1),
     )
 
 
-def _fill_in_order(counts: np.ndarray, room: np.ndarray) -> np.ndarray:
-    """The pack of each graph. A new pack starts when the next graph does not fit."""
-    homes, home, used = np.zeros(len(counts), int), 0, np.zeros_like(room)
-    for graph, needed in enumerate(counts):
-        if (used + needed > room).any():
-            home, used = home + 1, np.zeros_like(room)
-        homes[graph], used = home, used + needed
-    return homes
+def _capacity(needs: np.ndarray) -> list[int]:
+    """Returns a pack's vertices, edges and slots, given those of each graph, [graphs, 3]."""
+    sizes = needs[:, 0]
+    graphs_per_pack = min(max(sizes.max(), PACK_VERTICES) / sizes.mean(), len(sizes))
+    typical = needs.mean(axis=0) * graphs_per_pack * (_HEADROOM if len(sizes) > 1 else 1)
+    return [bucket(count) for count in np.maximum(typical, needs.max(axis=0))]
 
 
-def _places(homes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For items sorted by pack: their pack, and their place in it."""
-    return homes, np.arange(len(homes)) - np.searchsorted(homes, homes)
+def _fill_in_order(needs: np.ndarray, capacity: np.ndarray) -> np.ndarray:
+    """Returns the pack of each graph. A new pack starts when the next graph does not fit."""
+    pack_of_graph, current, used = np.zeros(len(needs), int), 0, np.zeros_like(capacity)
+    for graph, needed in enumerate(needs):
+        if (used + needed > capacity).any():
+            current, used = current + 1, np.zeros_like(capacity)
+        pack_of_graph[graph], used = current, used + needed
+    return pack_of_graph
+
+
+def _places(packs: np.ndarray) -> Places:
+    """Returns the places of items that are sorted by their packs."""
+    return packs, np.arange(len(packs)) - np.searchsorted(packs, packs)

@@ -1,4 +1,4 @@
-"""Training and prediction for a network on tables, and the layers that several of them have."""
+"""The base class of the networks for tables, and their training and prediction."""
 
 import itertools
 from dataclasses import dataclass
@@ -11,12 +11,11 @@ import numpy as np
 
 from tabtree._utils.settings import settings
 from tabtree.core.contract import Fitted
-from tabtree.data.encoding.layout import Layout, Scaling
+from tabtree.data.encoding.layout import Arrays, Layout, Scaling
 from tabtree.layers.blocks import in_blocks, sum_over_blocks
 from tabtree.layers.features import dense_features
 from tabtree.layers.initialisers import fan_in_uniform, initialise
 from tabtree.layers.modules import call_options, declared_fields
-from tabtree.layers.noise import dropout
 from tabtree.layers.sowing import MUTABLE_IN_TRAINING
 from tabtree.training.batches import gather
 from tabtree.training.config import TrainConfig
@@ -31,12 +30,21 @@ MAX_INITIAL_VALUES = 2**26  # in the sample of training rows that a network star
 
 @settings
 class TableNetworkConfig(TrainConfig):
+    """Holds the settings of a network for tables, which by default reads quantile-scaled rows."""
+
     scaling: Scaling = "quantile"
 
 
 class TableNetwork(nn.Module):
-    """A subclass's `__call__(features, train)` gives logits [rows, outputs], or [heads, rows,
-    outputs] if each of several heads has a loss of its own. Its other fields are settings.
+    """Is the base class of the networks for tables.
+
+    A subclass's `__call__(features, train)` takes rows with one-hot categories, [rows,
+    layout.n_dense]. It gives logits [rows, outputs], or [heads, rows, outputs] if each of several
+    heads has a loss of its own. Its further fields are filled from the settings of the same names.
+
+    Attributes:
+        layout: The shape of the encoded rows.
+        n_outputs: The number of logits.
     """
 
     layout: Layout
@@ -62,19 +70,24 @@ class TableNetwork(nn.Module):
         ends = itertools.accumulate(self.layout.cardinalities, initial=self.layout.n_numeric)
         return [slice(start, end) for start, end in itertools.pairwise(ends)]
 
-    def joined(self, logits: jax.Array, task: Task) -> jax.Array:
-        """The prediction, from the logits of all heads."""
+    def combine_heads(self, logits: jax.Array, task: Task) -> jax.Array:
+        """Returns the prediction, given the logits of all heads, [heads, rows, outputs]."""
         return task.outputs(logits.mean(axis=0))
 
     def linear(self, values: jax.Array, width: int, name: str) -> jax.Array:
+        """Applies a new dense layer, initialised as in PyTorch."""
         uniform = fan_in_uniform(values.shape[-1])
         return nn.Dense(width, kernel_init=uniform, bias_init=uniform, name=name)(values)
 
     def norm(self, values: jax.Array, name: str) -> jax.Array:
+        """Applies a new layer normalisation, with PyTorch's ε."""
         return nn.LayerNorm(1e-5, name=name)(values)
 
     def tokens(self, features: jax.Array, width: int, name: str) -> jax.Array:
-        """[rows, columns, width]: x_j·W_j + b_j for a number, and W_j[x_j] + b_j for a category."""
+        """Returns a token for each column, [rows, columns, width].
+
+        It is x_j·W_j + b_j for a number, and W_j[x_j] + b_j for a category.
+        """
         layout, uniform = self.layout, fan_in_uniform(width)
         kernel = self.param(f"{name}_kernel", uniform, (layout.n_dense, width))
         bias = self.param(f"{name}_bias", uniform, (layout.n_columns, width))
@@ -83,62 +96,23 @@ class TableNetwork(nn.Module):
         return jnp.concatenate([numbers, *categories], axis=1) + bias
 
     def with_class_token(self, tokens: jax.Array) -> jax.Array:
+        """Returns the tokens behind a learned first one, [rows, 1 + columns, width]."""
         n_rows, _, width = tokens.shape
         first = self.param("class_token", fan_in_uniform(width), (width,))
         return jnp.concatenate([jnp.broadcast_to(first, (n_rows, 1, width)), tokens], axis=1)
 
 
-class Attention(nn.Module):
-    """softmax(Q·Kᵀ / √d)·V for each head, then one linear map of all heads."""
-
-    n_heads: int
-    head_width: int
-    dropout: float = 0.0
-
-    @nn.compact
-    def __call__(
-        self, askers: jax.Array, others: jax.Array, train: bool, allowed: Any = None
-    ) -> jax.Array:
-        """[..., askers, width] and [..., others, width]; `allowed` is bool [askers, others]."""
-
-        def heads(values: jax.Array, name: str) -> jax.Array:
-            uniform, sizes = fan_in_uniform(values.shape[-1]), (self.n_heads, self.head_width)
-            return nn.DenseGeneral(sizes, kernel_init=uniform, name=name)(values)
-
-        scores = jnp.einsum("...ahd,...ohd->...hao", heads(askers, "query"), heads(others, "key"))
-        shares = nn.softmax(scores / self.head_width**0.5, where=allowed)
-        shares = dropout(self, shares, self.dropout, train)
-        mixed = jnp.einsum("...hao,...ohd->...ahd", shares, heads(others, "value"))
-        uniform = fan_in_uniform(self.n_heads * self.head_width)
-        return nn.DenseGeneral(askers.shape[-1], (-2, -1), kernel_init=uniform, name="out")(mixed)
-
-
-def entmax(scores: jax.Array) -> jax.Array:
-    """1.5-entmax over the last axis: p = [z/2 − τ]₊², with the τ that makes it sum to 1."""
-    halves = (scores - scores.max(axis=-1, keepdims=True)) / 2
-    # Among the k highest, Σ (z/2 − τ)² = 1 is a quadratic in τ. The support is the largest k
-    # whose root lies below all k.
-    ordered = -jnp.sort(-jax.lax.stop_gradient(halves), axis=-1)
-    counts = np.arange(1, scores.shape[-1] + 1)
-    means, squares = (jnp.cumsum(ordered**power, axis=-1) / counts for power in (1, 2))
-    roots = means - jnp.sqrt(jnp.maximum(1 / counts - (squares - means**2), 0))
-    inside = halves >= jnp.where(roots <= ordered, ordered, 0).min(axis=-1, keepdims=True)
-
-    # The same root again, on that support alone, which is what has a gradient.
-    mean = halves.mean(axis=-1, keepdims=True, where=inside)
-    variance = halves.var(axis=-1, keepdims=True, where=inside)
-    root = mean - jnp.sqrt(jnp.maximum(1 / inside.sum(axis=-1, keepdims=True) - variance, 1e-12))
-    return jnp.maximum(halves - root, 0) ** 2
-
-
 @dataclass(frozen=True)
 class TableLoss(Objective):
+    """Is the task's loss of a network for tables, averaged over its heads."""
+
     network: TableNetwork
     task: Task
 
     def loss(
         self, variables: Variables, batch: Batch, key: jax.Array, progress: jax.Array
     ) -> tuple[jax.Array, Variables]:
+        """Returns the batch's loss, and the collections that the step changed."""
         batch = batch._replace(inputs=dense_features(batch.inputs, self.network.layout))
         if self.network.max_rows is not None:
             return self._loss_in_blocks(variables["params"], batch, self.network.max_rows), {}
@@ -151,9 +125,10 @@ class TableLoss(Objective):
         )
         return self._mean_over_heads(logits, batch), dict(changed)
 
-    def outputs(self, variables: Variables, inputs: Any) -> jax.Array:
+    def outputs(self, variables: Variables, inputs: Arrays) -> jax.Array:
+        """Returns probabilities or standardised regression values, [rows, outputs]."""
         logits = self.network.apply(variables, dense_features(inputs, self.network.layout))
-        return self.network.joined(_by_head(logits), self.task)
+        return self.network.combine_heads(_by_head(logits), self.task)
 
     @property
     def chunk_rows(self) -> int:
@@ -177,24 +152,35 @@ class TableLoss(Objective):
 
 
 def fit_network(
-    kind: type[TableNetwork], config: TrainConfig, problem: Problem, seed: int, tracker: Tracker
+    network_class: type[TableNetwork],
+    config: TrainConfig,
+    problem: Problem,
+    seed: int,
+    tracker: Tracker,
 ) -> Variables:
-    objective = _objective(kind, config, problem.task, problem.layout)
-    n_rows = min(kind.n_initial_rows, MAX_INITIAL_VALUES // problem.layout.n_dense)
+    """Trains a network of this class, and returns its variables."""
+    objective = _objective(network_class, config, problem.task, problem.layout)
+    n_rows = min(network_class.n_initial_rows, MAX_INITIAL_VALUES // problem.layout.n_dense)
     rows = np.random.default_rng(seed).permutation(len(problem.train.targets))[:n_rows]
     sample = dense_features(gather(problem.train.inputs, rows), problem.layout)
     variables = objective.network.initial_variables(sample, seed)
     return train(objective, variables, problem, config, seed, tracker)
 
 
-def predict_network(kind: type[TableNetwork], fitted: Fitted[Any], inputs: Any) -> np.ndarray:
-    objective = _objective(kind, fitted.config, fitted.task, fitted.layout)
+def predict_network(
+    network_class: type[TableNetwork], fitted: Fitted[Any], inputs: Arrays
+) -> np.ndarray:
+    """Returns probabilities or standardised regression values, [rows, outputs]."""
+    objective = _objective(network_class, fitted.config, fitted.task, fitted.layout)
     return objective.predict(fitted.variables, inputs)
 
 
-def _objective(kind: type[TableNetwork], config: Any, task: Task, layout: Layout) -> TableLoss:
-    own = {field.name: getattr(config, field.name) for field in declared_fields(kind)[2:]}
-    return TableLoss(kind(layout, task.n_outputs, **own), task)
+def _objective(
+    network_class: type[TableNetwork], config: TrainConfig, task: Task, layout: Layout
+) -> TableLoss:
+    fields = declared_fields(network_class)[len(declared_fields(TableNetwork)) :]
+    options = {field.name: getattr(config, field.name) for field in fields}
+    return TableLoss(network_class(layout, task.n_outputs, **options), task)
 
 
 def _by_head(logits: Any) -> jax.Array:

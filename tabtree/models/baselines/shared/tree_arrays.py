@@ -6,36 +6,49 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 from scipy.special import expit, softmax
+from sklearn.base import BaseEstimator
 
 from tabtree.core.contract import Fitted
-from tabtree.data.encoding.design_matrix import as_matrix
+from tabtree.data.encoding.design_matrix import Matrix, as_matrix
+from tabtree.data.encoding.layout import Arrays
 from tabtree.models.baselines.shared.outputs import predict_outputs
 from tabtree.training.problem import Variables
 
-_VALUES_AT_A_TIME = 2**22
+MAX_CHUNK_VALUES = 2**22  # in one array of a prediction
 
 
 class Nodes(NamedTuple):
-    """One tree. A row goes left if its feature is at most the threshold."""
+    """Holds one tree, in which a row goes left if its feature is at most the threshold.
+
+    Attributes:
+        feature: The feature that each node tests, [nodes].
+        threshold: Each node's threshold, [nodes].
+        left: Each node's left child, or −1 at a leaf, [nodes].
+        right: Each node's right child, [nodes].
+        values: Each node's prediction, [nodes, outputs].
+    """
 
     feature: np.ndarray
     threshold: np.ndarray
-    left: np.ndarray  # −1 at a leaf
+    left: np.ndarray
     right: np.ndarray
-    values: np.ndarray  # [nodes, outputs]
+    values: np.ndarray
 
 
-def as_arrays(estimators: Sequence[Any], weight: float) -> Variables:
-    return joined(
-        [
-            Nodes(t.feature, t.threshold, t.children_left, t.children_right, weight * t.value[:, 0])
-            for t in (estimator.tree_ for estimator in estimators)
-        ]
-    )
+def as_arrays(estimators: Sequence[BaseEstimator], weight: float) -> Variables:
+    """Returns the arrays of scikit-learn's fitted trees, with their values times `weight`."""
+    trees = []
+    for tree in (estimator.tree_ for estimator in estimators):
+        children = tree.children_left, tree.children_right
+        trees.append(Nodes(tree.feature, tree.threshold, *children, weight * tree.value[:, 0]))
+    return join_trees(trees)
 
 
-def joined(trees: Sequence[Nodes]) -> Variables:
-    """All trees' nodes in a list. A leaf's feature is −1, and its left child its row of values."""
+def join_trees(trees: Sequence[Nodes]) -> Variables:
+    """Returns the nodes of all trees in one set of arrays.
+
+    A leaf's feature is −1, and in the place of its left child stands its row of "values".
+    """
     counts = [len(tree.feature) for tree in trees]
     roots = np.cumsum(counts) - counts
     nodes = Nodes(*map(np.concatenate, zip(*trees, strict=True)))
@@ -50,16 +63,19 @@ def joined(trees: Sequence[Nodes]) -> Variables:
     }
 
 
-def with_base(trees: Variables, booster: Any, one_row: Any) -> Variables:
-    """A booster's starting score is what all its trees leave unexplained of any row's."""
+def with_base(trees: Variables, booster: BaseEstimator, one_row: Matrix) -> Variables:
+    """Adds a booster's starting score, which is what its trees leave unexplained of any row's."""
     total = np.ravel(getattr(booster, "decision_function", booster.predict)(one_row))
     return {**trees, "base": total - leaf_sums(trees, one_row, len(total))[0]}
 
 
-def leaf_sums(trees: Variables, features: Any, n_groups: int = 1) -> np.ndarray:
-    """[rows, groups × values]: the sum of a row's leaves, where tree t belongs to group t mod n."""
+def leaf_sums(trees: Variables, features: Matrix, n_groups: int = 1) -> np.ndarray:
+    """Returns the sum of each row's leaves in each group of trees, [rows, groups × outputs].
+
+    Tree t belongs to group t mod `n_groups`. A multiclass booster has a group for each class.
+    """
     n_trees, width = len(trees["roots"]), trees["values"].shape[1]
-    size = max(1, _VALUES_AT_A_TIME // max(features.shape[1], n_trees * width))
+    size = max(1, MAX_CHUNK_VALUES // max(features.shape[1], n_trees * width))
     sums = []
     for start in range(0, features.shape[0], size):
         rows = features[start : start + size]
@@ -69,13 +85,14 @@ def leaf_sums(trees: Variables, features: Any, n_groups: int = 1) -> np.ndarray:
     return np.concatenate(sums)
 
 
-def predict_mean(fitted: Fitted[Any], inputs: Any) -> np.ndarray:
-    """For trees whose leaves hold class shares or means."""
+def predict_mean(fitted: Fitted[Any], inputs: Arrays) -> np.ndarray:
+    """Returns the prediction of trees whose leaves hold class shares or means, [rows, outputs]."""
     features = as_matrix(inputs, fitted.layout)
     return predict_outputs(lambda trees: leaf_sums(trees, features), fitted)
 
 
-def predict_boosted(fitted: Fitted[Any], inputs: Any) -> np.ndarray:
+def predict_boosted(fitted: Fitted[Any], inputs: Arrays) -> np.ndarray:
+    """Returns the prediction of boosted trees, whose sums are logits or values, [rows, outputs]."""
     features = as_matrix(inputs, fitted.layout)
 
     def predict_one(trees: Variables) -> np.ndarray:
@@ -88,12 +105,14 @@ def predict_boosted(fitted: Fitted[Any], inputs: Any) -> np.ndarray:
 
 
 def _leaves(trees: Variables, rows: np.ndarray) -> np.ndarray:
-    """[rows, trees]. All pairs of a tree and a row descend together, until each is at a leaf."""
+    """Returns each row's leaf in each tree, [rows, trees]. All pairs of them descend together."""
     nodes = np.repeat(trees["roots"], len(rows))
     moving = np.flatnonzero(trees["feature"][nodes] >= 0)
     while len(moving):
-        at = nodes[moving]
-        goes_right = rows[moving % len(rows), trees["feature"][at]] > trees["threshold"][at]
-        nodes[moving] = at = trees["children"][at, goes_right.view(np.int8)]
-        moving = moving[trees["feature"][at] >= 0]
+        parents = nodes[moving]
+        values = rows[moving % len(rows), trees["feature"][parents]]
+        goes_right = values > trees["threshold"][parents]
+        children = trees["children"][parents, goes_right.view(np.int8)]
+        nodes[moving] = children
+        moving = moving[trees["feature"][children] >= 0]
     return trees["children"][nodes, 0].reshape(-1, len(rows)).T
