@@ -4,6 +4,7 @@ By default it is the paper's strongest form, which reads numeric columns through
 piecewise-linear embeddings of Gorishniy et al. (2022).
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import ClassVar
 
@@ -11,7 +12,6 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.nn.initializers import Initializer
 
 from tabtree._utils.settings import Count, Natural, NonNegative, Positive, Rate, settings
 from tabtree.layers.initialisers import fan_in_uniform, initialise
@@ -19,6 +19,8 @@ from tabtree.layers.noise import dropout
 from tabtree.models.baselines.shared import table_networks as shared
 from tabtree.training.problem import Variables
 from tabtree.training.tasks import Task
+
+Initialiser = Callable[[jax.Array, tuple[int, ...]], jax.Array]  # of a key and a shape
 
 
 @settings
@@ -141,7 +143,7 @@ class TabM(shared.TableNetwork):
 
     def _with_embeddings(self, features: jax.Array) -> jax.Array:
         """Replaces each embedded column x by w·x + b + encoding(x)·E, where E starts at zero."""
-        edges = self.get_variable("structure", "edges")
+        edges: jax.Array = self.get_variable("structure", "edges")
         numbers = features[:, self.get_variable("structure", "column_order")]
         n_embedded, width = len(edges), self.embedding_width
         values, uniform = numbers[:, :n_embedded], fan_in_uniform(width)
@@ -151,18 +153,18 @@ class TabM(shared.TableNetwork):
         embeddings = jnp.einsum("rcb,cbw->rcw", piecewise_linear_encoding(values, edges), table)
         embeddings += values[..., None] * slopes + biases
         others = numbers[:, n_embedded:], features[:, self.layout.n_numeric :]
-        return jnp.hstack([embeddings.reshape(len(features), -1), *others])
+        return jnp.hstack([embeddings.reshape(-1, n_embedded * width), *others])
 
-    def _first_scales(self, n_embedded: int) -> Initializer:
+    def _first_scales(self, n_embedded: int) -> Initialiser:
         """Draws one number per member and column: normal with embeddings, and else a sign."""
         n_plain = self.layout.n_numeric - n_embedded
         widths = [self.embedding_width] * n_embedded + [1] * n_plain + [*self.layout.cardinalities]
         columns = np.repeat(np.arange(len(widths)), widths)
-        draw = jax.random.normal if n_embedded else jax.random.rademacher
+        draw: Callable[..., jax.Array] = jax.random.normal if n_embedded else jax.random.rademacher
         return lambda key, shape: draw(key, (*shape[:-1], len(widths)), jnp.float32)[..., columns]
 
 
-def _same_for_all(initialiser: Initializer) -> Initializer:
+def _same_for_all(initialiser: Initialiser) -> Initialiser:
     """Draws one vector, and repeats it for every member."""
     return lambda key, shape: jnp.broadcast_to(initialiser(key, shape[-1:]), shape)
 

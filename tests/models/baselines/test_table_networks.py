@@ -12,12 +12,20 @@ import scipy.special
 from tabtree.core.trained_model import fit_model
 from tabtree.data.encoding.layout import Layout
 from tabtree.data.examples import Examples
+from tabtree.export.graph import to_onnx
 from tabtree.models.baselines import ft_transformer, grande, node, resnet, saint, tabm, trompt
 from tabtree.models.baselines.shared.table_layers import entmax
 from tabtree.models.baselines.shared.table_networks import TableLoss
 from tabtree.training.objective import Batch
 from tabtree.training.tasks import TASKS
-from tests.helpers import assert_gradient_matches, assert_trees_close, jittered, tiny_config
+from tests.helpers import (
+    assert_gradient_matches,
+    assert_trees_close,
+    jittered,
+    tiny_config,
+    tiny_data,
+    trained_tiny,
+)
 
 ROWS = np.random.default_rng(0).normal(size=(6, 3)).astype(np.float32)
 MIXED = np.hstack([ROWS[:, :2], np.eye(3, dtype=np.float32)[[0, 1, 2, 1, 1, 0]]])
@@ -304,3 +312,12 @@ def test_regression_on_numbers_missing_values_and_categories(name):
     frame.loc[::30, "x"] = np.nan
     model = fit_model(name, tiny_config(name).model, "regression", Examples(frame, targets))
     assert model.evaluate(frame, targets)["r2"] > 0.55
+
+
+def test_tabm_with_embeddings_exports_to_onnx():
+    onnxruntime = pytest.importorskip("onnxruntime")
+    model, rows = trained_tiny("tabm"), tiny_data("tabm").test.inputs
+    session = onnxruntime.InferenceSession(to_onnx(model).SerializeToString())
+    columns = np.asarray(rows, np.float64).T
+    _, probabilities = session.run(None, dict(zip(model.input_names, columns, strict=True)))
+    np.testing.assert_allclose(probabilities, model.predict_proba(rows), atol=1e-4)

@@ -227,10 +227,8 @@ def make_network(
     inputs: GraphSet | Vertices,
 ) -> GraphNetwork:
     """Returns a network of this class, with its fields filled from the settings and the data."""
-    values = vars(config) | {
-        "n_outputs": task.n_outputs,
-        "per_vertex": isinstance(inputs, Vertices),
-    }
+    values: dict[str, Any] = {"n_outputs": task.n_outputs, **vars(config)}
+    values["per_vertex"] = isinstance(inputs, Vertices)
     names = [field.name for field in declared_fields(network_class)]
     return network_class(**{name: values[name] for name in names})
 

@@ -143,9 +143,8 @@ class TableLoss(Objective):
         """Gives the same loss and gradient, while only one block's activations exist."""
 
         def block_loss(params: Variables, block: Batch) -> jax.Array:
-            return self._mean_over_heads(
-                self.network.apply({"params": params}, block.inputs), block
-            )
+            logits: Any = self.network.apply({"params": params}, block.inputs)
+            return self._mean_over_heads(logits, block)
 
         size = next(size for size in range(max_rows, 0, -1) if len(batch.real) % size == 0)
         return sum_over_blocks(block_loss, params, in_blocks(batch, size))
