@@ -75,25 +75,25 @@ class Stack:
 
     def __init__(self, runs: Sequence[RunState]) -> None:
         self._runs, first = runs, runs[0]
-        self._batched = SingleRun(first.program)
+        self._executor = SingleRun(first.program)
         if len(runs) > 1:
-            self._batched = BatchedRuns([stacked_program(run) for run in runs])
+            self._executor = BatchedRuns([stacked_program(run) for run in runs])
 
         arrays = [run.arrays_on_host() for run in runs]
         self._unpadded_shapes = [list(map(np.shape, jax.tree.leaves(tree))) for tree in arrays]
         self._start_epoch_rows = None
         self._validation = None
-        with self._batched.device_context():
-            self._train_state, self._best_variables = self._batched.put_per_run(arrays)
-            self._seeds = self._batched.as_argument([np.uint32(run.seed) for run in runs])
-            self._training = TrainingPipeline([run.batches for run in runs], self._batched)
+        with self._executor.device_context():
+            self._train_state, self._best_variables = self._executor.put_per_run(arrays)
+            self._seeds = self._executor.as_argument([np.uint32(run.seed) for run in runs])
+            self._training = TrainingPipeline([run.batches for run in runs], self._executor)
             if first.start_epoch_rows is not None:
                 row_indices = [run.start_epoch_rows for run in runs]
                 self._start_epoch_rows = self._training.put_row_indices(row_indices)
             inputs = [run.problem.validation.inputs for run in runs if run.problem.validation]
             if inputs and not self._objective_overrides("predict"):
                 keep_on_device = first.validation_fits_device
-                self._validation = ValidationPipeline(inputs, keep_on_device, self._batched)
+                self._validation = ValidationPipeline(inputs, keep_on_device, self._executor)
 
     def train_epoch(self) -> dict[int, Record]:
         """Trains and validates all runs for an epoch.
@@ -103,7 +103,7 @@ class Stack:
             keeps its error and has no record, and the others go on.
         """
         steps = [run.next_steps() for run in self._runs]
-        with self._batched.device_context():
+        with self._executor.device_context():
             # The device trains, and predicts the validation rows.
             self._before_epoch()
             logs, is_finite = zip(*prefetch(self._take_steps(steps)), strict=True)
@@ -117,7 +117,7 @@ class Stack:
             arrays_of = self._host_copies()
             for index, run in self._active_runs():
                 with _keeping_error(run):
-                    run_logs, run_is_finite = self._batched.of_run((logs, is_finite), index)
+                    run_logs, run_is_finite = self._executor.of_run((logs, is_finite), index)
                     predict = partial(self._validation_outputs, index, outputs, arrays_of)
                     records[index] = run.end_epoch(steps[index], run_logs, run_is_finite, predict)
             self._keep_best(records)
@@ -134,9 +134,10 @@ class Stack:
 
     def _take_steps(self, steps: list[Steps]) -> Iterator[tuple[Scalars, jax.Array]]:
         """Takes the epoch's steps: in one call, or in several if the rows are streamed."""
-        progress = self._batched.as_argument([np.float32(run.progress) for run in self._runs])
+        progress = self._executor.as_argument([np.float32(run.progress) for run in self._runs])
         for data, some_steps in self._training.epoch(steps):
-            self._train_state, logs, is_finite = self._batched.call(
+            # For one run, this is run_steps(program, data, state, steps, seed, progress).
+            self._train_state, logs, is_finite = self._executor.call(
                 run_steps, data, self._train_state, some_steps, self._seeds, progress
             )
             yield logs, is_finite
@@ -145,9 +146,9 @@ class Stack:
         """Runs the objective's work between epochs, such as dNDF's leaf update. Most have none."""
         variables = self._train_state.variables
         if self._start_epoch_rows is not None:
-            epochs = self._batched.as_argument([np.int32(run.next_epoch) for run in self._runs])
+            epochs = self._executor.as_argument([np.int32(run.next_epoch) for run in self._runs])
             data, row_indices = self._training.on_device, self._start_epoch_rows
-            variables = self._batched.call(start_epoch, data, variables, row_indices, epochs)
+            variables = self._executor.call(start_epoch, data, variables, row_indices, epochs)
         elif self._objective_overrides("before_epoch"):  # on the host, so one run at a time
             arrays_of = self._host_copies()
             by_run = [arrays_of(index).train_state.variables for index in range(len(self._runs))]
@@ -156,7 +157,7 @@ class Stack:
                     by_run[index] = run.program.objective.before_epoch(
                         by_run[index], run.problem.train, run.next_epoch
                     )
-            variables = self._batched.put_per_run(jax.device_get(by_run))
+            variables = self._executor.put_per_run(jax.device_get(by_run))
         self._train_state = self._train_state._replace(variables=variables)
 
     def _validation_outputs(
@@ -174,14 +175,14 @@ class Stack:
         keeps = [index in records and run.keeps_this_epoch for index, run in enumerate(self._runs)]
         if self._best_variables is not None and any(keeps):
             current = self._train_state.eval_variables
-            self._best_variables = self._batched.select(keeps, current, self._best_variables)
+            self._best_variables = self._executor.select(keeps, current, self._best_variables)
 
     def _host_copies(self) -> Callable[[int], RunArrays]:
         """Returns a function from a run's index to its arrays as they are now, without padding.
 
         Nothing leaves the device until that function is called.
         """
-        batched, shapes = self._batched, self._unpadded_shapes
+        batched, shapes = self._executor, self._unpadded_shapes
         on_device = RunArrays(self._train_state, self._best_variables)
         fetch = functools.cache(partial(jax.device_get, on_device))
         return functools.cache(lambda index: _unpad(batched.of_run(fetch(), index), shapes[index]))
@@ -190,7 +191,7 @@ class Stack:
         return [(index, run) for index, run in enumerate(self._runs) if not run.has_ended]
 
     def _objective_overrides(self, method: str) -> bool:
-        objective = self._batched.program.objective
+        objective = self._executor.program.objective
         return getattr(type(objective), method) is not getattr(Objective, method)
 
 

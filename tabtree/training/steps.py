@@ -113,7 +113,7 @@ def train_step(
         update = partial(members.step, optimiser, member)
 
     batch = _gather_batch(data, step)
-    # `jax.random.key(seed)` is the pair (0, seed), so these differ from an initialiser's key.
+    # The key's two words are (step + 1, seed). Initialisation uses (0, seed), and no step does.
     key = jax.random.wrap_key_data(jnp.stack([step.number + 1, seed]), impl="threefry2x32")
 
     def loss_fn(params: PyTree) -> tuple[jax.Array, tuple[Variables, Scalars]]:

@@ -26,7 +26,7 @@ class Task(abc.ABC):
 
     Attributes:
         n_outputs: The number of classes, labels or regression targets.
-        custom_loss: The setting `loss`, which takes the output of `usual_losses`.
+        custom_loss: The setting `loss`, which replaces `usual_losses`.
         kind: "classification", "regression", "multilabel" or "multioutput".
         gives_probabilities: Whether the outputs are probabilities, and not standardised values.
         has_labels: Whether each output is a two-class task of its column.
