@@ -159,7 +159,7 @@ class Calibration:
                 forest = {name: arrays[target] for name, arrays in self.forests.items()}
                 features = error_scales.features_of(predictions, encoded)
                 scales[:, target] = error_scales.predict_scales(forest, features)
-        return outputs[..., None] + np.float32([-1, 1]) * radius[:, None] * scales
+        return outputs[..., None] + np.array([-1, 1], np.float32) * radius[:, None] * scales
 
     def radius(self, coverage: float) -> np.ndarray:
         """Returns q [outputs]: the ⌈(n + 1) · coverage⌉-th smallest of each target's n `errors`."""

@@ -5,6 +5,7 @@ learned from all of them. A bag on random folds has, since each row trains all i
 Any other is fitted a second time: see `refit.py`.
 """
 
+import dataclasses
 import numbers
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -17,7 +18,7 @@ from tabtree.core import bags
 from tabtree.core.bag_tracker import BagTracker
 from tabtree.core.calibration import HeldOut, blocks_of
 from tabtree.core.contract import Fitted, Model
-from tabtree.core.refit import FirstFit, RecordingProblem, refit
+from tabtree.core.refit import FirstFit, FitFunction, RecordingProblem, refit
 from tabtree.data.examples import Examples
 from tabtree.data.holdout import Fold, one_fold
 from tabtree.errors import InputError
@@ -86,21 +87,22 @@ class CrossFit:
             shared_by_bag = getattr(model, "shared_by_bag", None)
             if shared_by_bag and problem.init_from is None:
                 fit_options = {**fit_options, **shared_by_bag(self._config, problem, seed)}
-        self._fit = partial(model.fit, **fit_options)
+        fit: Callable[..., Variables] = model.fit
+        self._fit: FitFunction = partial(fit, **fit_options)
         self._first_fits: list[FirstFit] = []
 
-    def fit(self, tracker: Tracker, may_watch_training: bool) -> Variables:
+    def fit(self, tracker: Tracker, needs_validation_rows: bool) -> Variables:
         """Fits each model on its fold, and returns the variables of the one model or of the bag.
+
+        A model whose fold holds nothing out, as on very few rows, validates on its training rows.
 
         Args:
             tracker: Follows the fit.
-            may_watch_training: Whether one model that has no validation rows may choose its epoch
-                on its training rows. A bag's models always may.
+            needs_validation_rows: If False, such a model gets no validation rows at all.
         """
-        watches = self._is_bag or (may_watch_training and self._config.needs_validation)
 
         def fit_member(number: int, tracker: Tracker) -> FirstFit:
-            problem, seed = self._fold_problem(number, watches), self._seeds[number]
+            problem, seed = self._fold_problem(number, needs_validation_rows), self._seeds[number]
             variables = self._fit(self._config, problem, seed, tracker)
             return FirstFit(problem, seed, tracker.history, variables)
 
@@ -172,7 +174,7 @@ class CrossFit:
         of_models = np.square(errors).mean(axis=0).mean(axis=0)
         return np.sqrt((of_mean / of_models).filled(1)).clip(_MIN_ERROR_RATIO)
 
-    def _fold_problem(self, number: int, watches_training: bool) -> RecordingProblem:
+    def _fold_problem(self, number: int, needs_validation_rows: bool) -> RecordingProblem:
         problem, (train_rows, held_rows) = self._problem, self._folds[number]
         is_whole = len(train_rows) == len(problem.train.targets)
         train = problem.train if is_whole else _take(problem.train, train_rows)
@@ -181,13 +183,15 @@ class CrossFit:
         validation = problem.validation
         if validation is None and len(held_rows):
             validation = _take(problem.train, held_rows)
-        elif validation is None and watches_training:
+        elif validation is None and needs_validation_rows:
             validation = train
         init_from = problem.init_from
         if init_from is not None and self._is_bag:
             init_from = init_from["bags"][str(number)]
-        changes = {"train": train, "validation": validation, "init_from": init_from}
-        return RecordingProblem(**vars(problem) | changes)
+        problem = dataclasses.replace(
+            problem, train=train, validation=validation, init_from=init_from
+        )
+        return RecordingProblem(**vars(problem))
 
     def _for_each_member(
         self, work: Callable[[int, Tracker], Result], tracker: Tracker

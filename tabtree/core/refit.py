@@ -15,9 +15,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from tabtree.core.contract import Model
-from tabtree.training.config import ModelConfig, TrainConfig
+from tabtree.training.config import ModelConfig
 from tabtree.training.problem import Problem, Rows, Variables
-from tabtree.training.scoring.metrics import as_cost
+from tabtree.training.stopping import BestScore
 from tabtree.training.tracking import Record, State, Tracker
 
 # A model's `fit`, with any further keywords of its own already bound.
@@ -106,9 +106,12 @@ def _steps_needed(history: list[Record], config: ModelConfig) -> float:
     ]
     if not (config.keeps_best and history and all(validation_scores)):
         return len(history) or math.inf
-    best_step = 1 + np.argmin([as_cost(scores, config.monitor) for scores in validation_scores])
-    overshoot = config.overshoot if isinstance(config, TrainConfig) else 0
-    return min(math.ceil(best_step * (1 + overshoot)), len(history))
+    # Only gradient descent has these two settings.
+    tolerance, overshoot = getattr(config, "tolerance", 0), getattr(config, "overshoot", 0)
+    best = BestScore()
+    for step, scores in enumerate(validation_scores, start=1):
+        best = best.after(step, scores, config, tolerance)
+    return min(math.ceil(best.step * (1 + overshoot)), len(history))
 
 
 class _StoppingTracker(Tracker):

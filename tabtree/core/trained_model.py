@@ -370,12 +370,14 @@ def fit_model(
         folds = choose_folds(train, config, validation_fraction or 0, stratify, seed)
     else:  # those rows choose the epochs, so a bag's models need not leave out the latest
         folds = choose_folds(train._replace(order=None), config, 0, stratify, seed)
-    may_watch_training = validation_fraction is not None
-    if config.calibrate and not (validation or may_watch_training or bags.is_bag(config)):
+    validates_within_train = bags.is_bag(config) or (
+        validation_fraction is not None and config.needs_validation
+    )
+    if config.calibrate and validation is None and not validates_within_train:
         raise InputError("'calibrate' needs validation rows, or 'n_bags' above 1.")
 
     cross_fit = CrossFit(find_model(name), config, problem, folds, seed, fit_options)
-    variables = cross_fit.fit(tracker or Tracker(), may_watch_training)
+    variables = cross_fit.fit(tracker or Tracker(), needs_validation_rows=validates_within_train)
     model = TrainedModel(name, config, encoder, target_encoder, variables)
     _note_fit(model, problem)
 

@@ -5,7 +5,9 @@ An estimator's `fit` checks its arguments and calls `Estimator._fit`, which goes
     core.trained_model.fit_model   fits the preprocessing, and encodes the rows
     core.cross_fitting.CrossFit    holds rows out, and fits one model or a bag
     models.NAME.fit                builds the network and its loss
-    training.loop.train            runs the epochs
+    training.loop.train            runs the epochs, and stops early
+    training.steps.train_step      takes one gradient step
+    core.refit.refit               trains again on all rows, which gives the model that is kept
 """
 
 import contextlib
@@ -170,7 +172,7 @@ class Estimator(BaseEstimator):
     def _model_and_settings(self, train: Examples) -> tuple[str, dict[str, Any]]:
         """Returns the model's name, and the keywords for its `Config`."""
         settings = {}
-        for field in dataclasses.fields(self._config_class()):  # type: ignore[arg-type]
+        for field in dataclasses.fields(self._config_class()):
             value = getattr(self, field.name)
             if value is None and field.default is dataclasses.MISSING:
                 continue  # None stands for a default that a factory makes
@@ -225,7 +227,7 @@ class Estimator(BaseEstimator):
     def _annotated(self) -> TrainedModel:
         """Returns the model, with notes of all else that makes up this estimator."""
         model = self._model
-        settings = {field.name for field in dataclasses.fields(self._config_class())}  # type: ignore[arg-type]
+        settings = {field.name for field in dataclasses.fields(self._config_class())}
         # The model's config holds the settings, but not that one was "auto".
         parameters = {
             name: value

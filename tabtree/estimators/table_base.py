@@ -42,8 +42,10 @@ class TableEstimator(Estimator):
     ) -> Self:
         """Fits the preprocessing and the model.
 
-        Where the settings choose an epoch or calibrate, `X_val` does that, or else rows that are
-        held out of X. The fitted model has learned from those rows too: see `refit`.
+        Where the settings choose an epoch or calibrate, some rows of X are held out for that, and
+        the model is then trained again on all of X: see `refit`. If `X_val` is given, it serves
+        instead. With `warm_start`, give one if the model has already learned rows of X: those
+        would make it stop too late and trust itself too much.
 
         Args:
             X: [rows, columns]: a pandas or polars frame, an array or a sparse matrix; or SMILES.

@@ -123,7 +123,7 @@ def choose(
     kind = "Classifier" if TASKS[loaded.task].gives_probabilities else "Regressor"
     estimator = ESTIMATORS[family + kind]()
     for setting in values.keys() - estimator.get_params().keys():
-        fields = (field.name for field in dataclasses.fields(config))  # type: ignore[arg-type]
+        fields = (field.name for field in dataclasses.fields(config))
         raise unknown("setting", setting, {*estimator.get_params(), *fields})
     estimator.set_params(**{"random_state": seed, "verbose": verbose, **values})
     title = name if is_dotted(name) else family + kind
@@ -150,7 +150,8 @@ def _fit_estimator(unfitted: Estimator, loaded: TrainingData, train: Examples) -
     train = _without_single_group(train)
     inputs, keywords = train.inputs, {"groups": train.groups, "order_by": train.order}
     if isinstance(inputs, Vertices):
-        inputs, keywords["vertices"] = inputs.graph, inputs.numbers
+        keywords["vertices"] = inputs.numbers
+        inputs = inputs.graph
     estimator.fit(inputs, train.targets, train.weights, **keywords)
     estimator.model_ = dataclasses.replace(estimator.model_, notes={"source": loaded.notes})
     return estimator._annotated()

@@ -37,6 +37,11 @@ def test_a_refit_is_a_plain_fit_on_all_rows_for_the_best_number_of_epochs():
     assert_trees_equal(model.variables, fit("lcn", LCN | {"epochs": best_epoch}).variables)
 
 
+def test_a_refit_ends_where_the_gains_fell_within_the_tolerance():
+    _, first, second = refitted("lcn", LCN | {"epochs": 30, "patience": 4, "tolerance": 0.9})
+    assert (len(first), len(second)) == (5, 1)
+
+
 def test_a_refit_cuts_the_learning_rate_where_the_first_fit_did():
     settings = LCN | {"epochs": 12, "schedule": "plateau", "decay_epochs": 1, "decay_factor": 0.5}
     _, first, second = refitted("lcn", settings)

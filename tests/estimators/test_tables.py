@@ -34,7 +34,7 @@ SETTINGS = {
         "depth": 2,
         "hidden_size": 16,
         "n_forests": 8,
-        "epochs": 30,
+        "epochs": 50,
         "learning_rate": 0.02,
     },
     "Grove": {"n_trees": 24, "depth": 2, "hidden_size": 16, "n_forests": 2},
