@@ -30,12 +30,12 @@ QUANTITY = (FRAME["size"] + 2 * (FRAME["colour"] == "red")).to_numpy()
 LABELS = np.where(QUANTITY > 0.5, "=big", "small")
 SETTINGS = {
     "DOFEN": {
-        "m": 4,
+        "m": 8,
         "depth": 2,
         "hidden_size": 16,
         "n_forests": 8,
-        "epochs": 50,
-        "learning_rate": 0.02,
+        "epochs": 30,
+        "learning_rate": 0.01,
     },
     "Grove": {"n_trees": 24, "depth": 2, "hidden_size": 16, "n_forests": 2},
     "LCN": {"depth": 4, "learning_rate": 0.03},
