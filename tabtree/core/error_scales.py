@@ -72,8 +72,11 @@ def fit_forest(
 def predict_scales(forest: Arrays, features: np.ndarray) -> np.ndarray:
     """Returns [rows, 2]: the trees' mean scale below each row's prediction, and above it."""
     n_trees = len(forest["feature"])
-    trees = ({name: arrays[number] for name, arrays in forest.items()} for number in range(n_trees))
-    return sum(_scales_by_tree(tree, features).astype(np.float64) for tree in trees) / n_trees
+    total = np.zeros((len(features), 2))
+    for number in range(n_trees):
+        tree = {name: arrays[number] for name, arrays in forest.items()}
+        total += _scales_by_tree(tree, features)
+    return total / n_trees
 
 
 def _one_leaf() -> Arrays:
