@@ -56,14 +56,15 @@ class DelimitedFile:
             while more:
                 text, more = text + more, file.read(size) + file.readline()
                 text = text if more else text.rstrip("\n") + "\n"
-                grid, is_kept = self._parse(text, first_line)
+                n_newlines = text.count("\n")
+                grid, is_kept = self._parse(text, first_line, n_newlines)
                 if more:  # the last row may go on inside quotes, so it starts the next block
-                    n_lines = first_line + text.count("\n") - grid.lines[-1]
+                    n_lines = first_line + n_newlines - grid.lines[-1]
                     text = "\n".join(text.rsplit("\n", n_lines + 1)[-n_lines - 1 :])
                     first_line, is_kept[-1] = grid.lines[-1], False
                 yield grid.take(np.flatnonzero(is_kept))
 
-    def _parse(self, text: str, first_line: int) -> tuple[Grid, np.ndarray]:
+    def _parse(self, text: str, first_line: int, n_newlines: int) -> tuple[Grid, np.ndarray]:
         """Returns a block's rows, and which of them are neither blank lines nor skipped."""
         if self._skipped:
             numbered = enumerate(io.StringIO(text), first_line)
@@ -72,7 +73,7 @@ class DelimitedFile:
         table, n_fields = _split(text, separator, self._width, self._max_width)
         columns = [column.chunk(0) for column in table.combine_chunks().columns]
         n_lines = np.ones(len(table), int)
-        if len(table) != text.count("\n") or _ends_inside_quotes(columns):
+        if len(table) != n_newlines or _ends_inside_quotes(columns):
             for column in columns:
                 n_lines += np.asarray(pc.count_substring(column, "\n").fill_null(0))
         starts = np.cumsum(n_lines) - n_lines
@@ -118,7 +119,8 @@ def _in_arrows_dialect(text: str, separator: str) -> tuple[str, str]:
         spaces = r"^ +| +$|(?<= ) +"
         return re.sub(rf'(?m)("[^"\n]*")|{spaces}', r"\1", text.replace("\t", " ")), " "
     if not separator.isascii():
-        text, separator = text.replace(separator, "\x1f"), "\x1f"
+        text = re.sub(rf"({_QUOTED})|{separator}", lambda match: match[1] or "\x1f", text)
+        separator = "\x1f"
     if '"' in text and (f'{separator} "' in text or '  "' in text):
         text = re.sub(rf"(?m)(^|{re.escape(separator)}) *({_QUOTED})", r"\1\2", text)
     return text, separator
