@@ -6,6 +6,7 @@ Both survive the taking of rows, so what was decided from all rows holds for eve
 import dataclasses
 import json
 from collections.abc import Iterable, Mapping
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from pandas.api.extensions import ExtensionDtype
 from tabtree.data.columns import values
 from tabtree.data.columns.column import Column, Kind
 
-Dtype = np.dtype | ExtensionDtype
+Dtype: TypeAlias = np.dtype | ExtensionDtype
 # In a column with more categories than this, one that a single row holds counts as unknown.
 MANY_CATEGORIES = 1000
 _KEY = "tabtree"
