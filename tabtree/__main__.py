@@ -1,3 +1,5 @@
+"""Runs the command line as `python -m tabtree`."""
+
 import sys
 
 from tabtree.cli.main import main

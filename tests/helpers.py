@@ -12,7 +12,7 @@ from tabtree.core.contract import baseline_names, find_model, model_names
 from tabtree.core.trained_model import fit_model
 from tabtree.runs.config import resolve
 from tabtree.runs.config_files import read_config
-from tabtree.runs.parts import cut_parts
+from tabtree.runs.parts import split_parts
 from tabtree.runs.run import load_data, run
 from tabtree.runs.tracker import RunTracker
 
@@ -33,7 +33,7 @@ def tiny_config(model_name, **settings):
 def tiny_data(model_name):
     """The task, then the training, validation and test examples."""
     data = tiny_config(model_name).data
-    return cut_parts(load_data(data), data)
+    return split_parts(load_data(data), data)
 
 
 def fit_tiny(model_name, seed=0, tracker=None, **settings):

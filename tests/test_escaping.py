@@ -43,4 +43,4 @@ def test_a_legend_shows_names_as_they_are():
 def test_a_control_character_leaves_svg_well_formed():
     tag = as_address(draw_importance(pd.Series({"net\x0bweight <&": 1.0})))
     svg = xml.dom.minidom.parseString(base64.b64decode(re.search('base64,([^"]+)', tag)[1]))
-    assert "net weight <&" in [own.firstChild.data for own in svg.getElementsByTagName("text")]
+    assert "net weight <&" in [line.firstChild.data for line in svg.getElementsByTagName("text")]

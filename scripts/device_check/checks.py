@@ -15,7 +15,7 @@ import tabtree
 from device_check.cases import Case, config_of
 from tabtree.core.trained_model import TrainedModel, fit_model
 from tabtree.runs.folder import RunFolder
-from tabtree.runs.parts import cut_parts
+from tabtree.runs.parts import split_parts
 from tabtree.runs.run import load_data, run
 from tabtree.runs.tracker import RunTracker
 from tabtree.training.tracking import Record, Tracker
@@ -47,7 +47,7 @@ class Checks:
 
     def repeat(self) -> Result:
         """Checks that a second fit with the same seed agrees."""
-        task, train, validation, _ = cut_parts(self._data, self._config.data)
+        task, train, validation, _ = split_parts(self._data, self._config.data)
         name, settings, seed = self._config.model_name, self._config.model, self._config.seed
         self._again = fit_model(name, settings, task, train, validation, seed)
         return self._agreement(self._again, self._outputs)
@@ -79,7 +79,7 @@ class Checks:
 
     def stack(self) -> Result:
         """Checks the same run, in one program with another that has half its learning rate."""
-        task, train, validation, _ = cut_parts(self._data, self._config.data)
+        task, train, validation, _ = split_parts(self._data, self._config.data)
         name, settings, seed = self._config.model_name, self._config.model, self._config.seed
         configs = settings, dataclasses.replace(settings, learning_rate=settings.learning_rate / 2)
         fits = [partial(fit_model, name, one, task, train, validation, seed) for one in configs]
@@ -126,7 +126,7 @@ class _Clock(Tracker):
 def time_a_step(case: Case) -> Result:
     """Times a step, as a warm epoch over its number of steps. For TREE-G, it times a tree."""
     config = config_of(case)
-    task, train, validation, _ = cut_parts(load_data(config.data), config.data)
+    task, train, validation, _ = split_parts(load_data(config.data), config.data)
     clock, needed = _Clock(), validation if config.model.needs_validation else None
     fit_model(config.model_name, config.model, task, train, needed, config.seed, clock)
     first, *later = np.diff(clock.times).tolist()

@@ -10,7 +10,7 @@ import jax
 import tabtree
 from device_check.cases import Case, config_of
 from tabtree.core.trained_model import fit_model
-from tabtree.runs.parts import cut_parts
+from tabtree.runs.parts import split_parts
 from tabtree.runs.run import load_data
 
 MIN_GAIN = 20  # of a stack of 64, on an accelerator
@@ -34,7 +34,7 @@ def time_a_stack(case: Case) -> dict[str, Any]:
     """Checks a stack's gain. A CPU has none, so there a few short runs only show that it works."""
     is_cpu = jax.default_backend() == "cpu"
     config = config_of((case[0], {"epochs": 2} if is_cpu else {}, case[2]))
-    task, train, validation, _ = cut_parts(load_data(config.data), config.data)
+    task, train, validation, _ = split_parts(load_data(config.data), config.data)
     fit = partial(fit_model, config.model_name, config.model, task, train, validation)
     size = 4 if is_cpu else 64
     speeds = runs_per_second([partial(fit, seed) for seed in range(size)])

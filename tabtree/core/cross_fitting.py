@@ -24,7 +24,7 @@ from tabtree.data.holdout import Fold, one_fold
 from tabtree.errors import InputError
 from tabtree.training.config import ModelConfig
 from tabtree.training.problem import Problem, Rows, Variables
-from tabtree.training.stacking.stacked_fits import in_step
+from tabtree.training.stacking.stacked_fits import in_lockstep
 from tabtree.training.tracking import Tracker
 
 Result = TypeVar("Result")
@@ -200,7 +200,7 @@ class CrossFit:
         if not self._is_bag:
             return [work(0, tracker)]
         trackers = BagTracker(tracker, len(self._folds)).members
-        return in_step([partial(work, *numbered) for numbered in enumerate(trackers)])
+        return in_lockstep([partial(work, *numbered) for numbered in enumerate(trackers)])
 
     def _joined(self, members: list[Variables]) -> Variables:
         return jax.tree.map(np.asarray, bags.joined(members) if self._is_bag else members[0])

@@ -63,13 +63,16 @@ def migrate(model_name: str, settings: Mapping[str, Any]) -> tuple[str, dict[str
         ('dofen', {'m': 8})
         >>> migrate("dofen", {"own_thresholds": True})[0]
         'grove'
+        >>> migrate("mylab.model", {"m": 8, "own_thresholds": False})
+        ('mylab.model', {'m': 8})
     """
     migrated = dict(settings)
-    if model_name in ("dofen", "tabtree.models.dofen"):
-        if _uses_grove(migrated):
-            model_name, migrated = "grove", _GROVE_PARTS_OFF | _DOFEN_DEFAULTS | migrated
-        else:
-            migrated = {key: migrated[key] for key in migrated if key not in _GROVE_PARTS_OFF}
+    is_dofen = model_name in ("dofen", "tabtree.models.dofen")
+    if is_dofen and _uses_grove(migrated):
+        model_name, migrated = "grove", _GROVE_PARTS_OFF | _DOFEN_DEFAULTS | migrated
+    # A user's model whose `Config` extends DOFEN's stored those settings too.
+    elif is_dofen or ("own_thresholds" in migrated and not _uses_grove(migrated)):
+        migrated = {key: migrated[key] for key in migrated if key not in _GROVE_PARTS_OFF}
     if model_name == "lightgbm" and migrated.get("max_depth") is not None:
         migrated.setdefault("max_leaves", 31)  # a depth did not lift the library's limit
     migrated = _MISSING_SETTINGS.get(model_name, {}) | migrated

@@ -9,7 +9,7 @@ import pandas as pd
 from tabtree.core.bags import n_members
 from tabtree.data.encoding.layout import Inputs, TaskKind
 from tabtree.data.encoding.molecule_rows import table_encoder_of
-from tabtree.data.encoding.targets import Targets, complete
+from tabtree.data.encoding.targets import Targets, require_complete
 from tabtree.data.examples import Examples
 from tabtree.data.smiles import Molecules
 from tabtree.errors import InputError, listing
@@ -70,7 +70,7 @@ def _new_columns(fitted: TrainedModel, inputs: Inputs) -> list[str]:
 def _new_labels(fitted: TrainedModel, targets: Targets) -> list[object]:
     labels: list[object] = []
     if fitted.target_encoder.kind == "classification":
-        labels = pd.unique(complete(targets)).tolist()
+        labels = pd.unique(require_complete(targets)).tolist()
     elif isinstance(targets, pd.DataFrame) and not isinstance(targets.columns, pd.RangeIndex):
         labels = [str(name) for name in targets.columns]
     known = set(fitted.classes_.tolist())

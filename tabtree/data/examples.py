@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from tabtree.data.dataset import count_rows, take_rows
 from tabtree.data.encoding.layout import Inputs
-from tabtree.data.encoding.targets import Targets, complete
+from tabtree.data.encoding.targets import Targets, require_complete
 from tabtree.errors import InputError
 
 
@@ -54,7 +54,7 @@ def checked(examples: Examples) -> Examples:
     inputs, targets = examples[:2]
     return Examples(
         inputs,
-        targets if isinstance(targets, pd.DataFrame) else complete(targets),
+        targets if isinstance(targets, pd.DataFrame) else require_complete(targets),
         checked_weights(examples),
         _numbered(examples.groups, "groups", len(targets), by_rank=False),
         _numbered(examples.order, "order", len(targets), by_rank=True),

@@ -86,7 +86,7 @@ def protocols(examples: Examples, stratify: bool) -> dict[str, Splitter]:
         Both keep groups whole.
     """
     if examples.groups is None and examples.order is None:
-        return splits.own_protocols(examples.targets, stratify)
+        return splits.user_protocols(examples.targets, stratify)
     examples = examples._replace(inputs=None)
 
     def three_parts(seed: int) -> Split:

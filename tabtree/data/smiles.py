@@ -12,7 +12,7 @@ import scipy.sparse
 
 from tabtree.data.columns import frames
 from tabtree.data.columns.names import find_any, find_column
-from tabtree.data.columns.type_inference import settled
+from tabtree.data.columns.type_inference import with_inferred_types
 from tabtree.data.encoding import molecules
 from tabtree.data.encoding.layout import Inputs
 from tabtree.data.graphs.graph import Graph
@@ -172,7 +172,7 @@ def molecules_to_fit(inputs: Inputs, column: str, is_validation: bool = False) -
         raise InputError(f"'smiles' is {column!r}, but the rows hold no SMILES.")
     if is_validation or not rows.table.shape[1]:
         return rows
-    return replace(rows, table=settled(rows.table))
+    return replace(rows, table=with_inferred_types(rows.table))
 
 
 def _is_list_of_texts(inputs: Inputs) -> bool:

@@ -74,7 +74,7 @@ def hold_out(
     return np.sort(order[~is_held]), np.sort(order[is_held])
 
 
-def own_protocols(targets: np.ndarray | pd.DataFrame, stratify: bool) -> dict[str, Splitter]:
+def user_protocols(targets: np.ndarray | pd.DataFrame, stratify: bool) -> dict[str, Splitter]:
     """Returns the splitters for a user's independent rows: 70/10/20 at random, and ten folds."""
     classes = pd.factorize(targets)[0] if stratify else np.zeros(len(targets), int)
 

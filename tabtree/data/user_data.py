@@ -13,7 +13,7 @@ import pydantic
 from tabtree._utils.names import find
 from tabtree._utils.settings import Options, no_options, settings
 from tabtree.data import holdout
-from tabtree.data.columns.type_inference import settled
+from tabtree.data.columns.type_inference import with_inferred_types
 from tabtree.data.dataset import Dataset, count_rows, from_polars
 from tabtree.data.encoding.layout import TaskKind
 from tabtree.data.examples import Examples, checked
@@ -96,14 +96,14 @@ class UserDataSettings:
 
     options: Options = no_options()
 
-    def given(self) -> dict[str, Any]:
+    def changed(self) -> dict[str, Any]:
         """Returns those of the settings above that are not at their defaults."""
         values = {name: getattr(self, name) for name in _DEFAULTS}
         return {name: value for name, value in values.items() if value != _DEFAULTS[name]}
 
     def refuse_all_but(self, allowed: set[str], what: str) -> None:
         """Raises an `InputError` about `what` if any setting but the `allowed` ones is given."""
-        if unused := [f"'data.{name}'" for name in self.given() if name not in allowed]:
+        if unused := [f"'data.{name}'" for name in self.changed() if name not in allowed]:
             raise InputError(f"{what} takes no {listing(unused)}.")
 
 
@@ -186,7 +186,7 @@ def _as_dataset(result: object, name: str, data: UserDataSettings) -> Dataset:
         if data.group is not None:
             groups = result[data.group]
         if data.order_by is not None:
-            order = settled(result[[data.order_by]])[data.order_by]
+            order = with_inferred_types(result[[data.order_by]])[data.order_by]
         features = result.drop(columns=[data.target, *filter(None, [data.group])])
         result = features, result[data.target]
     if isinstance(result, tuple) and len(result) == 2:
@@ -203,11 +203,11 @@ def _as_dataset(result: object, name: str, data: UserDataSettings) -> Dataset:
 def _as_rows(inputs: Any) -> Any:
     """Returns a list of graphs as a `GraphSet`, and any table with its text read."""
     if not isinstance(inputs, list | tuple) or not inputs:
-        return settled(inputs)
+        return with_inferred_types(inputs)
     first = inputs[0]
     if isinstance(first, Graph) or hasattr(first, "edges") or hasattr(first, "edge_index"):
         return GraphSet.of(inputs)
-    return settled(pd.DataFrame(inputs))
+    return with_inferred_types(pd.DataFrame(inputs))
 
 
 def _as_targets(targets: Any) -> np.ndarray | pd.DataFrame:

@@ -13,7 +13,7 @@ from sklearn.utils.validation import validate_data
 
 from tabtree.core.trained_model import TrainedModel
 from tabtree.data.columns.frames import as_frame
-from tabtree.data.columns.type_inference import settled
+from tabtree.data.columns.type_inference import with_inferred_types
 from tabtree.data.dataset import from_polars
 from tabtree.data.encoding.layout import Inputs
 from tabtree.data.encoding.targets import Targets
@@ -140,7 +140,7 @@ class TableEstimator(Estimator):
         elif self._continues():  # the fitted model has decided what each column is
             inputs, X_val = self._rows(inputs), self._rows(X_val) if has_validation else None
         else:
-            inputs = settled(self._validated(inputs, reset=True))
+            inputs = with_inferred_types(self._validated(inputs, reset=True))
             X_val = self._validated(X_val, reset=False) if has_validation else None
         return train._replace(inputs=inputs), Examples(X_val, y_val) if has_validation else None
 

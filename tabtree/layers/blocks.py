@@ -11,15 +11,15 @@ from tabtree._utils.types import PyTree
 _MAX_BLOCK_BYTES = 3 * 2**19  # of a block's largest activation; chosen by timing
 
 
-def block_size(n_members: int, values_per_member: int, fewest: int = 1) -> int:
+def block_size(n_members: int, values_per_member: int, min_blocks: int = 1) -> int:
     """Returns the largest divisor of `n_members` whose block fits the cache.
 
     Args:
         n_members: The size of the ensemble.
         values_per_member: The number of float32 values in one member's largest activation.
-        fewest: The least number of blocks.
+        min_blocks: The least number of blocks.
     """
-    max_size = max(1, min(n_members // fewest, _MAX_BLOCK_BYTES // (4 * values_per_member)))
+    max_size = max(1, min(n_members // min_blocks, _MAX_BLOCK_BYTES // (4 * values_per_member)))
     return next(size for size in range(max_size, 0, -1) if n_members % size == 0)
 
 

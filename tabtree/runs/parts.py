@@ -31,7 +31,7 @@ class Parts(NamedTuple):
         return {name: part for name in Split._fields if (part := getattr(self, name)) is not None}
 
 
-def cut_parts(dataset: Dataset, config: DataConfig) -> Parts:
+def split_parts(dataset: Dataset, config: DataConfig) -> Parts:
     """Splits a data set into the parts that a run's `data.` settings ask for."""
     task, targets = dataset.task, dataset.targets
     split = dataset.split(config.split, config.protocol)

@@ -28,7 +28,7 @@ from tabtree.runs.data_digest import data_digest
 from tabtree.runs.execution.hosts import from_first_host, is_first_host
 from tabtree.runs.figures import save_learning_curve
 from tabtree.runs.folder import Report, RunFolder
-from tabtree.runs.parts import Parts, cut_parts
+from tabtree.runs.parts import Parts, split_parts
 from tabtree.runs.provenance import commits, source_of
 from tabtree.runs.tracker import FollowingTracker, RunTracker
 from tabtree.training.scoring.metrics import UnsuitableMetricError
@@ -39,7 +39,7 @@ _REPORTED_PACKAGES = ("jax", "jaxlib", "flax", "optax", "numpy", "scikit-learn")
 
 def load_data(config: DataConfig) -> Dataset:
     """Loads the data set that a run's `data.` settings name."""
-    return load_dataset(config.name, **config.given())
+    return load_dataset(config.name, **config.changed())
 
 
 def has_model_file(config: RunConfig) -> bool:
@@ -80,7 +80,7 @@ def run(
     if progress:
         for title, text in dataset.summary.items():
             print(f"{title}: {text}", file=sys.stderr)
-    parts = cut_parts(dataset, config.data)
+    parts = split_parts(dataset, config.data)
     digest = data_digest(dataset, dataset.split(config.data.split, config.data.protocol))
     seconds = {"data": time.monotonic() - started}
     examples = parts.task, parts.train, parts.validation

@@ -103,7 +103,7 @@ class Objective(abc.ABC):
             return self
         return dataclasses.replace(self, network=noiseless)  # type: ignore[call-arg]
 
-    def restrained(self, params: PyTree, new_params: PyTree, /) -> PyTree:
+    def adjust_update(self, params: PyTree, new_params: PyTree, /) -> PyTree:
         """Returns the parameters after a step, from those before it and the optimiser's new ones.
 
         A model in which some parameters learn more slowly shortens their step here.
@@ -123,7 +123,7 @@ class Objective(abc.ABC):
         """
         return variables
 
-    def places_before_epoch(self, train: Rows) -> PyTree | None:
+    def start_epoch_rows(self, train: Rows) -> PyTree | None:
         """Returns the row indices that `start_epoch` reads, with −1 for padding.
 
         With None, the loop calls `before_epoch` instead. So it does if the rows are streamed.
@@ -144,7 +144,7 @@ class Objective(abc.ABC):
         return None
 
     @property
-    def one_at_a_time(self) -> tuple[str, int] | None:
+    def sampled_ensemble(self) -> tuple[str, int] | None:
         """The name and size of an ensemble of which each step trains one member, drawn at random.
 
         The members' variables lie under that name, stacked on their first axis. `loss` then sees

@@ -87,7 +87,7 @@ class RunState:
         self.validation_fits_device = fits_device(problem.validation, config)
         self.start_epoch_rows = None
         if self.batches.fits_device:
-            self.start_epoch_rows = objective.places_before_epoch(self.batches.rows)
+            self.start_epoch_rows = objective.start_epoch_rows(self.batches.rows)
         self.error: Exception | None = None
         self.checkpoint = self._start_or_resume(variables)
 
@@ -210,7 +210,7 @@ class RunState:
         if epoch - plateau_start > config.decay_epochs:
             n_plateaus = checkpoint.n_plateaus + 1
             checkpoint = checkpoint._replace(n_plateaus=n_plateaus, last_plateau=epoch)
-        if best.has_waited_out(epoch, config) and epoch >= self._epoch_to_keep(best):
+        if best.is_out_of_patience(epoch, config) and epoch >= self._epoch_to_keep(best):
             checkpoint = checkpoint._replace(finished=True)
         self.checkpoint = checkpoint
 

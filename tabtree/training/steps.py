@@ -31,7 +31,7 @@ class Program:
     @property
     def members(self) -> Members | None:
         """The ensemble of which each step trains one member, as in dNDF. Most models have none."""
-        ensemble = self.objective.one_at_a_time
+        ensemble = self.objective.sampled_ensemble
         return None if ensemble is None else Members(*ensemble)
 
 
@@ -131,7 +131,7 @@ def train_step(
         loss,
         gradients,
     )
-    new_variables = {**variables, **changed, "params": objective.restrained(params, new_params)}
+    new_variables = {**variables, **changed, "params": objective.adjust_update(params, new_params)}
     if members is not None:
         new_variables = members.put(state.variables, new_variables, member)
 

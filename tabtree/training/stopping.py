@@ -21,7 +21,7 @@ class BestScore(NamedTuple):
         cost = as_cost(scores, config.monitor)
         return BestScore(step, cost) if cost + tolerance * abs(cost) < self.cost else self
 
-    def has_waited_out(self, step: int, config: ModelConfig) -> bool:
+    def is_out_of_patience(self, step: int, config: ModelConfig) -> bool:
         """Returns whether `patience` steps have passed since the best one."""
         return config.patience is not None and step - self.step >= config.patience
 

@@ -62,7 +62,7 @@ def test_threads_one_core_and_one_program_train_the_same_bag(monkeypatch):
     expected = fit_tiny("lcn", **BAG).variables
     monkeypatch.setattr(threads, "n_cores", lambda: 1)
     assert_trees_equal(fit_tiny("lcn", **BAG).variables, expected)
-    monkeypatch.setattr(cross_fitting, "in_step", partial(tabtree.stacked, size=3))
+    monkeypatch.setattr(cross_fitting, "in_lockstep", partial(tabtree.stacked, size=3))
     assert_trees_close(fit_tiny("lcn", **BAG).variables, expected, atol=1e-4)
 
 

@@ -8,7 +8,9 @@ import safetensors
 import safetensors.numpy
 
 import tabtree
+from tabtree.cli import process
 from tabtree.errors import InputError
+from tests.fixtures import fitted
 from tests.helpers import FIXTURES
 
 GOOD = FIXTURES / "format_1/dofen.safetensors"
@@ -65,6 +67,16 @@ def test_transposed_arrays_survive_and_the_umask_is_kept(tmp_path):
     assert variables["s"].shape == ()
     (tmp_path / "plain").touch()
     assert (tmp_path / "m").stat().st_mode == (tmp_path / "plain").stat().st_mode
+
+
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("*/fitted/*.safetensors")), ids=lambda p: p.stem
+)
+def test_stored_files_of_fit_predict_what_they_did(path, tmp_path, monkeypatch):
+    for setting in ("keep_freed_memory", "cache_compilations", "show_warnings_plainly"):
+        monkeypatch.setattr(process, setting, lambda: None)
+    expected = np.loadtxt(path.with_suffix(".txt"), ndmin=2)
+    np.testing.assert_allclose(fitted.predict(path, tmp_path), expected, rtol=1e-4, atol=1e-3)
 
 
 def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ from tabtree.data.dataset import Dataset
 from tabtree.data.splits import random_split
 from tabtree.errors import InputError
 from tabtree.runs.config import DataConfig
-from tabtree.runs.parts import cut_parts
+from tabtree.runs.parts import split_parts
 from tabtree.runs.run import load_data
 
 NUMBERS = np.arange(200)
@@ -18,7 +18,7 @@ TRAIN, VALIDATION, TEST = map(set, DATASET.split(1))
 
 
 def rows(dataset=DATASET, **settings):
-    parts = cut_parts(dataset, DataConfig(name="numbers", split=1, **settings))
+    parts = split_parts(dataset, DataConfig(name="numbers", split=1, **settings))
     return {name: set(part.inputs) for name, part in parts.by_name().items()}
 
 
@@ -49,7 +49,7 @@ def test_groups_stay_whole_and_time_runs_forward(role, settings, tmp_path):
     table = pd.DataFrame({"day": days, "x": days + 0.5, "y": np.where(NUMBERS % 2, "a", "b")})
     table.to_csv(tmp_path / "days.csv", index=False)
     config = DataConfig(name=tmp_path / "days.csv", target="y", **{role: "day"}, **settings)
-    parts = cut_parts(load_data(config), config)
+    parts = split_parts(load_data(config), config)
     assert (parts.train.groups if role == "group" else parts.train.order) is not None
     for earlier, later in combinations([part.inputs["x"] for part in parts.by_name().values()], 2):
         assert not set(earlier) & set(later)
@@ -60,7 +60,7 @@ def test_one_label_keeps_the_split_and_drops_its_missing_values():
     labels = pd.DataFrame({"a": 1.0, "b": np.where(NUMBERS % 3, NUMBERS % 2, np.nan)})
     several = Dataset(NUMBERS, labels, "multilabel", PROTOCOLS)
     assert rows(several, label=1)["test"] == {row for row in TEST if row % 3}
-    task, train, *_ = cut_parts(several, DataConfig(name="numbers", label=1))
+    task, train, *_ = split_parts(several, DataConfig(name="numbers", label=1))
     assert task == "classification"
     np.testing.assert_array_equal(train.targets, train.inputs % 2)
     for dataset in (several, DATASET):

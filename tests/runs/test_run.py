@@ -144,6 +144,7 @@ def test_run_folders_of_every_format_version_open_and_resume(saved, tmp_path):
     assert report == json.loads((saved / "report.json").read_text())
 
     (folder / "report.json").unlink()
+    (folder / "source.json").unlink(missing_ok=True)  # the code has been edited since
     again = run(resolve(settings), folder)
     assert again["metrics"]["test"] == pytest.approx(report["metrics"]["test"], abs=1e-4)
     assert (folder / "metrics.jsonl").read_text() == (saved / "metrics.jsonl").read_text()

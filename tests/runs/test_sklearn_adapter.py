@@ -6,7 +6,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from tabtree.core.trained_model import fit_model
 from tabtree.errors import InputError
 from tabtree.runs.config import resolve
-from tabtree.runs.parts import cut_parts
+from tabtree.runs.parts import split_parts
 from tabtree.runs.run import load_data, run
 
 TREES = "sklearn.ensemble.ExtraTreesClassifier"
@@ -22,7 +22,7 @@ def test_a_run_keeps_the_estimators_own_predictions_and_no_model(tmp_path):
     assert run(config, tmp_path) == report
     assert not (tmp_path / "model.safetensors").exists()
 
-    task, train, _, test = cut_parts(load_data(config.data), config.data)
+    task, train, _, test = split_parts(load_data(config.data), config.data)
     theirs = ExtraTreesClassifier(5, random_state=3).fit(train.inputs, train.targets)
     kept = pd.read_csv(tmp_path / "predictions.csv").query("part == 'test'")
     np.testing.assert_allclose(kept.filter(like="P("), theirs.predict_proba(test.inputs))

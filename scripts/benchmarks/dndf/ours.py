@@ -32,9 +32,7 @@ def prepare(case: str, data: dict[str, np.ndarray]) -> Callable[[], object]:
     rows = Rows({"numeric": data["features"]}, data["classes"])
     if case == "leaf_update":
         weighted = with_loss_weights(rows)
-        arguments = jax.device_put(
-            (weighted, variables, objective.places_before_epoch(weighted), 1)
-        )
+        arguments = jax.device_put((weighted, variables, objective.start_epoch_rows(weighted), 1))
         program = Program(objective, Optimiser.of(config))
         return lambda: jax.block_until_ready(start_epoch(program, *arguments))
     objective = dataclasses.replace(objective, leaf_iterations=0)  # type: ignore[arg-type]

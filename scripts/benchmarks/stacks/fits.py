@@ -6,7 +6,7 @@ from typing import Any
 
 from device_check.cases import TIMED, config_of
 from tabtree.core.trained_model import fit_model
-from tabtree.runs.parts import cut_parts
+from tabtree.runs.parts import split_parts
 from tabtree.runs.run import load_data
 
 _TABLE = TIMED["dndf"][2]
@@ -21,6 +21,6 @@ CASES = TIMED | {
 def fits(name: str, count: int) -> list[Callable[..., Any]]:
     """Returns so many fits of one case, each with another seed."""
     config = config_of(CASES[name])
-    task, train, validation, _ = cut_parts(load_data(config.data), config.data)
+    task, train, validation, _ = split_parts(load_data(config.data), config.data)
     fit = partial(fit_model, config.model_name, config.model, task, train, validation)
     return [partial(fit, seed) for seed in range(count)]

@@ -29,7 +29,7 @@ _MAX_CODES = 30  # with more distinct values than this, numbers such as 3.10 may
 _MIN_IDENTIFIERS, _MIN_SINGLE_SHARE = 20, 0.6
 
 
-def settled(inputs: Any) -> Any:
+def with_inferred_types(inputs: Any) -> Any:
     """Returns a table from Python with its text read, and any other inputs as they are."""
     is_array = isinstance(inputs, np.ndarray) and inputs.ndim == 2 and inputs.dtype.kind in "OUST"
     if not (is_array or isinstance(inputs, pd.DataFrame | list)):
@@ -187,7 +187,7 @@ def as_categories(cells: Cells, name: str) -> pd.Series:
     if isinstance(column, pd.Series) and column.dtype.kind == "f":
         cells = cells._replace(columns={name: as_text(column)})
     elif isinstance(column, pd.Series) and not _is_categorical(column):
-        return values.with_gaps_marked(cells.series(name)).infer_objects()
+        return values.with_missing_as_none(cells.series(name)).infer_objects()
     categories = cells.series(name)
     if _is_categorical(column):
         return categories

@@ -11,7 +11,7 @@ _MISSING_TEXTS = frozenset({"", "?"})
 _EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
 
 
-def with_gaps_marked(column: pd.Series) -> pd.Series:
+def with_missing_as_none(column: pd.Series) -> pd.Series:
     """Returns the values as objects, with None for NaN, `pd.NA`, blanks and question marks."""
     values = column.to_numpy(dtype=object, copy=True)
     values[pd.isna(values)] = None
@@ -31,7 +31,7 @@ def as_numbers(column: pd.Series) -> np.ndarray:
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
     if column.dtype.kind not in "biuf":
-        marked = with_gaps_marked(column)
+        marked = with_missing_as_none(column)
         column = pd.to_numeric(marked, errors="coerce")
         if (wrong := marked[column.isna() & marked.notna()]).size:
             raise InputError(

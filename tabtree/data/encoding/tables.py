@@ -12,7 +12,7 @@ import pandas as pd
 from tabtree.data.columns import frames, typed
 from tabtree.data.columns.column import Column
 from tabtree.data.columns.names import loose
-from tabtree.data.columns.type_inference import settled
+from tabtree.data.columns.type_inference import with_inferred_types
 from tabtree.data.encoding import calendar
 from tabtree.data.encoding.layout import Arrays, Inputs, Json, Layout, Scaling
 from tabtree.data.encoding.scaling import Scaler
@@ -54,7 +54,7 @@ class TableEncoder:
             scaling: How numeric columns are scaled.
             flag_missing: Whether to flag the missing values of numeric columns that have several.
         """
-        frame, named = frames.as_frame(settled(inputs))
+        frame, named = frames.as_frame(with_inferred_types(inputs))
         columns, from_file = typed.columns_of(frame), typed.is_from_file(frame)
         if all(column.kind == "ignored" for column in columns):
             raise InputError("The table has no usable feature column.")
@@ -73,7 +73,7 @@ class TableEncoder:
         """Returns whether a frame has a column that is not left out, and takes several values."""
         if not frame.shape[1]:
             return False
-        frame = settled(frame)
+        frame = with_inferred_types(frame)
         used = [column.name for column in typed.columns_of(frame) if column.kind != "ignored"]
         return any(frame[name].nunique(dropna=False) > 1 for name in used)
 

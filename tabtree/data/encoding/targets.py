@@ -44,7 +44,7 @@ class TargetEncoder:
             return cls(kind, names, centres, spreads)
         if kind == "regression":
             return cls(kind, np.array([]), *_centre_and_spread(_numbers(targets), "target"))
-        return cls(kind, _classes(complete(targets)))
+        return cls(kind, _classes(require_complete(targets)))
 
     @property
     def n_outputs(self) -> int:
@@ -66,7 +66,7 @@ class TargetEncoder:
             scaled = (numbers - self.centre) / np.where(self.spread, self.spread, 1.0)
             return scaled.astype(np.float32)
         known = pd.Index(self.labels, dtype=object)
-        codes = known.get_indexer(complete(targets).astype(object))
+        codes = known.get_indexer(require_complete(targets).astype(object))
         return np.where(codes < 0, len(known), codes).astype(np.int32)
 
     def _columns(self, targets: Targets) -> np.ndarray:
@@ -110,7 +110,7 @@ class TargetEncoder:
         return cls(state["task"], labels, centre, spread)
 
 
-def complete(targets: Targets) -> np.ndarray:
+def require_complete(targets: Targets) -> np.ndarray:
     """Returns one target a row as an array [rows], and refuses any that are missing."""
     array = np.asarray(targets)
     if array.dtype.kind == "T" or (array.dtype.kind in "US" and array is not targets):
@@ -121,7 +121,7 @@ def complete(targets: Targets) -> np.ndarray:
         raise InputError(f"Expected one target per row, but got the shape {array.shape}.")
     column = pd.Series(array)
     if array.dtype.kind in "OU":
-        column = values.with_gaps_marked(column)
+        column = values.with_missing_as_none(column)
     if n_missing := column.isna().sum():
         raise InputError(
             f"The target is missing in {n_missing} of {len(array)} rows. Drop those rows."
@@ -152,7 +152,7 @@ def _centre_and_spread(numbers: np.ndarray, name: str) -> tuple[float, float]:
 
 
 def _numbers(targets: Targets) -> np.ndarray:
-    numbers = values.as_numbers(pd.Series(complete(targets), name="target"))
+    numbers = values.as_numbers(pd.Series(require_complete(targets), name="target"))
     if infinite := np.count_nonzero(~np.isfinite(numbers)):
         raise InputError(f"The target is infinite or NaN in {infinite} of {len(numbers)} rows.")
     return numbers

@@ -107,7 +107,7 @@ class TreeLoss(BackboneLoss):
     leaf_iterations: int = 0
 
     @property
-    def one_at_a_time(self) -> tuple[str, int] | None:
+    def sampled_ensemble(self) -> tuple[str, int] | None:
         """Tells the loop to hand `loss` the variables of one tree, if `one_tree` is set."""
         return ("forest", self.network.forest.n_trees) if self.one_tree else None
 
@@ -128,7 +128,7 @@ class TreeLoss(BackboneLoss):
         """Returns the probabilities: [rows, classes]."""
         return self.network.apply(variables, self.network_inputs(inputs))
 
-    def places_before_epoch(self, train: Rows) -> _EpochRows | None:
+    def start_epoch_rows(self, train: Rows) -> _EpochRows | None:
         """Returns the rows for `start_epoch`, or None if their features would not fit at once."""
         if not self.leaf_iterations:
             return _EpochRows(self._histogram_rows(train), None)

@@ -81,5 +81,5 @@ def _over_blocks(function: Callable, per_tree: jax.Array, cuts: Cuts, n_rows: in
     The loop also stops XLA from fusing the conditions into the softmax, where they are slow. A loop
     of one block would be compiled away, so there are several.
     """
-    size = block_size(len(per_tree), cuts.columns.shape[1] * n_rows, fewest=4)
+    size = block_size(len(per_tree), cuts.columns.shape[1] * n_rows, min_blocks=4)
     return map_blocks(lambda block: function(*block), (per_tree, cuts), size)

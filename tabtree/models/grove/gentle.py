@@ -21,7 +21,7 @@ _SLOW_PARAMS = {"ensemble", "mix"}
 class GentleLoss(dofen.ForestLoss):
     """Trains as `dofen.ForestLoss` does, with shorter steps for the parameters that rows share."""
 
-    def restrained(self, params: Variables, moved: Variables) -> Variables:
+    def adjust_update(self, params: Variables, moved: Variables) -> Variables:
         """Returns the parameters after a step, from those before it and the optimiser's."""
 
         def shortened(path: tuple, old: jax.Array, new: jax.Array) -> jax.Array:

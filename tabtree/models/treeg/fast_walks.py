@@ -5,24 +5,36 @@ vertex's neighbours are cut into lists of one length. A list is summed by that m
 XLA fuses into one vectorised loop, and only the lists' sums are scattered.
 """
 
+import ast
+import inspect
 import os
-from functools import reduce
+from functools import cache, reduce
 from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from tabtree._utils.digests import code_digest
 from tabtree.data.graphs.sets import joined_ranges
 from tabtree.training.shapes import bucket
 
+MATRIX_DIGEST = "55399aebec8f"  # of `walks.Matrix`, when this twin was last tested equal to it
 _LIST_LENGTHS = (4, 8, 16)  # the first that holds a vertex of mean degree is taken, or the last
 _VECTOR_WIDTH = 8  # floats: a gathered row is padded to a multiple of it
 
 
-def is_fast_on_this_device() -> bool:
-    """Tells whether this is a CPU, and `TABTREE_FAST` is not 0."""
-    return jax.default_backend() == "cpu" and os.getenv("TABTREE_FAST") != "0"
+def stands_in_for(matrix_class: type) -> bool:
+    """Tells whether this is a CPU, `TABTREE_FAST` is not 0, and `walks.Matrix` is unedited."""
+    if jax.default_backend() != "cpu" or os.getenv("TABTREE_FAST") == "0":
+        return False
+    return class_digest(matrix_class) == MATRIX_DIGEST
+
+
+@cache
+def class_digest(cls: type) -> str:
+    """Returns a digest of a class's code, in which comments and layout do not count."""
+    return code_digest(ast.parse(inspect.getsource(cls)))
 
 
 class NeighbourLists(NamedTuple):

@@ -70,7 +70,7 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
         if problem.validation is not None:
             best = best.after(number, metrics[1], config)
             record |= validation_record(metrics[1])
-        finished = number == n_rounds or best.has_waited_out(number, config)
+        finished = number == n_rounds or best.is_out_of_patience(number, config)
         state = _State(trees, scores, best, number, finished)
         tracker.record(record, state, last=finished)
 

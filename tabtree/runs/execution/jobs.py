@@ -21,7 +21,7 @@ from tabtree.errors import DivergenceError, InputError, MissingLibraryError
 from tabtree.runs.config import DataConfig, RunConfig, changed_settings, resolve
 from tabtree.runs.experiment import Measure, Run
 from tabtree.runs.folder import FolderInUseError, Report, RunFolder, read_json
-from tabtree.runs.parts import Parts, cut_parts
+from tabtree.runs.parts import Parts, split_parts
 from tabtree.runs.provenance import Staleness, function_digest, scorer_digest
 from tabtree.runs.run import has_model_file, run
 from tabtree.training.config import TrainConfig
@@ -104,7 +104,7 @@ class Job:
         """A key that jobs share if they are likely to share compiled programs, or even a stack."""
         data, model = self.config.data, self.config.model
         settings = _without_floats(model.compiled_in()) if self.can_stack else model
-        return repr((self.config.model_name, data.name, data.given(), settings))
+        return repr((self.config.model_name, data.name, data.changed(), settings))
 
     def is_finished(self) -> bool:
         """Tells whether it has trained, and today's measures and scorers have been applied."""
@@ -209,7 +209,7 @@ def _add_pending_scores(job: Job) -> None:
         )
     folder = RunFolder(job.folder)
     model = TrainedModel.load(folder.model)
-    parts = cut_parts(_cached_data(job.config.data), job.config.data)
+    parts = split_parts(_cached_data(job.config.data), job.config.data)
 
     def keep(file: Path, content: Mapping[str, Any]) -> None:
         write_json(file, content)
@@ -246,7 +246,7 @@ def _scoring_source(folder: RunFolder) -> dict[str, str]:
 
 
 def _cached_data(config: DataConfig) -> Dataset:
-    return _latest_dataset(config.name, FrozenDict(config.given()))
+    return _latest_dataset(config.name, FrozenDict(config.changed()))
 
 
 @functools.lru_cache(maxsize=1)

@@ -65,4 +65,4 @@ class ResultStore:
 
 
 def _split_of(data: DataConfig) -> tuple[object, ...]:
-    return data.name, data.split, data.protocol, repr(data.given())
+    return data.name, data.split, data.protocol, repr(data.changed())

@@ -16,7 +16,7 @@ from tabtree.runs.execution.runner import Retrain, Runner
 from tabtree.runs.experiment import Run
 from tabtree.runs.folder import RunFolder, read_json
 from tabtree.runs.metrics import cost_of, default_metric, scorers_for
-from tabtree.runs.parts import cut_parts
+from tabtree.runs.parts import split_parts
 from tabtree.runs.run import load_data
 from tabtree.runs.tables.report import Summary
 from tabtree.runs.tuning.proposals import N_RANDOM, Proposer
@@ -61,7 +61,7 @@ class Search:
         if self.metric is None and config.model.monitor != "loss":
             self.metric = config.model.monitor
         self._scorers = scorers_for(self.metric or "loss")
-        if cut_parts(load_data(config.data), config.data).validation is None:
+        if split_parts(load_data(config.data), config.data).validation is None:
             raise InputError(
                 "This config has no validation rows to choose on. Take another data.protocol, or "
                 "cut some from its training rows with --config.data.inner_fold=0."
@@ -153,7 +153,7 @@ class Search:
         data, scorers = self._config.data, self._scorers
 
         def test_scores(run: Run) -> dict[str, float]:
-            test = cut_parts(load_data(data), data).test
+            test = split_parts(load_data(data), data).test
             return {} if test is None else run.model.evaluate(test.inputs, test.targets, scorers)
 
         job = dataclasses.replace(best.job, measures=(test_scores,))

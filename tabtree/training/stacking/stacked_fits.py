@@ -58,7 +58,7 @@ def stacked(
     return _results(functions, size, in_threads, return_errors)
 
 
-def in_step(fits: list[Callable[[], Any]]) -> list[Any]:
+def in_lockstep(fits: list[Callable[[], Any]]) -> list[Any]:
     """Does what `stacked` does, but all fits go through each epoch together, as memory allows.
 
     A bag's models train so, and can then be logged and stopped as one.

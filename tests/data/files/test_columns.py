@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tabtree.data.columns.type_inference import settled
+from tabtree.data.columns.type_inference import with_inferred_types
 from tabtree.data.files.targets import looks_like_classes
 from tabtree.errors import InputError
 from tests.data.files.helpers import for_fit, with_column, written
@@ -16,7 +16,9 @@ def read(tmp_path, cells, **options):
     """Returns the column as a file gives it, after checking that Python agrees."""
     column = for_fit(written(tmp_path, with_column(cells * 2, "\t")), **options).inputs["v"]
     if not options:
-        assert settled(pd.DataFrame({"v": cells * 2}))["v"].dtype.kind == column.dtype.kind
+        assert (
+            with_inferred_types(pd.DataFrame({"v": cells * 2}))["v"].dtype.kind == column.dtype.kind
+        )
     return column[: len(cells)]
 
 
@@ -149,7 +151,7 @@ def test_a_column_with_two_readings_is_refused_by_name(message, tmp_path):
     with pytest.raises(InputError, match=message):
         read(tmp_path, REFUSED[message])
     with pytest.raises(InputError, match="'v'"):
-        settled(pd.DataFrame({"v": REFUSED[message]}))
+        with_inferred_types(pd.DataFrame({"v": REFUSED[message]}))
     assert read(tmp_path, REFUSED[message], choices={"categorical": ["v"]}).dtype == "category"
 
 

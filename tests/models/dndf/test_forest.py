@@ -115,7 +115,7 @@ def test_the_loops_leaf_update_is_the_forests_own(fast, way, monkeypatch):
     nested["gate_histograms"] = {"shares": np.zeros((1, objective.N_GATE_BINS), np.float32)}
     train = Rows({"numeric": rows}, *labels)
     if way == "on the device":
-        actual = jax.jit(loss.start_epoch)(nested, train, loss.places_before_epoch(train), 1)
+        actual = jax.jit(loss.start_epoch)(nested, train, loss.start_epoch_rows(train), 1)
     else:
         monkeypatch.setattr(objective, "_MAX_KEPT_VALUES", 0 if way == "streamed" else 2**26)
         actual = loss.before_epoch(nested, train, 1)

@@ -8,11 +8,19 @@ from tabtree import Graph
 from tabtree.data.encoding.graphs import GraphEncoder
 from tabtree.data.graphs.sets import Vertices
 from tabtree.models import treeg
+from tabtree.models.treeg import fast_walks
 from tabtree.models.treeg.fast_walks import NeighbourLists
 from tabtree.models.treeg.layout.packing import pack
 from tabtree.models.treeg.walks import Matrix
 from tests.helpers import assert_trees_close
 from tests.models.treeg import plain
+
+
+def test_the_twin_stands_in_only_for_the_unedited_product():
+    # After an edit: do the same in fast_walks.py, see the tests below pass, then set the digest.
+    assert fast_walks.class_digest(Matrix) == fast_walks.MATRIX_DIGEST
+    assert fast_walks.stands_in_for(Matrix) == (jax.default_backend() == "cpu")
+    assert not fast_walks.stands_in_for(Graph)
 
 
 def graph_with_a_hub(n_edges, directed):

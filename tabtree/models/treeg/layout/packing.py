@@ -13,7 +13,7 @@ from tabtree.data.graphs.sets import GraphSet, Vertices, joined_ranges
 from tabtree.models.treeg.adjacency import Adjacency
 from tabtree.models.treeg.config import Config
 from tabtree.models.treeg.cycles import closed_walks
-from tabtree.models.treeg.fast_walks import NeighbourLists, is_fast_on_this_device
+from tabtree.models.treeg.fast_walks import NeighbourLists, stands_in_for
 from tabtree.models.treeg.walks import WALK_TYPES, Matrices, Matrix
 from tabtree.training.shapes import bucket
 
@@ -78,7 +78,7 @@ def pack(inputs: GraphSet | Vertices, config: Config) -> Packed:
     if graphs.directed:
         directions.append(adjacency._replace(sources=adjacency.targets, targets=adjacency.sources))
     by_direction: list[list[Matrix]] | list[list[NeighbourLists]]
-    if isinstance(inputs, Vertices) and is_fast_on_this_device():
+    if isinstance(inputs, Vertices) and stands_in_for(Matrix):
         by_direction = [_neighbour_lists(direction, vertices) for direction in directions]
     else:
         by_direction = [_matrices(direction, vertices, edges) for direction in directions]
