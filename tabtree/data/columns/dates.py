@@ -34,18 +34,30 @@ _MONTHS = {"mrz": 3, "mrt": 3, "q1": 1, "q2": 4, "q3": 7, "q4": 10} | {
     for month, name in enumerate(names.split(), start=1)
     for length in range(3, len(name) + 1)
 }
+_WEEKDAYS = (
+    " montag dienstag mittwoch donnerstag freitag samstag sonntag lundi mardi mercredi jeudi"
+    " vendredi samedi dimanche lunes martes miércoles jueves viernes sábado domingo lunedì martedì"
+    " mercoledì giovedì venerdì sabato domenica segunda-feira terça-feira quarta-feira quinta-feira"
+    " sexta-feira maandag dinsdag woensdag donderdag vrijdag zaterdag zondag"
+)
 # Hours ahead of UTC. Where a name has several meanings, the times keep their order under any.
 _ZONES = {"IST": 5.5, "PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CST": -6, "CDT": -5, "EST": -5}
 _ZONES |= {"EDT": -4, "BRT": -3, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1}
 _ZONES |= {"CEST": 2, "EET": 2, "SAST": 2, "EEST": 3, "MSK": 3, "HST": -10, "SGT": 8, "HKT": 8}
 _ZONES |= {"JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
 
-_TIME = (
-    r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?i: ?[ap]\.?m\.?)?(?: ?[A-Z]{1,4})?(?: ?[-+]\d[\d:]{0,4})?"
-)
+# After a year, any mark divides hours from minutes and seconds, as in 14.1.2023 10.30.
+_HOUR = r"([-./]\d\d(?:\d\d)?,? \d\d?)[.h]"
+_RESPELLINGS = {
+    rf"{_HOUR}(\d\d)\.(\d\d)": r"\1:\2:\3",
+    rf"{_HOUR}(\d\d)": r"\1:\2",
+    r"(?i)(\d) ?([ap])\.? ?m\b\.?": r"\1 \2m",
+}
+_TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: [aApP]m)?(?: ?[A-Z]{1,4}\b)?(?: ?[-+]\d[\d:]{0,4})?"
 _CELL = rf"(?s)^(?P<before>.*?)(?:(?:^|[T_ ,:-]+)(?P<time>{_TIME})(?P<after>.*))?$"
 _FILLER = re.compile(
-    r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th|er)\b|\b(?:of|de|at)\b|\(.*\)"
+    r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th|er)\b|\(.*\)"
+    r"|\b(?:of|de|at|à|um|uhr|uur)\b"
 )
 _ALL_DIGITS = re.compile(r"\d+([-/.] ?)\d+\1\d+|\d{4}[-/] ?\d\d?|\d\d?[-/.]\d{4}")
 # Such a cell is a date even if its time cannot be read, which is then said.
@@ -83,13 +95,15 @@ def parse(text: pa.Array, first_year: int) -> Readings:
 
 
 def is_date(text: pa.Array) -> np.ndarray:
-    """Returns bool [cells]: whether each is a day from 1700 to 2200, or a time like 2:30 PM."""
+    """Returns bool [cells]: whether each is a day, a month from 1700 to 2200, or like 2:30 PM."""
     days, times = _split(text.fill_null(""))
     earliest, latest = (np.datetime64(year, "us").astype(float) for year in ("1700", "2200"))
-    has_day = [
-        bool(day) and any(earliest < _day(day, order, 1950) < latest for order in ORDERS)
-        for day in days.to_pylist()
-    ]
+    has_day = []
+    for day in days.to_pylist():
+        start = np.fmin.reduce([_day(day, order, _USUAL_FIRST_YEAR) for order in ORDERS])
+        # 9999-12-31 is a day, but 9999-12 is a code.
+        is_full = len(_fields(day, _USUAL_FIRST_YEAR)[0]) == 3
+        has_day.append(bool(day) and (np.isfinite(start) if is_full else earliest < start < latest))
     is_time = matches(days, "") & matches(times, ".*[a-z].*")
     return np.array(has_day, bool) | is_time | matches(text, _DAY_AND_MORE)
 
@@ -112,6 +126,9 @@ def choose_first_year(text: pa.Array) -> int | None:
 
 def _split(text: pa.Array) -> tuple[pa.Array, pa.Array]:
     """Returns each cell's day and its time, either of which may be empty."""
+    text = pc.utf8_normalize(text, "NFKC")
+    for pattern, replacement in _RESPELLINGS.items():
+        text = pc.replace_substring_regex(text, pattern, replacement)
     before, times, after = pc.extract_regex(text, _CELL).flatten()
     return pc.binary_join_element_wise(before, after, pa.scalar("", before.type)), times
 
@@ -119,7 +136,12 @@ def _split(text: pa.Array) -> tuple[pa.Array, pa.Array]:
 @functools.lru_cache(2**14)
 def _fields(day: str, first_year: int) -> tuple[str, list[int]]:
     """Returns the shape of a day, such as "#MY", and its numbers, with the century filled in."""
-    day = _FILLER.sub(" ", re.sub("[年月日년월일]", "-", day.lower())).strip(" ,.-")
+    day = re.sub(r"[年月日년월일]|(?<=^\d{4})m(?=\d)", "-", day.lower())
+    day = _FILLER.sub(" ", day).strip(" ,.-")
+    # A weekday stands before a full day, so the "mar" of "mar 14 2023" is none.
+    weekday = re.match(r"([^\d ,.]{2,})[,.]* (?=(?:\W*\w+\b){3})", day)
+    if weekday and f" {weekday[1]}" in _WEEKDAYS:
+        day = day[weekday.end() :].strip()
     if week := re.fullmatch(r"(\d{4})-?w(\d\d)", day):
         return "week", [int(week[1]), int(week[2]), 1]
     shape, numbers = "", []

@@ -22,23 +22,8 @@ MARKS = (".", ",")
 ANY_UNIT, UNCONVERTED = "any", "unconverted"
 
 # Among numbers or dates these are missing values. Among categories, "NA" is like any other.
-_MISSING = (
-    "?",
-    "-",
-    "--",
-    "–",
-    "—",
-    ".",
-    "na",
-    "n.a.",
-    "n/a",
-    "#n/a",
-    "<na>",
-    "nan",
-    "nat",
-    "null",
-    "none",
-)
+_MISSING = ["na", "n.a.", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", r"\n", "0000-00-00"]
+_MISSING += [mark * length for mark in "?-–—.…:" for length in (1, 2, 3)]
 MISSING_WORDS = pa.array(
     {"NaN", "NaT", *_MISSING, *map(str.upper, _MISSING), *map(str.title, _MISSING)}, TEXT
 )
@@ -48,7 +33,7 @@ _RESPELLINGS = {
     "(?i)^false$": "0",
     r"(?i)^([-+]?)(inf|infinity|∞)$": r"\1 1e999",
     r"^(\p{Sc}) *-$|^- *(\p{Sc})$": r"0\1\2",  # an accountant's zero
-    r"(\d)[.,]-+( \D*)?$": r"\1\2",  # 12,- is twelve and no cents
+    r"(\d)[.,:]-+( \D*)?$": r"\1\2",  # 12,- is twelve and no cents
     r"^(\pL+)\.": r"\1 ",  # the point of Rs.500 is not the number's
 }
 _CELL = (

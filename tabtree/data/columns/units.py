@@ -18,6 +18,7 @@ _UNIT = re.compile(
     r"[^\d\s.,:()<>=-][^\d\s]{0,11}(?:[23]|100 ?km)?(?: [^\d\s]{1,8}){0,2}|(?:/|out of )\d+|"
 )
 _CLOCK = re.compile(r"(?: days?,? \+?(\d+))?:([0-5]\d(?:\.\d+)?)(?::([0-5]\d(?:\.\d+)?))?")
+_ISO_DURATION = re.compile(r"P(\d+D)?T([\d.]+[HMS])+")
 _TERM = re.compile(r"(\d+(?:\.\d+)?) ?([^\d\s,]+),? ?")
 
 # Units that can be converted into each other, with their sizes.
@@ -58,10 +59,14 @@ def interpret(before: str, after: str) -> Shape:
         >>> interpret("", "h 30min")
         Shape(unit='h', factor=1.0, offset=0.5)
     """
+    if _ISO_DURATION.fullmatch(f"{before}0{after}"):
+        before, after = "", after.replace("T", "").lower().replace("m", "min")
+    if re.fullmatch(r" ?h ?\d\d", after):  # as in 8h30
+        after += "min"
     sign = -1.0 if "-" in before or "(" in before or after.endswith("-") else 1.0
     after = (after.replace(")", "", 1) if "(" in before else after).rstrip("- ")
     currency = before.strip("+-( ")
-    if not re.fullmatch(f"{_CURRENCY}|", currency):
+    if not re.fullmatch(f"{_CURRENCY}|%|", currency):
         return Shape()
     if clock := _CLOCK.fullmatch(after):
         hours, minutes, seconds = (float(part or 0) for part in clock.groups())
@@ -89,7 +94,7 @@ def interpret(before: str, after: str) -> Shape:
 
 
 def _canonical(unit: str) -> str:
-    plain = unit.lower().rstrip(".")
+    plain = unit.lower().rstrip(".").replace("μ", "u")
     singular = plain.removesuffix("s") if len(plain) > 2 else plain
     return _SYNONYMS.get(singular, singular)
 

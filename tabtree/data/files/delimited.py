@@ -177,4 +177,4 @@ def _find_separator(sample: str) -> str:
     best = max(_SEPARATORS, key=agreement)
     if agreement(best) > 0.2:
         return best
-    return " " if re.search(r"\d +[-\d]", sample) and agreement(" ") > 0.9 else ","
+    return " " if re.search(r'[\d"] +[-\d"]', sample) and agreement(" ") >= 0.8 else ","

@@ -107,11 +107,11 @@ def find_start(
     header, n_fields = list(sample.cells[first]) if has_header else [], sample.n_fields[first]
     if has_header and first + 1 < len(sample.lines):
         _refuse_second_header(sample, first + 1, path)
-        is_longer = (sample.n_fields[first + 1 :] == n_fields + 1).all()
-        if (
-            is_longer and n_fields > 1 and sample.is_filled[first + 1 :, n_fields].any()
-        ):  # R's row names
-            header = ["", *header]
+        n_extra = set(sample.n_fields[first + 1 :] - n_fields)
+        if n_extra == {1} and n_fields > 1 and sample.is_filled[first + 1 :, n_fields].any():
+            header = ["", *header]  # R gives its row names no heading
+        elif n_extra == {-1} and header[0] == "#":  # NumPy writes its header as a comment
+            header = header[1:]
 
     # Columns at the edge with no name and no values are not part of the table.
     used = np.flatnonzero(sample.is_filled[first:].any(axis=0))
@@ -186,8 +186,11 @@ def _refuse_second_header(sample: _Sample, row: int, path: Path) -> None:
         return
     holds_values = sample.holds_values(below=row)
     has_few_levels = np.array([len(set(cells)) <= len(cells) / 4 for cells in below.T])
-    n_odd = np.count_nonzero(is_word[row] & has_few_levels) + holds_values.any()
-    is_unlike = n_odd >= 2 and not (is_word[row] & sample.recurs(row)).any()
+    recurs = is_word[row] & sample.recurs(row)
+    n_odd = np.count_nonzero(is_word[row] & has_few_levels & ~recurs) + holds_values.any()
+    # Under a question that spans several columns stand its answers, which do come again below.
+    names_columns = (sample.is_filled[row] & ~sample.is_filled[row - 1])[1:].any()
+    is_unlike = n_odd >= 2 and (names_columns or not recurs.any())
     if is_unlike or is_word[row, holds_values].any() or set(sample.cells[row]) == {"", "-"}:
         line = sample.lines[row]
         raise InputError(

@@ -55,5 +55,9 @@ def _records(document: object) -> list[object]:
         return max(wrapped, key=len)
     if not all(isinstance(part, list | dict) for part in document.values()):
         return [document]
-    is_by_row = all(map(str.isdecimal, document)) and not lists
-    return list(document.values()) if is_by_row else pd.DataFrame(document).to_dict("records")
+    # Rows are the keys that are numbers, or else the more numerous ones.
+    frame = pd.DataFrame(document, dtype=object)
+    outer, inner = (
+        (all(str(key).isdecimal() for key in keys), len(keys)) for keys in frame.axes[::-1]
+    )
+    return list(document.values()) if outer > inner and not lists else frame.to_dict("records")

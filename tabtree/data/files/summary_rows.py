@@ -18,10 +18,11 @@ _MAX_BLOCK_ROWS, _MAX_COLUMNS = 2000, 12  # in which subtotals are looked for
 # The digits of evidence that it takes: for one link in a chain of subtotals; for a chain that runs
 # to the table's end, or that stops before it; and for a total in one of the last three rows.
 _MIN_LINK, _MIN_COMPLETE_CHAIN, _MIN_BROKEN_CHAIN, _MIN_TOTAL = 1.5, 1.5, 5, 3.3
+_MAX_FOOTER_ROWS, _MIN_FOOTER = 8, 4  # for statistics below the table, and their evidence in all
 
 
 def refuse_summary_rows(cells: Cells, amounts: Sequence[np.ndarray]) -> None:
-    """Raises an `InputError` that lists the totals, subtotals and averages among the rows.
+    """Raises an `InputError` that lists the totals, subtotals and other statistics among the rows.
 
     Args:
         cells: All rows of a file.
@@ -34,7 +35,11 @@ def refuse_summary_rows(cells: Cells, amounts: Sequence[np.ndarray]) -> None:
     rows, summaries = np.arange(len(table)), []
     with np.errstate(all="ignore"):
         # A summary may also head its block. Once some are out, others may sum up the rest.
-        while more := _find(table) or [len(table) - 1 - row for row in _find(table[::-1])]:
+        while (
+            more := _footer(table)
+            or _find(table)
+            or [len(table) - 1 - row for row in _find(table[::-1])]
+        ):
             summaries += rows[more].tolist()
             rows, table = np.delete(rows, more), np.delete(table, more, axis=0)
     if summaries:
@@ -56,9 +61,38 @@ def refuse_labelled_total(cells: Cells, categories: Collection[str] = ()) -> Non
 def _refuse(cells: Cells, positions: list[int]) -> None:
     lines = [str(cells.rows[position]) for position in positions]
     raise InputError(
-        f"Line {lines[0]} of {cells.file} looks like the totals or the means of other rows. Delete "
+        f"Line {lines[0]} of {cells.file} looks like the totals or a summary of other rows. Delete "
         f"such rows, or give --skip-lines {' '.join(lines)}."
     )
+
+
+def _footer(table: np.ndarray) -> list[int]:
+    """Returns the last rows, if each is a statistic of those above, such as their medians."""
+    if len(table) > _MAX_BLOCK_ROWS:
+        return []
+    for start in range(max(len(table) - _MAX_FOOTER_ROWS, 5), len(table)):
+        above, footer = pd.DataFrame(table[:start]), table[start:, None]  # [rows, 1, columns]
+        statistics = [above.sum(), above.mean(), above.median(), above.min(), above.max()]
+        statistics += [above.count(), above.std(), above.std(ddof=0), above.var()]
+        tolerance = 0.5001 * _last_digit(footer)
+        agrees = (np.abs(footer - np.array(statistics)) <= tolerance) | np.isnan(footer)
+        if agrees.all(axis=2).any(axis=1).all() and not np.isnan(footer[0]).all():
+            # A value that many rows hold proves nothing, and nor does the copy of a row.
+            is_equal = np.abs(footer - table[:start]) <= tolerance
+            is_copy = (is_equal | np.isnan(footer)).all(axis=2).any(axis=1, keepdims=True)
+            n_equal = is_equal.sum(axis=1)
+            is_telling = (n_equal <= 2) & ~is_copy & ~np.isnan(footer[:, 0])
+            if np.log10(start / (n_equal[is_telling] + 1)).sum() >= _MIN_FOOTER:
+                return list(range(start, len(table)))
+    return []
+
+
+def _last_digit(amounts: np.ndarray) -> np.ndarray:
+    """Returns the value of each number's last written digit."""
+    last_digit = np.maximum(np.abs(np.nan_to_num(amounts)) * 1e-9, 1e-9)
+    for decimals in range(6, -1, -1):
+        last_digit[amounts.round(decimals) == amounts] = 10.0**-decimals
+    return last_digit
 
 
 def _find(table: np.ndarray) -> list[int]:
@@ -95,10 +129,7 @@ def _evidence(rows: np.ndarray, earlier: np.ndarray) -> np.ndarray:
     is_filled, was_filled, amounts = ~np.isnan(rows), ~np.isnan(earlier), np.nan_to_num(rows)
     sums = earlier.sum(axis=0, where=was_filled) + amounts.cumsum(axis=0) - amounts
     counts = was_filled.sum(axis=0) + is_filled.cumsum(axis=0) - is_filled
-    sizes = np.abs(amounts)
-    last_digit = np.maximum(sizes * 1e-9, 1e-9)  # the value of each cell's last written digit
-    for decimals in range(6, -1, -1):
-        last_digit[rows.round(decimals) == rows] = 10.0**-decimals
+    sizes, last_digit = np.abs(amounts), _last_digit(rows)
     # Each term of a sum may have been rounded after it was added.
     slack = np.where((amounts % 1).any(axis=0), last_digit * np.sqrt(counts) / 2, 0)
     is_sum = (np.abs(rows - sums) <= slack) & (rows != 0)
@@ -113,6 +144,8 @@ def _evidence(rows: np.ndarray, earlier: np.ndarray) -> np.ndarray:
     for column, values in enumerate(rows.T):
         _, positions, n_equal = np.unique(values, return_inverse=True, return_counts=True)
         odds[n_equal[positions] > 2, column] = 1
+    # Nor is the copy of the only value in a longer block.
+    odds[(counts == 1) & (len(earlier) + np.arange(len(rows))[:, None] > 1)] = 1
     n_filled = is_filled.sum(axis=1)
     is_summary = 2 * is_sum.sum(axis=1) >= np.count_nonzero(amounts, axis=1)
     is_summary |= (is_sum | is_mean).sum(axis=1) >= 0.75 * n_filled

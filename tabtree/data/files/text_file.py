@@ -16,9 +16,10 @@ from xopen import xopen
 from tabtree.errors import InputError, listing
 
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_TWO_BYTE_PAGES = ("cp932", "cp949", "cp950", "gb18030")
 CODE_PAGES = (
-    *(f"cp{number}" for number in (1252, 1250, 1251, *range(1253, 1258), 874, 932, 949, 950)),
-    *("gb18030", "mac-roman"),
+    *(f"cp{number}" for number in (1252, 1250, 1251, *range(1253, 1258), 874)),
+    *(*_TWO_BYTE_PAGES, "mac-roman"),
 )
 # A lone £ or ° fits any code page, so another must be this much likelier than the commonest one.
 _WESTERN_PRIOR = {"cp1252": 0.01}
@@ -37,6 +38,8 @@ def find_encoding(path: Path, code_pages: Sequence[str] = CODE_PAGES) -> str:
             sample = b"\n".join([b"", *itertools.filterfalse(bytes.isascii, words), b""])
             if sample.isascii():
                 return "utf-8"
+    if not re.search(b"[\x80-\xff]{2}", sample):  # or the two bytes of °C may pass for one letter
+        code_pages = [page for page in code_pages if page not in _TWO_BYTE_PAGES] or code_pages
     guesses = chardet.detect_all(
         sample,
         ignore_threshold=True,

@@ -69,6 +69,17 @@ def test_a_grand_total_is_found_with_its_subtotals(tmp_path):
         for_fit(written(tmp_path, frame.round(2).to_csv(index=False)))
 
 
+@pytest.mark.parametrize(
+    "names", [["min", "max"], ["median", "std"], ["count", "mean", "std", "min", "median", "max"]]
+)
+def test_statistics_below_the_table_are_all_named(names, tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(50, 9, (30, 3)).round(1), columns=ALL)
+    path = written(tmp_path, pd.concat([frame, frame.agg(names).round(2)]).to_csv(index=False))
+    lines = " ".join(map(str, range(32, 32 + len(names))))
+    with pytest.raises(InputError, match=rf"--skip-lines {lines}\.$"):
+        for_fit(path)
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_coincidences_are_not_summaries(seed, tmp_path):
     generator = np.random.default_rng(seed)
@@ -85,6 +96,12 @@ def test_a_second_header_is_no_class(second, tmp_path):
     with pytest.raises(InputError, match=r"second header .* --skip-lines 2"):
         for_fit(path)
     assert set(for_fit(path, skip_lines=(2,)).targets) == {"Y", "N"}
+
+
+def test_the_answers_under_a_question_of_several_columns_are_no_row(tmp_path):
+    rows = [f"{n % 9},{'Cat' * (n % 2)},{'Dog' * (n % 3 > 0)},{'YN'[n % 2]}" for n in range(40)]
+    with pytest.raises(InputError, match=r"second header .* --skip-lines 2"):
+        for_fit(written(tmp_path, "\n".join(["age,pets,,y", ",Cat,Dog,Response", *rows])))
 
 
 @pytest.mark.parametrize("separator", [",", "\t", ", "])

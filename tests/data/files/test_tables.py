@@ -262,3 +262,23 @@ def test_identifiers_missing_targets_and_overruling(tmp_path):
     with pytest.warns(UserWarning, match="missing"):
         inferred = for_fit(path, choices=choices).inferred
     assert (inferred["Categories"], inferred["Left out"]) == ("kids, note", "city")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '"v" "y"\n' + "".join(f'"{n}" {n * n}.5 "{"ab"[n % 2]}"\n' for n in range(4)),
+        "# v y\n" + "".join(f"{n * n}.5 {n % 2}\n" for n in range(4)),
+        pd.DataFrame({"v": [0.5, 1.5, 4.5, 9.5], "y": [*"abab"]}, [*"klmn"]).to_json(),
+        pd.DataFrame({"v": [0.5, 1.5, 4.5, 9.5], "y": [*"abab"]}, [*"klmn"]).T.to_json(),
+    ],
+    ids=["write.table", "savetxt", "JSON by column", "JSON by row"],
+)
+def test_tables_as_r_numpy_and_pandas_write_them(content, tmp_path):
+    assert for_fit(written(tmp_path, content)).inputs["v"].tolist() == [0.5, 1.5, 4.5, 9.5]
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("heat", "utf-8"), ("°C at 5 µg", "cp1252")])
+def test_ascii_is_no_code_page_and_a_symbol_joins_no_letter(name, encoding, tmp_path):
+    loaded = for_fit(written(tmp_path, f"{name},y\n1,a\n2,b\n4,a\n".encode(encoding)))
+    assert (list(loaded.inputs), loaded.notes["encoding"]) == ([name], encoding)
