@@ -35,5 +35,5 @@ def prepare(case: str, data: dict[str, np.ndarray]) -> Callable[[], object]:
         arguments = jax.device_put((weighted, variables, objective.start_epoch_rows(weighted), 1))
         program = Program(objective, Optimiser.of(config))
         return lambda: jax.block_until_ready(start_epoch(program, *arguments))
-    objective = dataclasses.replace(objective, leaf_iterations=0)  # type: ignore[arg-type]
+    objective = dataclasses.replace(objective, leaf_iterations=0)  # type: ignore[call-arg]
     return training_step(objective, variables, rows, config)

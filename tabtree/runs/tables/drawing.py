@@ -1,10 +1,10 @@
 """A table as a figure: a dot for each cell, with its deviation and the published figure."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
@@ -34,7 +34,7 @@ def _on_one_axis(table: Table, cells: pd.DataFrame) -> Figure:
     axes = figure.subplots()
     centres = cells.groupby("set")["mean"].transform("mean") * table.mean
     offsets = np.linspace(-0.4, 0.4, len(methods) + 2)[1:-1]
-    handles: list[Artist | ErrorbarContainer] = []
+    handles: list[Any] = []  # what the legend shows: error bars, and a line
     for method, offset in zip(methods, offsets, strict=True):
         subset = cells[cells["method"] == method]
         handles.append(
