@@ -376,8 +376,7 @@ def test_a_run_of_an_estimators_defaults_is_that_estimator(name):
     run_config(config, Path("out"))
     dataset = load_dataset("sklearn/breast_cancer")
     train = Examples(dataset.inputs, dataset.targets).take(dataset.split(0).train)
-    estimator = getattr(importlib.import_module("tabtree"), f"{name}Classifier")(
-        epochs=2, random_state=0
-    ).fit(*train[:2])
+    classifier = getattr(importlib.import_module("tabtree"), f"{name}Classifier")
+    estimator = classifier(epochs=2, random_state=0, refit=False).fit(*train[:2])
     predicted = TrainedModel.load("out/model.safetensors").predict_proba(dataset.inputs)
     np.testing.assert_allclose(predicted, estimator.predict_proba(dataset.inputs), atol=1e-6)
