@@ -159,7 +159,7 @@ def test_every_public_name_is_documented(page, module):
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::PendingDeprecationWarning")
 def test_attributions_intervals_and_free_text(follow):
     pytest.importorskip("skrub")
-    explained, score = follow("docs/decisions.md")
+    *_, explained, score = follow("docs/decisions.md")
     differences = re.search(r"\[(.*)\]", explained)[1].split()
     assert max(abs(float(difference)) for difference in differences) < 1e-3
     assert float(score) > 0.95

@@ -121,7 +121,7 @@ def test_a_search_chooses_on_validation_rows_and_only_its_winner_meets_the_test_
 
 @pytest.mark.parametrize(
     ("data", "metric", "pick"),
-    [("wine", "log_loss", min), ("wine", "f1", max), ("diabetes", "mae", min)],
+    [("wine", "log_loss", min), ("digits", "f1", max), ("diabetes", "mae", min)],
 )
 def test_a_search_takes_the_scores_that_fit_prints(command, data, metric, pick):
     words = ["baselines/cart", f"--config.data.name=sklearn/{data}", "--metric", metric]

@@ -134,7 +134,7 @@ def test_a_mistake_gives_code_2_and_no_model(command, arguments, message):
 
 @pytest.mark.parametrize("name", model_names())
 def test_the_model_of_any_run_predicts_and_explains(command, name):
-    path, (*_, test) = FIXTURES / f"format_1/{name}.safetensors", tiny_data(name)
+    path, (*_, test) = min(FIXTURES.glob(f"format_*/{name}.safetensors")), tiny_data(name)
     model, flags = tabtree.load(path), ""
     if model.config.takes_graphs:
         write_graph_tables(test.inputs)

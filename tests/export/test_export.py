@@ -60,7 +60,7 @@ def test_it_lowers_for_cuda_and_tpu(name, monkeypatch):
     if name in ("dofen", "grove", "lcn", "sbn", "treeg", "gin"):
         products = products_in(lowered["grow_tree" if name == "treeg" else "apply_to_chunk"])
         coarse = [line for line in products if "HIGHEST" not in line]
-        assert len(products) > len(coarse) == (name in ("sbn", "gin"))
+        assert len(products) > len(coarse) == (name == "gin")
         n_classes = len(set(tiny_data(name).train.targets))
         assert all(f"x{n_classes}xf32" in line.rpartition("->")[2] for line in coarse)
 

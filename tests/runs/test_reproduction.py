@@ -14,7 +14,6 @@ from sklearn.metrics import f1_score
 from tabtree import load
 from tabtree.core.trained_model import TrainedModel
 from tabtree.data.catalogue import entries, is_available, load_dataset
-from tabtree.data.examples import Examples
 from tabtree.errors import InputError
 from tabtree.runs.config import resolve
 from tabtree.runs.config_files import call_file, experiment_paths, merge
@@ -22,6 +21,7 @@ from tabtree.runs.execution import local
 from tabtree.runs.execution.local import share_out, share_out_idle_cores
 from tabtree.runs.execution.workers import Resources
 from tabtree.runs.experiment import grid, random_search
+from tabtree.runs.parts import split_parts
 from tabtree.runs.run import run as run_config
 from tabtree.runs.tables.plan import Shard
 from tabtree.runs.tables.reproduce import Reproduction, Request
@@ -110,7 +110,9 @@ def test_a_cell_is_searched_and_scored_by_a_scorer():
     )
     assert (run.score, model.config.max_depth) == (pytest.approx(expected), 3)
 
-    table, n_failures, _ = reproduction(f"Cell('a', 'x', {wine}, metric='f1')").run(in_this_process)
+    table, n_failures, _ = reproduction(f"Cell('a', 'x', {wine}, metric='precision')").run(
+        in_this_process
+    )
     assert (n_failures, "multiclass" in table) == (1, True)
     with pytest.raises(InputError, match="Did you mean 'f1_macro'"):
         reproduction("Cell('a', 'x', CART, metric='f1_makro')")
@@ -375,8 +377,9 @@ def test_a_run_of_an_estimators_defaults_is_that_estimator(name):
     config = resolve(merge(getattr(_defaults, name.upper()), rows))
     run_config(config, Path("out"))
     dataset = load_dataset("sklearn/breast_cancer")
-    train = Examples(dataset.inputs, dataset.targets).take(dataset.split(0).train)
+    _, train, validation, _ = split_parts(dataset, config.data)
+    held_out = {"X_val": validation.inputs, "y_val": validation.targets} if validation else {}
     classifier = getattr(importlib.import_module("tabtree"), f"{name}Classifier")
-    estimator = classifier(epochs=2, random_state=0, refit=False).fit(*train[:2])
+    estimator = classifier(epochs=2, random_state=0).fit(*train[:2], **held_out)
     predicted = TrainedModel.load("out/model.safetensors").predict_proba(dataset.inputs)
     np.testing.assert_allclose(predicted, estimator.predict_proba(dataset.inputs), atol=1e-6)

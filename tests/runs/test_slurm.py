@@ -10,7 +10,7 @@ import pytest
 from tabtree.cli import process
 from tabtree.errors import InputError
 from tabtree.runs.execution import slurm
-from tabtree.runs.tables.reproduce import Reproduction
+from tabtree.runs.tables.reproduce import Reproduction, Request
 from tests.helpers import ROOT
 
 pytest.importorskip("submitit")
@@ -57,7 +57,7 @@ def test_a_lost_task_is_reported_and_the_other_counts_on_the_users_data(cluster,
     monkeypatch.syspath_prepend(cluster / "lab")  # and not in the environment
     (cluster / "mine.py").write_text(EXPERIMENT)
     executor = slurm.connect(cluster / "out/slurm", {"partition": "small"})
-    table, n_failures = Reproduction.of(str(cluster / "mine.py"), "cpu", cluster / "out").run(
+    table, n_failures, _ = Reproduction.of(Request(str(cluster / "mine.py")), cluster / "out").run(
         partial(slurm.on_slurm, executor=executor, prepare=process.prepare_worker)
     )
     assert n_failures == 1

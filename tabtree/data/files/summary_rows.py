@@ -135,11 +135,12 @@ def _evidence(rows: np.ndarray, earlier: np.ndarray) -> np.ndarray:
     is_sum = (np.abs(rows - sums) <= slack) & (rows != 0)
     is_mean = np.abs(rows - sums / counts) <= 0.5001 * last_digit
 
-    # A sum tells more the further it lies beyond the values, and a mean the wider they spread.
+    # A sum tells more the further it lies beyond the values, and a mean the wider they spread. A
+    # zero is too common to tell anything.
     spread = 2 * np.ma.median(np.abs(np.ma.masked_invalid(rows - np.median(amounts, axis=0))), 0)
     beyond = (sizes / np.quantile(sizes, 0.75, axis=0)).clip(1, 10)
     odds = np.where(is_sum, sizes / np.maximum(last_digit, 2 * slack) * beyond**2, 1)
-    odds = np.where(is_mean & ~is_sum, np.ma.filled(spread, 0) / last_digit, odds)
+    odds = np.where(is_mean & ~is_sum & (rows != 0), np.ma.filled(spread, 0) / last_digit, odds)
     # A value that other rows hold too, besides the one just above, is no coincidence.
     for column, values in enumerate(rows.T):
         _, positions, n_equal = np.unique(values, return_inverse=True, return_counts=True)

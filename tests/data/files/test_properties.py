@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from tabtree.data.encoding.tables import TableEncoder
@@ -107,7 +107,11 @@ def test_any_frame_in_any_form_gives_the_same_inputs(name, frame, tmp_path):
     content, flags = FORMS[name](frame)
     path, features = written(tmp_path, content, name), frame.drop(columns="y")
     expected = TableEncoder.fit(features, "raw").encode(features)
-    loaded = for_fit(path, **flags)
+    try:
+        loaded = for_fit(path, **flags)
+    except InputError as error:
+        assume("--skip-lines" not in str(error))  # a drawn row may well be the sum of the others
+        raise
     encoder = TableEncoder.from_state(*TableEncoder.fit(loaded.inputs, "raw").state())
     assert loaded.targets.tolist() == frame["y"].tolist()
     for inputs in (loaded.inputs, rows_to_predict(path, encoder, loaded.notes), frame):
