@@ -152,7 +152,7 @@ def get_experiment(budget: Budget) -> Experiment:
 
 
 def analyses(runs: pd.DataFrame) -> Iterator[Section]:
-    is_counted = ["flops" in measured for measured in runs["measured"]]
+    is_counted = runs["measured"].map(lambda measured: "flops" in measured)
     variants = runs[is_counted & (runs["column"] == runs["column"].iloc[0])]
     lines = [
         [run.row, f"{run.measured['parameters']:,}", f"{run.measured['flops'] / 1e6:.2f}"]

@@ -251,6 +251,8 @@ def test_a_dry_run_prices_only_runs_like_finished_ones():
     assert header[:6] == ["table", "runs", "finished", "stale", "to run", "absent"]
     assert line == ["Scores", "4", "1", "0", "2", "1", "about 20 minutes"]
     deeper = "Cell('a', 'y', CART | {'model.max_depth': 9}, SPLITS)"
+    forest = "Cell('a', 'z', CART | {'model_name': 'dndf'})"  # whose settings hold a dict
+    assert reproduction(forest).counts()[1][-1] == "unknown"
     assert reproduction(deeper).counts()[1][-1] == "unknown"
     both = reproduction(f"Cell('a', 'x', CART, SPLITS), {deeper}").counts()
     assert both[1][-1] == "about 20 minutes, and unknown for 3 of the runs"
@@ -339,7 +341,12 @@ def test_a_budget_cuts_the_number_of_runs_and_never_a_run(name):
     def possible_runs(budget):
         """Without the seeds and splits, of which `cpu` may also have fewer."""
         return {
-            (config.model_name, config.model, config.data.max_train_rows, config.data.protocol)
+            (
+                config.model_name,
+                repr(config.model),
+                config.data.max_train_rows,
+                config.data.protocol,
+            )
             for table in call_file(experiment_paths()[name], "get_experiment", budget).tables
             for cell in table.cells
             for candidate in cell.search or [{}]

@@ -63,7 +63,7 @@ def cost_table(
     Returns:
         A header, a line for each table and, for several, one in which a shared run counts once.
     """
-    seconds_by_work: dict[RunConfig, list[float]] = {}
+    seconds_by_work: dict[str, list[float]] = {}
     for record in records:
         seconds_by_work.setdefault(_work_of(record.config()), []).append(record.seconds)
     groups = dict(runs_by_table)
@@ -80,11 +80,12 @@ def cost_table(
     return lines
 
 
-def _work_of(config: RunConfig) -> RunConfig:
+def _work_of(config: RunConfig) -> str:
+    """Returns a key that runs share if they differ only in their seed, split or label."""
     inner_fold = None if config.data.inner_fold is None else 0
     label = None if config.data.label is None else 0
     data = dataclasses.replace(config.data, split=0, label=label, inner_fold=inner_fold)
-    return RunConfig(seed=0, model_name=config.model_name, data=data, model=config.model)
+    return repr((config.model_name, data, config.model))
 
 
 def _price(runs: list[list[float] | None]) -> str:
