@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from tabtree.core.contract import baseline_names, find_model, model_names
-from tabtree.core.trained_model import fit_model
+from tabtree.core.fitting import fit_model
 from tabtree.runs.config import resolve
 from tabtree.runs.config_files import read_config
 from tabtree.runs.parts import split_parts

@@ -13,7 +13,8 @@ import numpy as np
 
 import tabtree
 from device_check.cases import Case, config_of
-from tabtree.core.trained_model import TrainedModel, fit_model
+from tabtree.core.fitting import fit_model
+from tabtree.core.trained_model import TrainedModel
 from tabtree.runs.folder import RunFolder
 from tabtree.runs.parts import split_parts
 from tabtree.runs.run import load_data, run

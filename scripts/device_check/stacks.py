@@ -9,7 +9,7 @@ import jax
 
 import tabtree
 from device_check.cases import Case, config_of
-from tabtree.core.trained_model import fit_model
+from tabtree.core.fitting import fit_model
 from tabtree.runs.parts import split_parts
 from tabtree.runs.run import load_data
 

@@ -2,7 +2,7 @@
 
 An estimator's `fit` checks its arguments and calls `Estimator._fit`, which goes on like this:
 
-    core.trained_model.fit_model   fits the preprocessing, and encodes the rows
+    core.fitting.fit_model         fits the preprocessing, and encodes the rows
     core.cross_fitting.CrossFit    holds rows out, and fits one model or a bag
     models.NAME.fit                builds the network and its loss
     training.loop.train            runs the epochs, and stops early
@@ -26,7 +26,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from tabtree._utils.settings import build
 from tabtree.core.contract import find_model
-from tabtree.core.trained_model import TrainedModel, fit_model
+from tabtree.core.fitting import fit_model
+from tabtree.core.trained_model import TrainedModel
 from tabtree.data.encoding.layout import Inputs, TaskKind
 from tabtree.data.encoding.targets import TargetEncoder, Targets
 from tabtree.data.examples import Examples, checked

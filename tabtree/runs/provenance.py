@@ -111,7 +111,7 @@ def _modules(config: RunConfig) -> dict[str, SourceFile]:
     elif model in baseline_names():
         model = f"tabtree.models.baselines.{model}"
     named = filter(is_dotted, texts_in([model, config.model, _loaders(config.data.name)]))
-    return modules_behind(named, ["tabtree.core.trained_model", "tabtree.runs.parts"])
+    return modules_behind(named, ["tabtree.core.fitting", "tabtree.runs.parts"])
 
 
 def _loaders(data_name: str) -> list[str]:

@@ -18,7 +18,8 @@ import tabtree
 from tabtree._utils.escaping import for_csv
 from tabtree._utils.files import replacing, write_json
 from tabtree.core import sklearn_adapter
-from tabtree.core.trained_model import TrainedModel, fit_model
+from tabtree.core.fitting import fit_model
+from tabtree.core.trained_model import TrainedModel
 from tabtree.data.catalogue import load_dataset
 from tabtree.data.dataset import Dataset
 from tabtree.data.examples import Examples

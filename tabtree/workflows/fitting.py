@@ -12,8 +12,9 @@ import numpy as np
 from tabtree._utils.names import is_dotted
 from tabtree._utils.settings import build
 from tabtree.core.contract import as_variant, baseline_names, find_model, model_names
+from tabtree.core.fitting import fit_model
 from tabtree.core.flax_adapter import FlaxModel
-from tabtree.core.trained_model import TrainedModel, fit_model
+from tabtree.core.trained_model import TrainedModel
 from tabtree.data.encoding.layout import TaskKind
 from tabtree.data.encoding.preprocessing import gives_sparse_rows
 from tabtree.data.examples import Examples

@@ -6,7 +6,7 @@ import pytest
 import tabtree
 from tabtree._utils.settings import build
 from tabtree.core.contract import find_model
-from tabtree.core.trained_model import fit_model
+from tabtree.core.fitting import fit_model
 from tabtree.data.examples import Examples
 from tabtree.training.tracking import Tracker
 from tests.helpers import assert_trees_equal

@@ -3,7 +3,7 @@ import pytest
 import scipy.sparse
 
 from tabtree.core import sklearn_adapter
-from tabtree.core.trained_model import fit_model
+from tabtree.core.fitting import fit_model
 from tabtree.data.examples import Examples
 
 

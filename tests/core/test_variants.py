@@ -11,7 +11,7 @@ import pytest
 import tabtree
 from tabtree._utils.settings import build
 from tabtree.core.contract import find_model
-from tabtree.core.trained_model import fit_model
+from tabtree.core.fitting import fit_model
 from tabtree.errors import InputError
 from tabtree.models import dofen, explanation, lcn, sbn, toolkit, treeg
 from tabtree.runs.config import resolve

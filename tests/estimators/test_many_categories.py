@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import tabtree
-from tabtree.core.trained_model import fit_model
+from tabtree.core.fitting import fit_model
 from tabtree.data.examples import Examples
 from tests.helpers import tiny_config
 

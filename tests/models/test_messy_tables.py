@@ -7,7 +7,7 @@ import scipy.sparse
 
 import tabtree
 from tabtree.core.contract import find_model
-from tabtree.core.trained_model import fit_model
+from tabtree.core.fitting import fit_model
 from tabtree.data.examples import Examples
 from tabtree.errors import InputError
 from tests.helpers import TABLE_MODELS, tiny_config

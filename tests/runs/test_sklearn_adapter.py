@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import ExtraTreesClassifier
 
-from tabtree.core.trained_model import fit_model
+from tabtree.core.fitting import fit_model
 from tabtree.errors import InputError
 from tabtree.runs.config import resolve
 from tabtree.runs.parts import split_parts

@@ -11,7 +11,7 @@ import pytest
 import tabtree
 from tabtree._utils.settings import build
 from tabtree.core.contract import find_model
-from tabtree.core.trained_model import fit_model
+from tabtree.core.fitting import fit_model
 from tabtree.errors import DivergenceError, InputError
 from tabtree.training import input_pipeline
 from tabtree.training.config import TrainConfig

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from device_check.cases import TIMED, config_of
-from tabtree.core.trained_model import fit_model
+from tabtree.core.fitting import fit_model
 from tabtree.runs.parts import split_parts
 from tabtree.runs.run import load_data
 

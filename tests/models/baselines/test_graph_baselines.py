@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import scipy.special
 
-from tabtree.core.trained_model import fit_model
+from tabtree.core.fitting import fit_model
 from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.errors import InputError
 from tabtree.layers.initialisers import initialise

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tabtree.core.contract import find_model
-from tabtree.core.trained_model import fit_model
+from tabtree.core.fitting import fit_model
 from tabtree.data.encoding.layout import Layout
 from tabtree.data.examples import Examples
 from tabtree.data.graphs.graph import Graph

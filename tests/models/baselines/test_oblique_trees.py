@@ -7,7 +7,7 @@ from sklearn.datasets import load_wine
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from tabtree.core.contract import find_model
-from tabtree.core.trained_model import fit_model
+from tabtree.core.fitting import fit_model
 from tabtree.data.examples import Examples
 
 

@@ -9,7 +9,7 @@ import pytest
 import scipy.optimize
 import scipy.special
 
-from tabtree.core.trained_model import fit_model
+from tabtree.core.fitting import fit_model
 from tabtree.data.encoding.layout import Layout
 from tabtree.data.examples import Examples
 from tabtree.export.graph import to_onnx

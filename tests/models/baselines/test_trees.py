@@ -13,7 +13,7 @@ from sklearn import ensemble, tree
 
 import tabtree
 from tabtree.core.contract import find_model
-from tabtree.core.trained_model import fit_model
+from tabtree.core.fitting import fit_model
 from tabtree.data.examples import Examples
 from tabtree.errors import InputError
 from tabtree.models.baselines.shared.outputs import as_dense

@@ -5,7 +5,7 @@ import pytest
 from sklearn.datasets import load_digits
 
 import tabtree
-from tabtree.core.trained_model import fit_model
+from tabtree.core.fitting import fit_model
 from tabtree.data.catalogue import load_dataset
 from tabtree.data.examples import Examples
 from tabtree.errors import InputError

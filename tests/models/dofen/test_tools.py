@@ -5,7 +5,7 @@ import pytest
 from scipy.special import softmax
 
 import tabtree
-from tabtree.core.trained_model import fit_model
+from tabtree.core.fitting import fit_model
 from tabtree.data.examples import Examples
 from tabtree.errors import InputError
 from tabtree.models import dofen

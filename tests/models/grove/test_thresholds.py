@@ -8,7 +8,7 @@ import pytest
 from scipy.special import softmax
 
 import tabtree
-from tabtree.core.trained_model import fit_model
+from tabtree.core.fitting import fit_model
 from tabtree.data.encoding.layout import Layout
 from tabtree.data.examples import Examples
 from tabtree.models import grove

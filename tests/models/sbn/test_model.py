@@ -7,7 +7,7 @@ from scipy.special import softmax
 from sklearn.ensemble import RandomForestClassifier
 
 import tabtree
-from tabtree.core.trained_model import fit_model
+from tabtree.core.fitting import fit_model
 from tabtree.data.examples import Examples
 from tabtree.errors import InputError
 from tabtree.models import sbn

@@ -8,7 +8,7 @@ from scipy.stats import rankdata
 
 import tabtree
 from tabtree import Graph
-from tabtree.core.trained_model import fit_model
+from tabtree.core.fitting import fit_model
 from tabtree.data.catalogue import load_dataset
 from tabtree.data.examples import Examples
 from tabtree.data.graphs.sets import Vertices
