@@ -137,23 +137,16 @@ def test_the_networks_learn_as_layers(follow):
     assert min(in_optax, in_linen, in_nnx) > 0.8
 
 
-@pytest.mark.parametrize(
-    ("page", "module"),
-    [
-        ("api", "tabtree"),
-        *(("api", f"tabtree.models.{name}") for name in model_names()),
-        ("contract", "tabtree.models.toolkit"),
-        ("api", "tabtree.data.catalogue"),
-        ("api", "tabtree.models.explanation"),
-        ("experiments", "tabtree.runs.experiment"),
-    ],
-)
-def test_every_public_name_is_documented(page, module):
-    text, names = (
-        (ROOT / f"docs/{page}.md").read_text("utf-8"),
-        importlib.import_module(module).__all__,
+def test_the_reference_leaves_out_no_estimator_or_model():
+    estimators, modules, settings = (
+        (ROOT / f"docs/reference/{page}.md").read_text("utf-8")
+        for page in ("estimators", "modules", "settings")
     )
-    assert not {name for name in names if not re.search(rf"[`.]{name}[`(]", text)}
+    public_names = importlib.import_module("tabtree").__all__
+    assert sorted(re.findall(r"~tabtree\.(\w+)", estimators)) == sorted(public_names)
+    for name in model_names():
+        assert f"tabtree.models.{name}\n" in modules
+        assert f"tabtree.models.{name}.Config\n" in settings
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::PendingDeprecationWarning")
