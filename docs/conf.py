@@ -29,7 +29,7 @@ templates_path = ["_templates"]
 myst_enable_extensions = ["deflist", "dollarmath"]
 myst_heading_anchors = 4
 highlight_language = "text"
-smartquotes = False  # it would turn the two hyphens of a flag into a dash
+smartquotes_action = "D"  # dashes only: a quoted value keeps the quotes that Python needs
 
 default_role = "py:obj"  # `name` in a docstring is code, and a link if the name is documented
 autodoc_member_order = "bysource"
@@ -37,6 +37,7 @@ autodoc_typehints = "description"
 autodoc_typehints_description_target = "documented_params"
 napoleon_use_ivar = True
 add_module_names = False
+python_use_unqualified_type_names = True
 toc_object_entries_show_parents = "hide"
 viewcode_follow_imported_members = True
 

@@ -20,10 +20,13 @@ from sphinx.util.docutils import SphinxDirective
 
 from tabtree.cli.main import make_parser
 from tabtree.core.contract import baseline_names
+from tabtree.core.variants import NetworkConfig
 from tabtree.estimators.docstrings import attribute_descriptions
 from tabtree.training.config import ModelConfig, TrainConfig
 
 logger = logging.getLogger(__name__)
+
+SHARED_SETTINGS = (ModelConfig, TrainConfig, NetworkConfig)  # each has a section of its own
 
 
 class Generated(SphinxDirective):
@@ -74,7 +77,7 @@ def describe_settings(settings_class: type, prefix: str) -> Iterator[str]:
 
     Of the shared settings it names only the defaults that the class changes.
     """
-    bases = [base for base in settings_class.__mro__[1:] if base in (TrainConfig, ModelConfig)]
+    bases = [base for base in settings_class.__mro__[1:] if base in SHARED_SETTINGS]
     shared_defaults = defaults_of(bases[0]) if bases else {}
     shared_descriptions = attribute_descriptions(bases[0]) if bases else {}
     descriptions = attribute_descriptions(settings_class)
@@ -105,23 +108,25 @@ def defaults_of(settings_class: type) -> dict[str, str | None]:
 
 def describe_command(parser: argparse.ArgumentParser) -> Iterator[str]:
     """Yields what a command's `--help` says, with a table for each group of arguments."""
-    formatter = parser.formatter_class(parser.prog)
-    yield parser.description or ""
-    yield f"```text\n{parser.format_usage().removeprefix('usage: ').replace(' ' * 7 + '[', '[')}```"
+    spell = parser.formatter_class(parser.prog)._format_action_invocation
+    positional = [spell(action) for action in parser._actions if not action.option_strings]
+    required = [spell(flag) for flag in parser._actions if flag.option_strings and flag.required]
+    yield flags_as_code(parser.description or "")
+    yield f"```text\n{' '.join([parser.prog, *positional, *required])} ...\n```"
     for group in parser._action_groups:
         rows = [
-            table_row(f"`{formatter._format_action_invocation(action)}`", help_of(action))
+            table_row(f"`{spell(action)}`", flags_as_code((action.help or "") % vars(action)))
             for action in group._group_actions
             if action.dest != "help" and action.help != argparse.SUPPRESS
         ]
         if rows:
             yield f"**{group.title[0].upper()}{group.title[1:]}**"
             yield "\n".join(["| Argument | Meaning |", "|---|---|", *rows])
-    yield parser.epilog or ""
+    yield flags_as_code(parser.epilog or "")
 
 
-def help_of(action: argparse.Action) -> str:
-    return (action.help or "") % vars(action)
+def flags_as_code(text: str) -> str:
+    return re.sub(r"(?<![`\w])--[\w.=-]*\w", r"`\g<0>`", text)
 
 
 def table_row(*cells: str) -> str:
@@ -135,7 +140,8 @@ def shorten_signature(app, what, name, target, options, signature, returned):
     if issubclass(target, BaseEstimator | ModelConfig):  # the docstring lists them
         return "(**parameters)", returned
     if issubclass(target, nn.Module):
-        return re.sub(r"(, )?parent=<.*", ")", signature), returned
+        signature = re.sub(r"(, )?parent=<.*", ")", signature)
+        return re.sub(r"<class '[\w.]+\.(\w+)'>", r"\1", signature), returned
     return None
 
 

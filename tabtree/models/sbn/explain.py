@@ -123,7 +123,8 @@ def explain(model: TrainedModel, inputs: Inputs, row: int = 0, n_branches: int =
     """Gives the paper's local explanation of one row.
 
     A branch contributes its final activation times r₂·W2. Feature i scores the sum, over the top
-    branches, of contribution × |r₁·W1[branch, i] × z_i|, where z is the row after the first norm.
+    branches, of `contribution × |r₁·W1[branch, i] × z_i|`, where z is the row after the first
+    norm.
 
     Args:
         model: An SBN model.
@@ -206,7 +207,7 @@ def branch_effects(model: TrainedModel) -> np.ndarray:
 def stability(
     models: Sequence[TrainedModel], inputs: Inputs, row: int = 0
 ) -> tuple[list[Hashable], pd.DataFrame]:
-    """Compares one row's explanation across models, such as those of several `teacher_seed`s.
+    """Compares one row's explanation across models, such as those that differ in `teacher_seed`.
 
     Args:
         models: SBN models of the same columns.
