@@ -13,6 +13,7 @@ from tabtree.training.optimisers import ignores_setting
 _MISSING_SETTINGS: dict[str, dict[str, Any]] = {
     "bgnn": {"residual": False},
     "gin": {"reads_input": False, "norm_after_mlp": False},
+    "grove": {"category_pairs": 0},
     "tabm": {"n_bins": 0},
 }
 

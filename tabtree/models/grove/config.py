@@ -29,6 +29,9 @@ class Config(dofen.Config):
             overlapping forests anew at each step, as DOFEN does.
         expand_columns: Whether categories and missing values become numeric columns for the
             thresholds to cut: flags, and for many categories their frequency and mean target.
+        category_pairs: With `expand_columns`, up to this many pairs of categorical columns get a
+            mean target of their own. A pair is taken only if that tells more than the single
+            columns' means do.
         gentle: Whether training starts near the constant model, and takes shorter steps in what
             all rows share: the embeddings, the head and the oblique conditions.
         m: The number of trees per column if `n_trees` is None. It also sets the size of forests
@@ -55,6 +58,7 @@ class Config(dofen.Config):
     oblique: bool = Grove.oblique
     disjoint_forests: bool = Grove.disjoint_forests
     expand_columns: bool = True
+    category_pairs: Natural = 24
     gentle: bool = True
 
     depth: Count = Grove.depth

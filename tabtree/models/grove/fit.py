@@ -7,18 +7,14 @@ import jax
 import numpy as np
 
 from tabtree.core.contract import Fitted
-from tabtree.data.encoding.layout import Arrays, Layout
+from tabtree.core.expansion import expanded_problem, learn_expansion, plan_expansion
+from tabtree.data.encoding.category_statistics import CategoryStatistics
+from tabtree.data.encoding.layout import Arrays
 from tabtree.models import dofen
 from tabtree.models.grove.config import Config
-from tabtree.models.grove.expansion import Expansion
 from tabtree.models.grove.fast import TWINS
 from tabtree.models.grove.gentle import GentleLoss, gentle_start
-from tabtree.models.grove.placement import (
-    centred_targets,
-    even_probs,
-    importance_probs,
-    place_thresholds,
-)
+from tabtree.models.grove.placement import even_probs, importance_probs, place_thresholds
 from tabtree.models.grove.predictor import Predictor
 from tabtree.training.loop import train
 from tabtree.training.problem import Problem, Variables
@@ -28,7 +24,7 @@ from tabtree.training.tracking import Tracker
 class ColumnPlan(NamedTuple):
     """Holds what is decided once from all training rows, so that a bag's models agree in shape."""
 
-    expansion: Expansion | None  # which columns are made; each model learns their mean targets
+    expansion: CategoryStatistics | None  # which columns are made; each model learns their tables
     column_probs: np.ndarray | None  # of each column, to be tested by a threshold; None is even
 
 
@@ -37,7 +33,7 @@ def shared_by_bag(config: Config, problem: Problem, seed: int) -> dict[str, Colu
     layout, inputs = problem.layout, problem.train.inputs
     expansion, origins, column_probs = None, np.arange(layout.n_columns), None
     if config.expand_columns and "numeric" in inputs:  # and not sparse rows or images
-        expansion = Expansion.of(inputs, layout, problem.task.n_outputs)
+        expansion = plan_expansion(problem, config.category_pairs, seed)
         origins = expansion.origins(layout)
         column_probs = even_probs(origins)
     if config.column_choice == "importance":
@@ -76,7 +72,7 @@ def fit(
     if plan is not None:  # else the loop puts the fitted model's variables in their place
         variables = _adapt_to_rows(variables, config, problem, plan, seed)
     trained = train(objective, variables, problem, config, seed, tracker)
-    return trained if expansion is None else {**trained, "expansion": expansion._asdict()}
+    return trained if expansion is None else {**trained, "expansion": expansion.arrays()}
 
 
 def predict(fitted: Fitted[Config], inputs: Arrays) -> np.ndarray:
@@ -121,33 +117,19 @@ def _adapt_to_rows(
 
 
 def _learn_expansion(
-    problem: Problem, expansion: Expansion | None, seed: int
-) -> tuple[Problem, Expansion | None]:
-    """Returns the problem on expanded columns, and the expansion with its mean targets."""
-    if expansion is None:
-        return problem, None
-    generator = np.random.default_rng([seed, 1])
-    expansion, inputs = expansion.learn(problem.train.inputs, *centred_targets(problem), generator)
-    return _expanded(problem, expansion, inputs), expansion
+    problem: Problem, plan: CategoryStatistics | None, seed: int
+) -> tuple[Problem, CategoryStatistics | None]:
+    """Returns the problem on expanded columns, and the expansion with its tables."""
+    return (problem, None) if plan is None else learn_expansion(problem, plan, seed)
 
 
-def _reuse_expansion(problem: Problem, fitted: Variables) -> tuple[Problem, Expansion | None]:
+def _reuse_expansion(
+    problem: Problem, fitted: Variables
+) -> tuple[Problem, CategoryStatistics | None]:
     """Returns the problem on a fitted model's expanded columns, and that model's expansion."""
     if "expansion" not in fitted:
         return problem, None
     network_variables = dict(fitted)
-    expansion = Expansion(**network_variables.pop("expansion"))
+    expansion = CategoryStatistics.from_arrays(network_variables.pop("expansion"))
     problem = dataclasses.replace(problem, init_from=network_variables)
-    return _expanded(problem, expansion, expansion.apply(problem.train.inputs)), expansion
-
-
-def _expanded(problem: Problem, expansion: Expansion, train_inputs: Arrays) -> Problem:
-    validation = problem.validation
-    if validation is not None:
-        validation = validation._replace(inputs=expansion.apply(validation.inputs))
-    return dataclasses.replace(
-        problem,
-        layout=Layout(train_inputs["numeric"].shape[1]),
-        train=problem.train._replace(inputs=train_inputs),
-        validation=validation,
-    )
+    return expanded_problem(problem, expansion, expansion.apply(problem.train.inputs)), expansion

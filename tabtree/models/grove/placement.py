@@ -6,10 +6,11 @@ import numpy as np
 import scipy.sparse
 from scipy.special import ndtri
 
+from tabtree.core.expansion import centred_targets
 from tabtree.data.encoding.design_matrix import as_matrix
 from tabtree.data.encoding.layout import Layout
 from tabtree.models.grove.column_probs import column_probs
-from tabtree.training.batches import gather, with_loss_weights
+from tabtree.training.batches import gather
 from tabtree.training.problem import Problem, Variables
 
 _MAX_ROWS, _MAX_VALUES = 20_000, 2**24  # of the sample that is looked at
@@ -80,15 +81,6 @@ def place_thresholds(
         }
     placed = {**structure, "trees": columns}
     return {**placed, "thresholds": fixed} if fixed else placed
-
-
-def centred_targets(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the centred targets [rows, outputs], zero where masked, and weights [rows]."""
-    _, targets, weights = with_loss_weights(problem.train)
-    weights = np.asarray(weights).reshape(len(targets), -1)
-    targets = problem.task.as_columns(targets)
-    means = (targets * weights).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-12)
-    return np.where(weights > 0, targets - means, 0), weights.mean(axis=1)
 
 
 def _spreads(values: np.ndarray) -> np.ndarray:

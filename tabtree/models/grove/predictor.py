@@ -9,10 +9,10 @@ import scipy.sparse
 from scipy.special import softmax
 
 from tabtree.core.contract import Fitted
+from tabtree.data.encoding.category_statistics import CategoryStatistics
 from tabtree.data.encoding.layout import Arrays, Encoder, Layout
 from tabtree.data.encoding.tables import TableEncoder
 from tabtree.models import dofen
-from tabtree.models.grove.expansion import Expansion
 from tabtree.models.grove.fast import TWINS
 from tabtree.models.grove.network import Grove
 from tabtree.models.grove.words import Threshold, threshold_in_words
@@ -30,7 +30,7 @@ class Predictor(dofen.Predictor):
     """
 
     network: Grove
-    expansion: Expansion | None
+    expansion: CategoryStatistics | None
     origins: np.ndarray
 
     @classmethod
@@ -39,7 +39,7 @@ class Predictor(dofen.Predictor):
         variables, layout = dict(fitted.variables), fitted.layout
         expansion, origins = None, np.arange(layout.n_columns)
         if "expansion" in variables:
-            expansion = Expansion(**variables.pop("expansion"))
+            expansion = CategoryStatistics.from_arrays(variables.pop("expansion"))
             origins = expansion.origins(layout)
             layout = Layout(len(origins))
         network = fitted.config.build_network(layout, fitted.task.n_outputs)

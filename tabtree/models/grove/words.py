@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tabtree._utils.escaping import plain_number
+from tabtree.data.encoding.category_statistics import FLAG, CategoryStatistics
 from tabtree.data.encoding.tables import TableEncoder
-from tabtree.models.grove.expansion import FLAG, Expansion
 
 _MAX_NAMED_CATEGORIES = 4
 
@@ -23,7 +23,7 @@ class Threshold(NamedTuple):
 def threshold_in_words(
     threshold: Threshold,
     encoder: TableEncoder,
-    expansion: Expansion | None,
+    expansion: CategoryStatistics | None,
     positions: np.ndarray | None,
 ) -> str:
     """Returns a phrase such as "age > 40", or "" if it would hold for every value or for none.
@@ -48,6 +48,11 @@ def threshold_in_words(
         values = positions[sum(layout.cardinalities[:source]) :]
     else:
         place = column - layout.n_numeric - len(layout.gap_columns)
+        if expansion.sources[place] >= len(layout.cardinalities):
+            first, second = (
+                encoder.feature_names[c] for c in expansion.both_origins(layout)[column]
+            )
+            return f"{first} and {second} form certain pairs"
         values = expansion.tables[expansion.starts[place] :]
         is_flag = expansion.kinds[place] == FLAG
     holds = (values[: len(labels)] > cut) == is_above

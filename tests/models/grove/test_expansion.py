@@ -3,37 +3,29 @@ import pandas as pd
 import pytest
 
 import tabtree
-from tabtree.data.encoding.layout import Layout
+from tabtree.export.graph import to_onnx
 from tabtree.models.dofen.report import describe_trees
-from tabtree.models.grove.expansion import Expansion
 
 GENERATOR = np.random.default_rng(0)
 SMALL = {"n_trees": 16, "n_forests": 2, "depth": 2, "n_bags": 2, "epochs": 25, "random_state": 0}
 
 
-def learned(codes, targets):
-    inputs = {"numeric": np.full((len(codes), 1), 3, "f"), "categorical": codes[:, None]}
-    expansion = Expansion.of(inputs, Layout(1, (codes.max() + 1,)), 1)
-    return inputs, *expansion.learn(inputs, targets[:, None], np.ones(len(codes)), GENERATOR)
+def test_it_learns_a_pair_of_columns_and_keeps_it_in_its_file_and_its_export(tmp_path):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    generator = np.random.default_rng(1)
+    codes = generator.integers(20, size=(2, 3000))
+    frame = pd.DataFrame({"shop": codes[0], "item": codes[1]}).map("c{}".format)
+    labels = generator.integers(2, size=(20, 20))[*codes]
+    model = tabtree.GroveClassifier(**SMALL | {"epochs": 4}).fit(frame[:2500], labels[:2500])
+    assert model.score(frame[2500:], labels[2500:]) > 0.9
+    assert "shop and item form certain pairs" in " ".join(describe_trees(model.model_, range(32)))
 
-
-def test_the_columns_are_flags_a_frequency_and_a_shrunk_mean():
-    codes = np.repeat(np.arange(1, 11), np.arange(40, 0, -4))
-    inputs, expansion, _ = learned(codes, targets := GENERATOR.normal(size=len(codes)))
-    by_code = pd.Series(targets).groupby(codes)
-    counts, sums = by_code.transform("size"), by_code.transform("sum")
-    flags = codes[:, None] == np.arange(1, 9)
-    expected = np.column_stack(
-        [np.full(len(codes), 3), flags, np.log(counts), sums / (counts + 10)]
-    )
-    np.testing.assert_allclose(expansion.apply(inputs)["numeric"], expected, atol=1e-6)
-
-
-def test_a_training_rows_mean_target_does_not_hold_its_own():
-    codes, targets = GENERATOR.integers(500, size=2000), GENERATOR.normal(size=2000)
-    inputs, expansion, for_training = learned(codes, targets)
-    assert np.corrcoef(expansion.apply(inputs)["numeric"][:, -1], targets)[0, 1] > 0.4
-    assert abs(np.corrcoef(for_training["numeric"][:, -1], targets)[0, 1]) < 0.08
+    model.save(tmp_path / "model")
+    expected = model.predict_proba(frame)
+    np.testing.assert_array_equal(tabtree.load(tmp_path / "model").predict_proba(frame), expected)
+    session = onnxruntime.InferenceSession(to_onnx(model.model_).SerializeToString())
+    (exported,) = session.run(["probabilities"], {c: frame[c].to_numpy(object) for c in frame})
+    np.testing.assert_allclose(exported, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(
