@@ -26,7 +26,8 @@ class Predictor(dofen.Predictor):
 
     Attributes:
         expansion: What turns the encoded columns into the network's, if they differ.
-        origins: For each of the network's columns, the encoded column that it comes from.
+        origins: For each of the network's columns, the encoded columns that it comes from, as
+            [columns, 2]. The two are the same unless it comes from a pair.
     """
 
     network: Grove
@@ -37,10 +38,10 @@ class Predictor(dofen.Predictor):
     def of(cls, fitted: Fitted[Any]) -> Self:
         """Returns the predictor of a fitted model that is not a bag."""
         variables, layout = dict(fitted.variables), fitted.layout
-        expansion, origins = None, np.arange(layout.n_columns)
+        expansion, origins = None, np.arange(layout.n_columns).repeat(2).reshape(-1, 2)
         if "expansion" in variables:
             expansion = CategoryStatistics.from_arrays(variables.pop("expansion"))
-            origins = expansion.origins(layout)
+            origins = expansion.both_origins(layout)
             layout = Layout(len(origins))
         network = fitted.config.build_network(layout, fitted.task.n_outputs)
         objective = dofen.ForestLoss(TWINS.choose(network), fitted.task, layout)
@@ -71,8 +72,8 @@ class Predictor(dofen.Predictor):
         An oblique condition comes last, with the column that has the largest share of it.
         """
         if not self.network.own_thresholds:
-            return self.origins[super().tree_columns()]
-        columns = self.origins[self.variables["structure"]["trees"]]
+            return self.origins[super().tree_columns(), 0]
+        columns = self.origins[self.variables["structure"]["trees"], 0]
         if not self.network.oblique:
             return columns
         return np.column_stack([columns, self._oblique_shares().argmax(axis=1)])
@@ -80,17 +81,20 @@ class Predictor(dofen.Predictor):
     def column_usage(self, n_columns: int) -> scipy.sparse.csr_array:
         """Returns each encoded column's share of each tree's conditions, as [trees, columns].
 
-        An oblique condition counts as one, which is divided among the columns that it mixes.
+        An oblique condition counts as one, which is divided among the columns that it mixes. A
+        condition on a pair of columns counts half for each.
         """
-        usage = super().column_usage(n_columns)
+        tested = self.variables["structure"]["trees"]
+        if not self.network.own_thresholds:
+            tested = super().tree_columns()
+        trees = np.indices((*tested.shape, 2))[0].ravel()
+        halves = np.full(len(trees), 0.5), (trees, self.origins[tested].ravel())
+        usage = scipy.sparse.csr_array(halves, (len(tested), n_columns))
         if not self.network.oblique:
-            return usage
-        # The base class gave all of the oblique condition to its leading column.
-        change = self._oblique_shares()
-        change[np.arange(len(change)), change.argmax(axis=1)] -= 1
-        change = scipy.sparse.csr_array(change / (self.network.depth + 1))
-        change.resize(usage.shape)
-        return usage + change
+            return usage / self.network.depth
+        oblique = scipy.sparse.csr_array(self._oblique_shares())
+        oblique.resize(usage.shape)
+        return (usage + oblique) / (self.network.depth + 1)
 
     def describe(self, tree: int, encoder: Encoder) -> str:
         """Returns words that go on from "The tree", such as "favours rows where age > 40"."""
@@ -125,9 +129,9 @@ class Predictor(dofen.Predictor):
         slopes = fixed["slopes"][tree] * (1 + params["stretch"][tree])
         # A condition turns where z = 0, and adds to the tree's weight on one side of that.
         cuts = fixed["centres"][tree] - params["shift"][tree] / np.where(slopes, slopes, np.inf)
-        pulls = kernel * np.sign(slopes)
+        pulls, origins = kernel * np.sign(slopes), self.origins[columns, 0]
         return [
-            Threshold(columns[level], self.origins[columns[level]], cuts[level], pulls[level] > 0)
+            Threshold(columns[level], origins[level], cuts[level], pulls[level] > 0)
             for level in np.argsort(-np.abs(pulls))
         ]
 
@@ -144,5 +148,5 @@ class Predictor(dofen.Predictor):
         sizes = np.abs(self.variables["params"]["thresholds"]["mix"] * mixed["weights"])
         origins = self.origins[mixed["columns"]]
         shares = np.zeros((len(sizes), origins.max() + 1))
-        np.add.at(shares.T, origins, sizes.T)
+        np.add.at(shares.T, origins, sizes.T[:, None])
         return shares / np.maximum(shares.sum(axis=1, keepdims=True), np.finfo(float).tiny)

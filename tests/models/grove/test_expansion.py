@@ -18,7 +18,8 @@ def test_it_learns_a_pair_of_columns_and_keeps_it_in_its_file_and_its_export(tmp
     labels = generator.integers(2, size=(20, 20))[*codes]
     model = tabtree.GroveClassifier(**SMALL | {"epochs": 4}).fit(frame[:2500], labels[:2500])
     assert model.score(frame[2500:], labels[2500:]) > 0.9
-    assert "shop and item form certain pairs" in " ".join(describe_trees(model.model_, range(32)))
+    descriptions = describe_trees(model.model_, range(32)).values()
+    assert "shop and item form certain pairs" in " ".join(descriptions)
 
     model.save(tmp_path / "model")
     expected = model.predict_proba(frame)
