@@ -145,9 +145,15 @@ def shorten_signature(app, what, name, target, options, signature, returned):
     return None
 
 
+def skip_tuple_field(app, what, name, member, skip, options):
+    """Leaves out a named tuple's fields, which its docstring's `Attributes:` has described."""
+    return True if (member.__doc__ or "").startswith("Alias for field number") else None
+
+
 def setup(app: Sphinx) -> dict[str, bool]:
     app.add_directive("settings", Settings)
     app.add_directive("baseline-settings", BaselineSettings)
     app.add_directive("commands", Commands)
     app.connect("autodoc-process-signature", shorten_signature)
+    app.connect("autodoc-skip-member", skip_tuple_field)
     return {"parallel_read_safe": True}
