@@ -22,7 +22,8 @@ class BagTracker:
     """
 
     def __init__(self, tracker: Tracker, n_bags: int) -> None:
-        self.tracker, self.members = tracker, [_Member(self) for _ in range(n_bags)]
+        self.tracker = tracker
+        self.members = [_Member(self) for _ in range(n_bags)]
         self._has_begun = False
         self._n_recorded = 0
 
@@ -41,7 +42,8 @@ class BagTracker:
 
     def pass_on(self) -> None:
         """Records each step that all members have now taken."""
-        while not self.tracker.wants_to_stop:
+        # When the time is up, the steps that have been taken still belong in the history.
+        while not self.tracker.wants_to_stop or self.tracker.deadline.was_reached:
             step = self._n_recorded + 1
             n_steps = max(len(member.history) for member in self.members)
             running = [member for member in self.members if not member.has_ended]
@@ -62,14 +64,20 @@ class BagTracker:
 
 class _Member(Tracker):
     def __init__(self, bag: BagTracker) -> None:
-        super().__init__()
+        super().__init__(bag.tracker.deadline.part())
         self._bag, self.has_ended = bag, False
+        self._is_out_of_time = False
         self.state: Any = None
 
     @property
-    def wants_to_stop(self) -> bool:  # type: ignore[override]
+    def wants_to_stop(self) -> bool:
         """One that has yet to take a step takes one, since a model may need that to be whole."""
-        return self._bag.tracker.wants_to_stop and bool(self.history)
+        return (self._is_out_of_time or self._bag.tracker.wants_to_stop) and bool(self.history)
+
+    @wants_to_stop.setter
+    def wants_to_stop(self, is_out_of_time: bool) -> None:
+        """Each watches the time too: where memory is short, they do not all train at once."""
+        self._is_out_of_time = is_out_of_time
 
     def begin(self, state: State, total: int, unit: str) -> State:
         self._bag.begin(state, total, unit)
@@ -77,5 +85,5 @@ class _Member(Tracker):
 
     def record(self, record: Record, state: object, last: bool) -> None:
         super().record(record, state, last)
-        self.state, self.has_ended = state, last
+        self.state, self.has_ended = state, last or self._is_out_of_time
         self._bag.pass_on()

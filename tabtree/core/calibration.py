@@ -1,5 +1,6 @@
 """What held-out rows say about how sure a model may be: of its probabilities, or of its values."""
 
+import dataclasses
 import math
 import numbers
 from dataclasses import dataclass
@@ -56,6 +57,9 @@ class Calibration:
 
     Probabilities are corrected by  logits′ = prior + sharpness · (logits − prior).
 
+    A quantile is corrected by  ŷ′ = ŷ + shift. A network fits its training rows more closely than
+    new ones, so fewer new targets would lie below a high quantile than should.
+
     Intervals are conformal. A row x with the prediction ŷ gets [ŷ − q · s₋(x), ŷ + q · s₊(x)]. The
     scales s come from `error_scales`, and q is a quantile of the held-out errors, each divided by
     its row's scale on its side.
@@ -68,6 +72,7 @@ class Calibration:
         forests: An `error_scales` forest for each output, stacked. Without them every scale is 1.
         limits: [outputs, 2], in the targets' units: the ends go no lower and no higher. A limit is
             0 if no training target lay beyond it, and otherwise infinite.
+        shift: [outputs]: the quantile of the held-out errors. None unless the loss is "quantile".
     """
 
     sharpness: Any = None
@@ -75,10 +80,11 @@ class Calibration:
     errors: np.ndarray | None = None
     forests: Arrays | None = None
     limits: np.ndarray | None = None
+    shift: np.ndarray | None = None
 
     @classmethod
     def fit(cls, problem: Problem, held_out: HeldOut | None, sharpen: bool) -> Self:
-        """Fits a regressor's intervals or, if `sharpen`, the correction of a classifier.
+        """Fits a regressor's intervals and any shift or, if `sharpen`, a classifier's correction.
 
         Args:
             problem: What the model was fitted to.
@@ -86,8 +92,7 @@ class Calibration:
             sharpen: The setting `calibrate`.
         """
         if not problem.task.gives_probabilities:
-            limits = _limits(problem)
-            return cls(limits=limits) if held_out is None else cls.for_intervals(held_out, limits)
+            return cls._for_regression(problem, held_out)
         if held_out is None or not sharpen:
             return cls()
 
@@ -106,6 +111,18 @@ class Calibration:
             cost, bounds=(0, _MAX_SHARPNESS), options={"xatol": 1e-3}
         )
         return cls(np.float64(best.x), prior)
+
+    @classmethod
+    def _for_regression(cls, problem: Problem, held_out: HeldOut | None) -> Self:
+        task, limits = problem.task, _limits(problem)
+        if held_out is None:
+            return cls(limits=limits)
+        if task.named_loss is None or not task.named_loss.is_corrected:
+            return cls.for_intervals(held_out, limits)
+        errors = held_out.rows.targets - held_out.outputs
+        shift = task.constant(errors, held_out.rows.weights).astype(np.float32)
+        shifted = held_out._replace(outputs=held_out.outputs + shift)
+        return dataclasses.replace(cls.for_intervals(shifted, limits), shift=shift)
 
     @classmethod
     def for_intervals(cls, held_out: HeldOut, limits: np.ndarray | None = None) -> Self:
@@ -133,13 +150,17 @@ class Calibration:
         )
 
     def apply(self, task: Task, outputs: np.ndarray) -> np.ndarray:
-        """Returns the corrected probabilities [rows, outputs], or `outputs` if there is none."""
+        """Returns the corrected probabilities or quantiles [rows, outputs], or else `outputs`."""
+        if self.shift is not None:
+            return outputs + self.shift
         if self.sharpness is None:
             return outputs
         return task.from_logits(self.of_logits(task.to_logits(outputs)))
 
     def of_logits(self, logits: Any) -> Any:
         """Returns the corrected logits, for a NumPy or a JAX array [..., outputs]."""
+        if self.shift is not None:
+            return logits + self.shift
         if self.sharpness is None:
             return logits
         return self.prior + self.sharpness * (logits - self.prior)

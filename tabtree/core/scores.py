@@ -6,9 +6,9 @@ from tabtree.training.scoring.metrics import mean_scores
 from tabtree.training.tasks import Task, known_columns
 
 CLASSIFICATION_SCORES = ("accuracy", "log_loss", "auc", "average_precision", "f1")
-REGRESSION_SCORES = ("r2", "rmse", "loss", "mae")
+# The first three are defined only for a model that was trained on their loss.
+REGRESSION_SCORES = ("pinball_loss", "share_below", "deviance", "r2", "rmse", "loss", "mae")
 ALL_SCORES = frozenset(CLASSIFICATION_SCORES + REGRESSION_SCORES)
-LOWER_IS_BETTER = frozenset({"log_loss", "loss", "rmse", "mae"})
 
 
 def printed_scores(

@@ -41,6 +41,7 @@ def require_continuable(
         "task": (fitted.target_encoder.kind, task),
         "'n_bags'": (n_members(fitted.config), n_members(config)),
         "'scaling'": (fitted.config.scaling, config.scaling),
+        "output function": (_output_function(fitted.config), _output_function(config)),
     }
     for what, (before, now) in before_and_now.items():
         if before != now:
@@ -50,6 +51,11 @@ def require_continuable(
     if new_labels := _new_labels(fitted, train.targets):
         what = "classes" if task == "classification" else "targets"
         raise _refusal(f"it was fitted without the {what} {listing(map(repr, new_labels))}")
+
+
+def _output_function(config: ModelConfig) -> str:
+    loss = config.named_loss
+    return "exp" if loss is not None and loss.has_log_link else "identity"
 
 
 def _refusal(cause: str) -> InputError:

@@ -1,23 +1,15 @@
-"""The names of the scores that tables and searches report, and which way each is better."""
+"""The names of the scores that tables and searches report."""
 
-import re
 from collections.abc import Mapping
 
 from tabtree.core.scores import ALL_SCORES
-from tabtree.training.scoring.metrics import BUILTIN_METRICS, as_cost
+from tabtree.training.scoring.metrics import BUILTIN_METRICS, as_cost, lower_is_better
 from tabtree.training.scoring.scorers import find_scorer
-
-
-def lower_is_better(metric: str) -> bool:
-    """Tells whether a metric is an error. scikit-learn's `neg_` scorers are negated errors."""
-    is_error = re.search("(^|_)(loss|error|rmse|mae|seconds)$", metric)
-    # A dotted name is a scorer, for which higher is always better.
-    return bool(is_error) and not re.search(r"(^|_)neg_|\.", metric)
 
 
 def cost_of(scores: Mapping[str, float], metric: str) -> float:
     """Returns one of a part's scores, signed so that lower is better."""
-    return scores[metric] if lower_is_better(metric) else as_cost(dict(scores), metric)
+    return scores[metric] if lower_is_better(metric) else as_cost(scores, metric)
 
 
 def default_metric(scores: Mapping[str, float]) -> str:

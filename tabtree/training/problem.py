@@ -44,6 +44,8 @@ class Problem:
         metrics: The names of scikit-learn's scorers that `score` adds to the task's scores.
         init_from: A fitted model's variables to continue from, or None. `train` starts from them
             in place of the fresh ones that it is given.
+        blocks: For each training row, a number that the rows of one group or period share. It is
+            None if the rows are independent.
     """
 
     task: Task
@@ -54,6 +56,7 @@ class Problem:
     target_centre: float = 0.0
     metrics: tuple[str, ...] = ()
     init_from: Variables | None = None
+    blocks: np.ndarray | None = None
 
     def score(self, outputs: np.ndarray, rows: Rows, strict: bool = False) -> dict[str, float]:
         """Returns every score that is defined on these rows, by name.
@@ -65,7 +68,7 @@ class Problem:
 
         Returns:
             The task's scores, such as "loss" and "accuracy"; "custom_loss", if the setting `loss`
-            is given; and `metrics`.
+            is a function; and `metrics`.
         """
         weights = np.ones(len(outputs)) if rows.weights is None else rows.weights
         arrays = outputs.astype(np.float64), rows.targets, weights.astype(np.float64)

@@ -14,6 +14,7 @@ import scipy.special
 from tabtree._utils.names import find
 from tabtree.data.encoding.layout import TaskKind
 from tabtree.errors import InputError
+from tabtree.training.losses import NAMED_LOSSES, NamedLoss
 from tabtree.training.scoring import metrics
 
 Loss = Callable[[jax.Array, jax.Array], jax.Array]
@@ -26,7 +27,9 @@ class Task(abc.ABC):
 
     Attributes:
         n_outputs: The number of classes, labels or regression targets.
-        custom_loss: The setting `loss`, which replaces `usual_losses`.
+        custom_loss: The setting `loss` if that is a function, which replaces `usual_losses`.
+        named_loss: The setting `loss` if that is one of `NAMED_LOSSES`. A regression then has it
+            as its usual loss, and takes its output function and its scores from it.
         kind: "classification", "regression", "multilabel" or "multioutput".
         gives_probabilities: Whether the outputs are probabilities, and not standardised values.
         has_labels: Whether each output is a two-class task of its column.
@@ -34,6 +37,7 @@ class Task(abc.ABC):
 
     n_outputs: int
     custom_loss: Loss | None = None
+    named_loss: NamedLoss | None = None
 
     kind: ClassVar[TaskKind]
     gives_probabilities: ClassVar[bool] = True
@@ -52,6 +56,24 @@ class Task(abc.ABC):
         self, outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, spread: float
     ) -> dict[str, float]:
         """Returns the built-in scores that are defined on these rows, without masked targets."""
+
+    @abc.abstractmethod
+    def losses_of_outputs(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Returns `usual_losses` for predictions that are already made, on the host in float64.
+
+        Args:
+            outputs: Probabilities or standardised values, [rows, outputs].
+            targets: The encoded targets.
+
+        Returns:
+            The losses, shaped like `targets`. That of a masked target, or of a class that training
+            did not see, is NaN.
+        """
+
+    def require_valid(self, targets: np.ndarray) -> None:
+        """Raises an `InputError` if the loss is not defined for some of these encoded targets."""
+        if self.named_loss is not None:
+            self.named_loss.require_valid(targets)
 
     def as_columns(self, targets: np.ndarray) -> np.ndarray:
         """Returns the outputs that a perfect model would give, [rows, outputs]."""
@@ -142,6 +164,12 @@ class Classification(Task):
         known = targets >= 0
         return metrics.class_scores(outputs[known], targets[known], weights[known])
 
+    def losses_of_outputs(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Returns −log of each row's probability of its class."""
+        known = (targets >= 0) & (targets < self.n_outputs)
+        of_true_class = outputs[np.arange(len(targets)), np.where(known, targets, 0)]
+        return np.where(known, -self.to_logits(of_true_class), np.nan)
+
     def as_columns(self, targets: np.ndarray) -> np.ndarray:
         """Returns the classes one-hot."""
         return np.eye(self.n_outputs)[targets]
@@ -156,26 +184,67 @@ class Classification(Task):
 
 
 class Regression(Task):
-    """Predicts a number. Targets are standardised values [rows, 1]; NaN masks one."""
+    """Predicts a number. Targets are standardised values [rows, 1]; NaN masks one.
+
+    Under a named loss they are standardised by its `units`, and not by their mean and deviation.
+    """
 
     kind: ClassVar[TaskKind] = "regression"
     gives_probabilities = False
 
     def usual_losses(self, logits: jax.Array, targets: jax.Array) -> jax.Array:
-        """Returns the squared errors."""
+        """Returns the squared errors, or the named loss."""
+        if self.named_loss is not None:
+            return self.named_loss.losses(logits, targets)
         return jnp.square(logits - targets)
 
     def outputs(self, logits: jax.Array) -> jax.Array:
-        """Returns the network's values as they are."""
-        return logits
+        """Returns the network's values as they are, or under a log link their exponentials."""
+        return logits if self.named_loss is None else self.named_loss.outputs(logits)
+
+    def to_logits(self, outputs: np.ndarray) -> np.ndarray:
+        """Inverts `outputs`, on the host and in float64."""
+        outputs = np.asarray(outputs, np.float64)
+        return outputs if self.named_loss is None else self.named_loss.to_logits(outputs)
+
+    def from_logits(self, logits: np.ndarray) -> np.ndarray:
+        """Does what `outputs` does, on the host."""
+        return logits if self.named_loss is None else self.named_loss.outputs(logits)
+
+    def losses_of_outputs(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Returns the squared errors, or the named loss."""
+        logits, targets = self.to_logits(outputs), targets.astype(np.float64)
+        if self.named_loss is not None:
+            return self.named_loss.losses(logits, targets)
+        return np.square(logits - targets)
+
+    def constant(self, targets: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """Returns each target's mean, or the statistic that the named loss learns, [outputs]."""
+        constants = super().constant(targets, weights)
+        if self.named_loss is not None:
+            weights = np.ones(len(targets)) if weights is None else weights
+            constants[has_targets(targets, weights)] = [
+                self.named_loss.constant(column, column_weights)
+                for _, column, column_weights in known_columns(targets, targets, weights)
+            ]
+        return constants
 
     def scores(
         self, outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, spread: float
     ) -> dict[str, float]:
-        """Returns R², the RMSE in the user's units and the squared error, averaged over outputs."""
+        """Returns R², the RMSE in the user's units, the loss and any scores of the named loss.
+
+        Each is the mean over the outputs.
+        """
         spreads = np.broadcast_to(spread, self.n_outputs)[has_targets(targets, weights)].tolist()
         pairs = zip(known_columns(outputs, targets, weights), spreads, strict=True)
-        return metrics.mean_scores([metrics.regression_scores(*column, s) for column, s in pairs])
+        return metrics.mean_scores([self._scores_of_one(column, s) for column, s in pairs])
+
+    def _scores_of_one(self, column: "Column", spread: float) -> dict[str, float]:
+        scores, loss = metrics.regression_scores(*column, spread), self.named_loss
+        if loss is None:
+            return scores
+        return loss.scores(*column, spread) | scores | {"loss": loss.mean(*column)}
 
 
 class Multioutput(Regression):
@@ -205,6 +274,11 @@ class Multilabel(Task):
     def from_logits(self, logits: np.ndarray) -> np.ndarray:
         """Returns the sigmoid of the logits, on the host."""
         return scipy.special.expit(logits)
+
+    def losses_of_outputs(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Returns the binary cross-entropy of each label."""
+        logits = self.to_logits(outputs)
+        return np.logaddexp(0, logits) - targets * logits
 
     def scores(
         self, outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, spread: float
@@ -242,11 +316,17 @@ def two_classes(probs: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> C
     return np.stack([1 - probs, probs], axis=1), labels.astype(np.int32), weights
 
 
-def find_loss(name: str) -> Loss:
-    """Returns one of `optax.losses`, or any function by its dotted name."""
+def find_loss(name: str) -> Loss | None:
+    """Returns one of `optax.losses`, or any function by its dotted name.
+
+    One of `NAMED_LOSSES` gives None, since it is the task's `named_loss` and no function.
+    """
+    if name in NAMED_LOSSES:
+        return None
     from_optax = {
         n: value for n, value in vars(optax.losses).items() if callable(value) and n[0] != "_"
     }
-    if not callable(loss := find("loss", name, from_optax)):
+    short_names = dict.fromkeys(NAMED_LOSSES) | from_optax  # so that a typo is pointed to either
+    if not callable(loss := find("loss", name, short_names)):
         raise InputError(f"The loss {name!r} is not a function.")
     return loss

@@ -7,12 +7,12 @@ import scipy.stats
 
 from tabtree.experiments._tabarena import ANCHOR, SETS, elo_ratings, published_errors
 from tabtree.runs.experiment import Table, default_search
-from tabtree.runs.metrics import lower_is_better
 from tabtree.runs.tables.curves import draw_curves
 from tabtree.runs.tables.drawing import draw_table
 from tabtree.runs.tables.grid import score_grid
 from tabtree.runs.tables.latex import latex_table
 from tabtree.runs.tables.ranks import rank_methods, rank_section
+from tabtree.training.scoring.metrics import lower_is_better
 
 SCORES = pd.DataFrame(
     {"a_1": [0.9, 0.8, 0.7, 0.6], "b": [0.5, 0.8, 0.6, 0.5], "c & d": [0.4, 0.3, 0.2, 0.7]},

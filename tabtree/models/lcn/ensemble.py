@@ -85,7 +85,7 @@ def boost(
     for index in range(count_members(state.members), config.n_members):
         size, member_seed = index + 1, seeds[index]
         member_problem = _member_problem(problem, config, index, state.cached_logits)
-        variables, member_tracker = objective.initial_variables(member_seed), Tracker()
+        variables, member_tracker = objective.initial_variables(member_seed), tracker.part()
         trained = train(objective, variables, member_problem, config, member_seed, member_tracker)
         # The first member of a regression is not shrunk, since it must find the targets' scale.
         is_shrunk = index > 0 or problem.task.gives_probabilities

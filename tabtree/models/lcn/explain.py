@@ -106,12 +106,13 @@ def _leaf_values(
         values = values[:, 1:] - values[:, :1]
     if calibration.sharpness is not None:
         values = calibration.sharpness * values
-        if not member:  # the constant goes to the first member alone, so the members still add up
-            values = values + calibration.of_logits(0)[columns]
+    if not member:  # the constant goes to the first member alone, so the members still add up
+        values = values + calibration.of_logits(np.zeros(task.n_outputs, values.dtype))[columns]
 
     if member is not None:
         word = "logit" if task.gives_probabilities else "part"
         return values, [f"{word}({name})" for name in names] or ["part"]
     if task.gives_probabilities:
         return np.asarray(task.outputs(values)), [f"P({name})" for name in names]
+    values = task.from_logits(values)
     return model.target_encoder.decode(values).reshape(values.shape), names or ["prediction"]

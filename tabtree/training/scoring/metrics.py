@@ -4,13 +4,15 @@ They run after every epoch, where scikit-learn's input checks would cost more th
 training. The tests hold them equal to scikit-learn's.
 """
 
+import re
+from collections.abc import Mapping
+
 import numpy as np
 
 from tabtree.errors import InputError
 
 BUILTIN_METRICS = ("loss", "accuracy", "auc", "r2", "rmse")
-LOWER_IS_BETTER = frozenset({"loss", "rmse"})
-CUSTOM_LOSS = "custom_loss"  # the score by the setting `loss`; "loss" stays the task's usual one
+CUSTOM_LOSS = "custom_loss"  # the score by a function as `loss`; "loss" stays the task's own
 _MIN_PROBABILITY = 1e-15
 
 
@@ -65,7 +67,16 @@ def regression_scores(
     return scores
 
 
-def as_cost(scores: dict[str, float], monitor: str) -> float:
+def lower_is_better(metric: str) -> bool:
+    """Returns whether a score is an error or a cost, by the last word of its name.
+
+    For a scorer, whose name is dotted or begins with "neg_" if it is an error, higher is better.
+    """
+    is_error = re.search("(^|_)(loss|error|rmse|mae|deviance|seconds)$", metric)
+    return bool(is_error) and not re.search(r"(^|_)neg_|\.", metric)
+
+
+def as_cost(scores: Mapping[str, float], monitor: str) -> float:
     """Returns the monitored score, signed so that lower is better. A tie goes to the lower loss.
 
     The loss is the one that is trained: the user's, if the scores include it.
@@ -78,7 +89,7 @@ def as_cost(scores: dict[str, float], monitor: str) -> float:
     loss = scores.get(CUSTOM_LOSS, scores["loss"])
     if monitor == "loss":
         return loss
-    if monitor in LOWER_IS_BETTER:
+    if lower_is_better(monitor):
         return scores[monitor]
     # Accuracy often ties, and the first of many tied epochs is seldom the best.
     return -scores[monitor] + 1e-10 * loss

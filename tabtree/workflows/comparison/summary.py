@@ -6,8 +6,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from tabtree.core.contract import baseline_names
-from tabtree.core.scores import LOWER_IS_BETTER
 from tabtree.errors import InputError
+from tabtree.training.scoring.metrics import lower_is_better
 from tabtree.workflows.comparison.trials import Trial
 
 COSTS = ("fit_seconds", "predict_seconds_per_row", "bytes")
@@ -34,7 +34,7 @@ def summarise(trials: dict[str, list[Trial]], metric: str) -> pd.DataFrame:
     by_model = lines.dropna(axis=1).groupby("model")
     summary, loss = by_model.mean(), "log_loss" if "log_loss" in lines else "loss"
     summary.insert(1, "deviation", by_model[metric].std())
-    is_error = metric in LOWER_IS_BETTER
+    is_error = lower_is_better(metric)
     return summary.sort_values(loss).sort_values(metric, ascending=is_error, kind="stable")
 
 
