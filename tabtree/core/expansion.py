@@ -76,4 +76,4 @@ def centred_targets(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _folded_targets(problem: Problem, generator: np.random.Generator) -> FoldedTargets:
-    return FoldedTargets.of(*centred_targets(problem), generator, getattr(problem, "blocks", None))
+    return FoldedTargets.of(*centred_targets(problem), generator, problem.blocks)

@@ -109,7 +109,8 @@ def test_traced_rows_and_stored_arrays_give_the_same_columns(generator, n_rows):
     targets = folded(generator.normal(size=len(codes)))
     statistics, _ = learned(codes, targets, [(1, 2), (0, 1), (0, 2)])
     every = np.indices((14, 14, 14)).reshape(3, -1).T
-    traced = jax.jit(CategoryStatistics.from_arrays(statistics.arrays()).apply)(as_inputs(every))
+    stored = CategoryStatistics.from_arrays(statistics.arrays())
+    traced = jax.jit(CategoryStatistics.apply)(stored, as_inputs(every))
     np.testing.assert_array_equal(traced["numeric"], applied(statistics, every))
 
 
