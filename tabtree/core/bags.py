@@ -7,25 +7,24 @@ The variables are {"bags": {"0": the first model's, "1": ...}}.
 """
 
 import dataclasses
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
+import jax
 import numpy as np
 
 from tabtree.core.contract import ConfigT, Fitted, Model
+from tabtree.core.forward import Predict, mean_of, on_all_cores
 from tabtree.data import holdout
 from tabtree.data.encoding.layout import Encoded
 from tabtree.data.examples import Examples
 from tabtree.data.holdout import Fold
-from tabtree.training.batches import length_of
-from tabtree.training.config import ModelConfig, TrainConfig
+from tabtree.training.config import ModelConfig
 from tabtree.training.problem import Variables
-from tabtree.training.stacking import threads
-from tabtree.training.stacking.jax_settings import JaxSettings
 
 MIN_FOLD_ROWS = 3  # with fewer, every model trains on all rows and watches those
 _LATEST_SHARE = 1 / 3  # of rows in time, the part that the folds share out
-_MIN_ROWS_FOR_THREADS = 1025
 
 
 def is_bag(config: ModelConfig) -> bool:
@@ -35,7 +34,7 @@ def is_bag(config: ModelConfig) -> bool:
 
 def n_members(config: ModelConfig) -> int:
     """Returns how many models the settings ask for."""
-    return config.n_bags if isinstance(config, TrainConfig) else 1
+    return getattr(config, "n_bags", 1)
 
 
 def member_config(config: ConfigT) -> ConfigT:
@@ -80,21 +79,31 @@ def folds_of(examples: Examples, n_bags: int, stratify: bool, seed: int) -> list
     return [(np.arange(n_rows), np.arange(0))] * n_bags
 
 
-def predict(model: Model, fitted: Fitted[Any], inputs: Encoded) -> np.ndarray:
-    """Returns [rows, outputs]: the mean of a bag's outputs on encoded rows, or one model's."""
-    if not is_bag(fitted.config):
-        return model.predict(fitted, inputs)
-    members = members_of(fitted)
-    is_large = not fitted.config.takes_graphs and length_of(inputs) >= _MIN_ROWS_FOR_THREADS
-    if not (is_large and threads.suit_the_devices()):
+def predictor(model: Model, members: Sequence[Fitted[Any]]) -> Predict:
+    """Returns a function from encoded rows to the mean of some models' outputs [rows, outputs].
+
+    Args:
+        model: The models' module. If it has a `bag_predictor(members)` or an `as_forward(fitted)`,
+            what does not depend on the rows is done once. Otherwise its `predict` is called.
+        members: What `members_of` gives: the models of a bag, or a single one.
+    """
+    if hasattr(model, "bag_predictor"):
+        _make_read_only(members)
+        return model.bag_predictor(members)
+    if hasattr(model, "as_forward"):
+        _make_read_only(members)
+        return mean_of([model.as_forward(member) for member in members])
+    if len(members) == 1:
+        return partial(model.predict, members[0])
+
+    def predict(inputs: Encoded) -> np.ndarray:
         return np.mean([model.predict(member, inputs) for member in members], axis=0)
 
-    settings = JaxSettings.current()  # they belong to the caller's thread
+    return predict if members[0].config.takes_graphs else partial(on_all_cores, predict)
 
-    def predict_in_thread(member: Fitted[Any]) -> np.ndarray:
-        with settings.applied():
-            return model.predict(member, inputs)
 
-    with ThreadPoolExecutor(threads.n_cores()) as pool:
-        outputs = list(pool.map(predict_in_thread, members))
-    return np.mean(outputs, axis=0)
+def _make_read_only(members: Sequence[Fitted[Any]]) -> None:
+    """Refuses later edits within the variables' arrays, which their copies would not follow."""
+    for leaf in jax.tree.leaves([member.variables for member in members]):
+        if isinstance(leaf, np.ndarray):
+            leaf.flags.writeable = False

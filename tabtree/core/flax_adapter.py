@@ -14,6 +14,7 @@ import pydantic
 
 from tabtree._utils.settings import Named, frozen, settings
 from tabtree._utils.types import PyTree
+from tabtree.core.forward import Forward
 from tabtree.data.encoding.layout import Layout
 from tabtree.errors import InputError
 from tabtree.layers.features import dense_features
@@ -126,8 +127,12 @@ class FlaxModel:
 
     def predict(self, fitted: Any, inputs: PyTree) -> np.ndarray:
         """Returns probabilities or standardised values, [rows, outputs]."""
+        return self.as_forward(fitted).over_rows(inputs)
+
+    def as_forward(self, fitted: Any) -> Forward:
+        """Returns one fitted model as a JAX function, which a `TrainedModel` prepares once."""
         objective = self._objective(fitted.config, fitted.task, fitted.layout)
-        return objective.predict(fitted.variables, inputs)
+        return Forward.of(objective, fitted.variables)
 
     def embed(self, fitted: Any, inputs: PyTree) -> np.ndarray:
         """Returns the representation that the module's head reads, [rows, width]."""

@@ -4,11 +4,12 @@
 """
 
 import dataclasses
+import operator
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
@@ -19,6 +20,7 @@ from tabtree._utils.names import Name
 from tabtree.core import bags, model_file
 from tabtree.core.calibration import Calibration, HeldOut, blocks_of
 from tabtree.core.contract import Fitted, find_model
+from tabtree.core.forward import Predict
 from tabtree.core.scores import ALL_SCORES, printed_scores
 from tabtree.data.dataset import count_rows, from_polars, take_rows
 from tabtree.data.encoding.layout import Arrays, Encoded, Encoder, Inputs
@@ -27,10 +29,24 @@ from tabtree.data.encoding.targets import TargetEncoder, Targets
 from tabtree.data.examples import Examples, checked_weights, require_same_length
 from tabtree.errors import InputError
 from tabtree.explain import shapley
+from tabtree.layers.twins import twins_may_run
 from tabtree.training.problem import Problem, Rows, Variables
 from tabtree.training.tasks import TASKS
 
 _MAX_ENCODED_VALUES = 2**23  # at a time, when predicting
+
+
+class _Prepared(NamedTuple):
+    """Holds a model's function of encoded rows, with what it was made from."""
+
+    predict: Predict
+    leaves: list[np.ndarray]  # of the variables
+    has_twins: bool
+
+    def is_current(self, leaves: list[np.ndarray]) -> bool:
+        """Returns whether the variables are still these very arrays, and twins as they were."""
+        are_same = len(leaves) == len(self.leaves) and all(map(operator.is_, leaves, self.leaves))
+        return are_same and self.has_twins == twins_may_run()
 
 
 @dataclass(frozen=True)
@@ -45,7 +61,8 @@ class TrainedModel:
         config: Its settings.
         encoder: Turns the user's inputs into arrays.
         target_encoder: Turns targets into class numbers or standardised values, and back.
-        variables: All that was learned or drawn at random, as nested dictionaries of arrays.
+        variables: All that was learned or drawn at random, as nested dictionaries of arrays. An
+            array may be replaced, but a prediction makes it read-only.
         notes: JSON about where the model came from, such as an estimator's history.
         calibration: Corrects the probabilities, or gives the intervals.
         background: Encoded rows, shuffled column by column, that attributions start from.
@@ -215,8 +232,13 @@ class TrainedModel:
         Args:
             path: Where to write it. A file that is there is replaced.
         """
-        stored = {name: value for name, value in vars(self).items() if name != "held_out_by"}
+        stored = self.__getstate__()
+        del stored["held_out_by"]
         model_file.write(Path(path), **stored)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Returns what a pickle or a copy keeps: the fields, and not what `_predict` prepared."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -235,7 +257,7 @@ class TrainedModel:
 
     def with_variables(self, variables: Variables) -> Self:
         """Returns a copy that has these variables."""
-        return dataclasses.replace(self, variables=jax.tree.map(np.asarray, variables))
+        return dataclasses.replace(self, variables=jax.tree.map(np.array, variables))
 
     def with_intervals(self, examples: Examples, predictions: np.ndarray) -> Self:
         """Returns a copy of a regressor whose intervals come from another fit's errors.
@@ -256,9 +278,16 @@ class TrainedModel:
 
     def predict_encoded(self, encoded: Encoded) -> np.ndarray:
         """Returns what `outputs` does, for rows that are already encoded."""
-        fitted = self.fitted
-        outputs = bags.predict(find_model(self.name), fitted, encoded)
-        return self.calibration.apply(fitted.task, outputs)
+        return self.calibration.apply(self.fitted.task, self._predict(encoded))
+
+    @property
+    def _predict(self) -> Predict:
+        """The mean of the bag. It is prepared on first use, and again if a variable is replaced."""
+        leaves, prepared = jax.tree.leaves(self.variables), vars(self).get("_prepared")
+        if prepared is None or not prepared.is_current(leaves):
+            predict = bags.predictor(find_model(self.name), bags.members_of(self.fitted))
+            prepared = vars(self)["_prepared"] = _Prepared(predict, leaves, twins_may_run())
+        return prepared.predict
 
     def map_encoded(self, function: Callable[[Encoded], np.ndarray], inputs: Inputs) -> np.ndarray:
         """Applies `function` to the encoded inputs, a bounded number of rows at a time."""
@@ -267,6 +296,8 @@ class TrainedModel:
         if n_rows == 0:
             raise InputError("There are no rows to predict.")
         size = max(1, _MAX_ENCODED_VALUES // max(self.encoder.layout.n_columns, 1) // 1024) * 1024
+        if n_rows <= size and isinstance(inputs, pd.DataFrame):  # even a slice of one takes time
+            return function(self.encoder.encode(inputs))
         parts = (take_rows(inputs, slice(start, start + size)) for start in range(0, n_rows, size))
         return np.concatenate([function(self.encoder.encode(part)) for part in parts])
 

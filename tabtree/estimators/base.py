@@ -202,7 +202,8 @@ class Estimator(BaseEstimator):
 
     @property
     def _model(self) -> TrainedModel:
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():  # scikit-learn's check builds the tags, which is slow
+            check_is_fitted(self)
         return self.model_
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -167,6 +167,9 @@ class TableEstimator(Estimator):
         """Applies scikit-learn's checks of X. `reset` records its columns instead of comparing."""
         X = from_polars(X)
         if isinstance(X, pd.DataFrame):
+            fitted_names = getattr(self, "feature_names_in_", None)
+            if not reset and fitted_names is not None and X.columns.tolist() == [*fitted_names]:
+                return X
             return validate_data(self, X, reset=reset, skip_check_array=True)
         if isinstance(X, list | tuple):  # NumPy would turn numbers beside texts into text
             X = np.array(X, dtype=object)

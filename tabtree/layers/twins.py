@@ -37,6 +37,12 @@ def plain_networks() -> Iterator[None]:
         _is_plain.reset(token)
 
 
+def twins_may_run() -> bool:
+    """Returns whether this is a CPU, and neither `TABTREE_FAST=0` nor `plain_networks` holds."""
+    is_forbidden = os.getenv("TABTREE_FAST") == "0" or _is_plain.get()
+    return jax.default_backend() == "cpu" and not is_forbidden
+
+
 @dataclasses.dataclass(frozen=True)
 class Twins:
     """Lists the twins of one model.
@@ -54,10 +60,10 @@ class Twins:
     def choose(self, network: Network) -> Network:
         """Returns the twin, if this is a CPU and `network` is exactly what it was written from."""
         twin = self.classes.get(cast(type, type(network)))
-        if twin is None or jax.default_backend() != "cpu" or os.getenv("TABTREE_FAST") == "0":
+        if twin is None or not twins_may_run():
             return network
         values = {field.name: getattr(network, field.name) for field in declared_fields(twin)}
-        if _is_plain.get() or not is_stock(network) or values["dtype"] is not None:
+        if not is_stock(network) or values["dtype"] is not None:
             return network
         return cast(Network, twin(**values)) if self._is_current else network
 

@@ -1,12 +1,14 @@
 """Predicts in chunks of one size: bounded memory, one compilation, the same value per row."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import jax
 import numpy as np
 
 from tabtree._utils.types import PyTree
 from tabtree.training.batches import gather, length_of
+
+CHUNK_ROWS = 256
 
 
 def chunks(arrays: PyTree, size: int) -> Iterator[tuple[PyTree, int]]:
@@ -22,13 +24,17 @@ def chunks(arrays: PyTree, size: int) -> Iterator[tuple[PyTree, int]]:
 
 def map_chunks(function: Callable[[PyTree], jax.Array], inputs: PyTree, size: int) -> np.ndarray:
     """Applies `function` to all rows, a chunk at a time. It must give one entry per row."""
-    results: list[np.ndarray] = []
+    return collect((function(chunk), n_real) for chunk, n_real in chunks(inputs, size))
+
+
+def collect(results: Iterable[tuple[jax.Array, int]]) -> np.ndarray:
+    """Joins the real rows of each chunk's result, which comes with their count."""
+    parts: list[np.ndarray] = []
     previous = None  # collected one chunk late, so that the device never waits for the host
-    for chunk, n_real in chunks(inputs, size):
-        current = function(chunk), n_real
+    for current in results:
         if previous is not None:
-            results.append(np.array(previous[0])[: previous[1]])
+            parts.append(np.array(previous[0])[: previous[1]])
         previous = current
     if previous is not None:
-        results.append(np.array(previous[0])[: previous[1]])
-    return np.concatenate(results)
+        parts.append(np.array(previous[0])[: previous[1]])
+    return np.concatenate(parts)

@@ -86,7 +86,7 @@ class Column:
         """
         positions, distinct = values.factorize(column)
         keys = [values.category_key(value) for value in distinct]
-        codes = [0 if key is None else self._code(key) for key in keys]
+        codes = [0 if key is None else self.code(key) for key in keys]
         is_new = [key is not None and not code for key, code in zip(keys, codes, strict=True)]
         # A missing value has the position -1, which the extra last entries serve.
         codes.append(self._exact.get(self.read_as_gap or "", 0))
@@ -99,8 +99,14 @@ class Column:
             f"{str(example)!r:.40}, in {n_rows} rows. They count as unknown."
         )
 
-    def _code(self, key: str) -> int:
+    def code(self, key: str) -> int:
+        """Returns the code of a `category_key`, or 0 if training did not see it."""
         return self._exact.get(key) or self._by_value.get(_value(key), 0)
+
+    @cached_property
+    def categories_missing_to_pandas(self) -> frozenset[str]:
+        """Its categories, such as "NA", that `pd.read_csv` would turn into NaN."""
+        return MISSING_TO_PANDAS.intersection(self.categories)
 
     @cached_property
     def _exact(self) -> dict[str, int]:

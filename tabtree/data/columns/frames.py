@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from tabtree.data.columns import typed
 from tabtree.data.columns.cells import Cells
-from tabtree.data.columns.column import MISSING_TO_PANDAS, Column
+from tabtree.data.columns.column import Column
 from tabtree.data.columns.names import find_columns
 from tabtree.data.columns.reader import ColumnReader
 from tabtree.errors import InputError, listing
@@ -77,7 +77,7 @@ def _check_what_pandas_lost(frame: pd.DataFrame, column: Column) -> None:
                 f"{start} 1.100 meant 1100, but pandas takes it for 1.1. Read the file with "
                 "dtype=str."
             )
-    lost = sorted(MISSING_TO_PANDAS.intersection(column.categories) - {column.read_as_gap})
+    lost = sorted(column.categories_missing_to_pandas - {column.read_as_gap})
     if lost and frame[column.name].hasnans and not frame[column.name].isin(lost).any():
         warnings.warn(
             f"{start} {lost[0]!r} was a category. NaN counts as missing, so if pandas made it from "

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -16,6 +17,7 @@ N_QUANTILES = 1000
 TAILS = {"quantile": 1e-7, "ranks": 1e-4}
 # Networks square their inputs, and float32 ends at 3e38.
 MAX_SCALED_VALUE = 1e15
+_MAX_UNSORTED_ROWS = 1000
 _MAX_VALUE = 1e150  # its square is still a float64
 
 
@@ -65,8 +67,7 @@ class Scaler:
         refuse_extremes(values, _MAX_VALUE, names)
         scaled = np.where(np.isnan(values), self.medians, values)
         if self.scaling in TAILS:
-            for index, quantiles in enumerate(self.statistics):
-                scaled[:, index] = _normal_scores(scaled[:, index], quantiles, self.scaling)
+            scaled = self._normal_scores(scaled)
         else:
             centre, spread = self.statistics.T
             scaled -= centre
@@ -74,11 +75,34 @@ class Scaler:
             refuse_extremes(scaled, MAX_SCALED_VALUE, names)
         return scaled.astype(np.float32, order="C")
 
+    def _normal_scores(self, values: np.ndarray) -> np.ndarray:
+        """Applies scikit-learn's quantile transform to a normal distribution, in place.
+
+        It leaves out the absolute tolerance of 1e-7 at the two ends, which flattens any column
+        whose values are all tiny.
+        """
+        lowest, highest = self.statistics[:, 0], self.statistics[:, -1]
+        values.clip(lowest, highest, out=values)
+        at_lowest, at_highest = values <= lowest, values >= highest
+        for column, quantiles in zip(values.T, self.statistics, strict=True):
+            # `np.interp` finds sorted values several times as fast.
+            order = column.argsort() if len(column) > _MAX_UNSORTED_ROWS else slice(None)
+            column[order] = _ranks(column[order], quantiles, self._levels)
+        if self.scaling == "quantile":
+            values[at_lowest], values[at_highest] = 0, 1
+        values[:, lowest == highest] = 0.5
+        tail = TAILS[self.scaling]
+        return ndtri(values.clip(tail, 1 - tail, out=values), out=values)
+
+    @cached_property
+    def _levels(self) -> np.ndarray:
+        return np.linspace(0, 1, self.statistics.shape[1])
+
     def in_units(self, column: int, scaled: float) -> float:
         """Returns the value of a column that `transform` would turn into `scaled`."""
         if self.scaling in TAILS:
             quantiles = self.statistics[column]
-            return float(np.interp(ndtr(scaled), np.linspace(0, 1, len(quantiles)), quantiles))
+            return float(np.interp(ndtr(scaled), self._levels, quantiles))
         centre, spread = self.statistics[column]
         return float(centre + spread * scaled)
 
@@ -99,23 +123,11 @@ def fill_value(column: np.ndarray) -> float:
     return (median + float(others[np.abs(others - median).argmin()])) / 2
 
 
-def _normal_scores(values: np.ndarray, quantiles: np.ndarray, scaling: Scaling) -> np.ndarray:
-    """Applies scikit-learn's quantile transform to a normal distribution.
-
-    It leaves out the absolute tolerance of 1e-7 at the two ends, which flattens any column whose
-    values are all tiny.
-    """
-    if quantiles[0] == quantiles[-1]:
-        return np.zeros_like(values)
-    levels, values = np.linspace(0, 1, len(quantiles)), values.clip(*quantiles[[0, -1]])
-    # Interpolating from both sides puts a tied value at the middle of its run of quantiles.
+def _ranks(values: np.ndarray, quantiles: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Interpolates from both sides, which puts a tied value at the middle of its quantiles."""
     upward = np.interp(values, quantiles, levels)
     downward = -np.interp(-values, -quantiles[::-1], -levels[::-1])
-    ranks = (upward + downward) / 2
-    if scaling == "quantile":
-        ranks[values <= quantiles[0]] = 0
-        ranks[values >= quantiles[-1]] = 1
-    return ndtri(np.clip(ranks, TAILS[scaling], 1 - TAILS[scaling]))
+    return (upward + downward) / 2
 
 
 def refuse_extremes(values: np.ndarray, limit: float, names: Sequence[str]) -> None:

@@ -1,5 +1,6 @@
 """Encoding a table: scaled numeric columns, and a code per category."""
 
+import contextlib
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from tabtree.data.columns import frames, typed
+from tabtree.data.columns import frames, plain_cells, typed
 from tabtree.data.columns.column import Column
 from tabtree.data.columns.names import loose
 from tabtree.data.columns.type_inference import with_inferred_types
@@ -20,6 +21,7 @@ from tabtree.errors import InputError
 
 _MAX_UNWARNED_ROWS = 2  # so few may all hold new categories by chance
 _MIN_MISSING_FOR_FLAG = 5
+_MAX_PLAIN_ROWS = 16  # that are read cell by cell
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,7 @@ class TableEncoder:
         """The columns that training was given, in its order: not those that a reader left out."""
         return [c.name for c in self.columns if not (self.from_file and c.kind == "ignored")]
 
-    @property
+    @cached_property
     def layout(self) -> Layout:
         """The shape of the encoded rows."""
         cardinalities = tuple(len(c.categories) + 1 for c in self.categorical)
@@ -135,21 +137,54 @@ class TableEncoder:
             columns], where 0 is missing or unknown; and with `gap_columns`, "gaps": bool [rows,
             those columns].
         """
-        aligned = self._aligned(inputs)
-        frame, names = self._conformed(aligned), _names(self.numeric)
-        is_from_reader = typed.is_typed(aligned)  # which has warned of new categories itself
-        numbers = calendar.with_parts(_number_matrix(self.numeric, frame), names, self.date_parts)
-        codes = np.empty((len(frame), len(self.categorical)), np.int32)
-        for index, column in enumerate(self.categorical):
-            codes[:, index], is_new = column.codes(frame[column.name])
-            if is_new.sum() > max(len(frame) / 2, _MAX_UNWARNED_ROWS) and not is_from_reader:
-                example = frame[column.name][is_new].iloc[0]
-                warnings.warn(column.unseen(example, is_new.sum()), stacklevel=2)
+        numbers, codes = self._read_plain_cells(inputs) or self._read_columns(inputs)
+        numbers = calendar.with_parts(numbers, _names(self.numeric), self.date_parts)
         scaled = self.scaler.transform(numbers, self.feature_names)
         encoded = {"numeric": scaled, "categorical": codes}
         if self.gap_columns:
             encoded["gaps"] = np.isnan(numbers[:, list(self.gap_columns)])
         return encoded
+
+    def _read_columns(self, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the float64 values of the `numeric` columns, and the `categorical` codes."""
+        aligned = self._aligned(inputs)
+        frame = self._conformed(aligned)
+        is_from_reader = typed.is_typed(aligned)  # which has warned of new categories itself
+        numbers = _number_matrix(self.numeric, frame)
+        codes = np.empty((len(frame), len(self.categorical)), np.int32)
+        for index, column in enumerate(self.categorical):
+            codes[:, index], is_new = column.codes(frame[column.name])
+            if is_new.sum() > max(len(frame) / 2, _MAX_UNWARNED_ROWS) and not is_from_reader:
+                example = frame[column.name][is_new].iloc[0]
+                warnings.warn(column.unseen(example, is_new.sum()), stacklevel=3)
+        return numbers, codes
+
+    def _read_plain_cells(self, inputs: Inputs) -> tuple[np.ndarray, np.ndarray] | None:
+        """Returns what `_read_columns` does, sooner, if the rows are few and plain; or None."""
+        names = self._plain_names(inputs)
+        if names is None or any(column.missing for column in self.columns):
+            return None
+        cells = inputs.to_numpy(object) if isinstance(inputs, pd.DataFrame) else inputs
+        rows = [dict(zip(names, row, strict=True)) for row in cells.tolist()]
+        with contextlib.suppress(KeyError, OverflowError, ValueError):  # the other path says why
+            numbers = np.array([plain_cells.numbers(self.numeric, row) for row in rows], float)
+            codes = np.array([plain_cells.codes(self.categorical, row) for row in rows], np.int32)
+            if len(rows) <= _MAX_UNWARNED_ROWS or codes.all():
+                return numbers, codes
+        return None
+
+    def _plain_names(self, inputs: Inputs) -> list[str] | None:
+        """Returns the name of each column of a short table, or None if that needs `_aligned`."""
+        if type(inputs) not in (pd.DataFrame, np.ndarray) or inputs.ndim != 2:
+            return None
+        if not 0 < len(inputs) <= _MAX_PLAIN_ROWS:
+            return None
+        if isinstance(inputs, np.ndarray):
+            is_plain = inputs.dtype.kind in "biufO" and inputs.shape[1] == len(self.columns)
+            return _names(self.columns) if is_plain else None
+        names = inputs.columns.tolist()
+        are_distinct = all(isinstance(name, str) for name in names) and len({*names}) == len(names)
+        return names if self.named and are_distinct else None
 
     def _aligned(self, inputs: Inputs) -> pd.DataFrame:
         """Matches columns by name where both sides have names, and otherwise by position."""

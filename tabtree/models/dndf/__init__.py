@@ -4,6 +4,7 @@ from tabtree.layers.mlp import MLP
 from tabtree.models.dndf.backbones import LeNet
 from tabtree.models.dndf.config import Config
 from tabtree.models.dndf.explain import draw_sharpening, hard_routing
+from tabtree.models.dndf.fit import as_forward as as_forward
 from tabtree.models.dndf.fit import embed, fit, predict
 from tabtree.models.dndf.network import DNDF, Forest
 

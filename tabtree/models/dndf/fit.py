@@ -11,6 +11,7 @@ import numpy as np
 from tabtree._utils.limits import require_fits
 from tabtree._utils.names import find
 from tabtree.core.contract import Fitted
+from tabtree.core.forward import Forward
 from tabtree.core.variants import make_network, network_class
 from tabtree.data.encoding.layout import Arrays, Layout
 from tabtree.errors import InputError
@@ -70,8 +71,12 @@ def predict(fitted: Fitted[Config], inputs: Arrays) -> np.ndarray:
     Returns:
         The probabilities, [rows, classes].
     """
-    objective = make_objective(fitted.config, fitted.task, fitted.layout)
-    return objective.predict(fitted.variables, inputs)
+    return as_forward(fitted).over_rows(inputs)
+
+
+def as_forward(fitted: Fitted[Config]) -> Forward:
+    """Returns one fitted model as a JAX function, which a `TrainedModel` prepares once."""
+    return Forward.of(make_objective(fitted.config, fitted.task, fitted.layout), fitted.variables)
 
 
 def embed(fitted: Fitted[Config], inputs: Arrays) -> np.ndarray:

@@ -4,6 +4,7 @@ from tabtree.models.dofen.catboost_ablation import catboost_trees
 from tabtree.models.dofen.config import Config
 from tabtree.models.dofen.explain import feature_importance, tree_statistics, tree_weights
 from tabtree.models.dofen.fast import FastDOFEN
+from tabtree.models.dofen.fit import as_forward as as_forward
 from tabtree.models.dofen.fit import embed, fit, predict, refuse_oversized
 from tabtree.models.dofen.network import (
     DOFEN,

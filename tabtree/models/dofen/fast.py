@@ -59,7 +59,7 @@ class FastDOFEN(DOFEN):
         """Returns w = Δ2(O), as [heads, trees, rows]."""
         params = self.stored("params", "weights")
         levels = self.tree_levels(numeric, categorical)
-        for index, layer in enumerate(_layers(params, self.weight_layers)):
+        for index, layer in enumerate(layers_of(params, self.weight_layers)):
             levels = _normalise([nn.relu(level) for level in levels] if index else levels)
             if train and is_on(self.dropout):
                 shape = (len(numeric), len(self.trees.value), len(levels))
@@ -95,7 +95,7 @@ class FastDOFEN(DOFEN):
         """Returns what all forests share: the trees' weights and embeddings, and the head."""
         weights = self.tree_weights(numeric, categorical, train)
         params = self.stored("params", "ensemble")
-        return Pool(weights, params["embeddings"], _layers(params, self.output_layers))
+        return Pool(weights, params["embeddings"], layers_of(params, self.output_layers))
 
     def stored(self, collection: str, module: str) -> dict[str, Any]:
         """Returns a submodule's variables in one collection, as JAX arrays."""
@@ -127,7 +127,8 @@ def _block_logits(prepared: PreparedPool, block: tuple[jax.Array]) -> jax.Array:
     return prepared.map_forests(PreparedPool.forest_logits, *block)
 
 
-def _layers(params: dict[str, jax.Array], count: int) -> list[Layer]:
+def layers_of(params: dict[str, jax.Array], count: int) -> list[Layer]:
+    """Returns the layers of Δ2 or Δ3, from that part's parameters."""
     return [Layer(*(params[f"{name}_{i}"] for name in Layer._fields)) for i in range(count)]
 
 

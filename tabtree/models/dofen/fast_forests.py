@@ -78,7 +78,7 @@ class PreparedPool(NamedTuple):
 
     def forest_logits(self, trees: jax.Array) -> jax.Array:
         """Returns the logits [rows, outputs] of the forest that has these trees."""
-        shares = _shares(self.weights, trees)
+        shares = tree_shares(self.weights, trees)
         if self.folded is None:
             return self.mixture_logits(shares, self.embeddings[trees])
         # With shares p, f·W̄ = pᵀ(Ē·W̄), and f's variance is the quadratic form pᵀ(ĒĒᵀ)p.
@@ -95,12 +95,12 @@ class PreparedPool(NamedTuple):
             embeddings: The forest's rows of `self.embeddings`.
         """
         mixed, is_centred = _mix(shares, embeddings), shares.ndim == 2
-        first = _normed_linear(mixed, self.kernels[0], self.biases[0], is_centred)
+        first = normed_linear(mixed, self.kernels[0], self.biases[0], is_centred)
         return self._later_layers(first)
 
     def _later_layers(self, hidden: jax.Array) -> jax.Array:
         for kernel, bias in zip(self.kernels[1:], self.biases[1:], strict=True):
-            hidden = _normed_linear(nn.relu(hidden), kernel, bias, is_centred=False)
+            hidden = normed_linear(nn.relu(hidden), kernel, bias, is_centred=False)
         return hidden.T
 
 
@@ -116,7 +116,7 @@ def noisy_logits(
         forest: The forest's trees, and its number, which selects its part of each mask.
     """
     trees, number = forest
-    hidden = _mix(_shares(pool.weights, trees), pool.embeddings[trees]).T
+    hidden = _mix(tree_shares(pool.weights, trees), pool.embeddings[trees]).T
     for index, (layer, key) in enumerate(zip(pool.layers, keys, strict=True)):
         hidden = layer_norm(nn.relu(hidden) if index else hidden, layer.scale, layer.shift)
         mask = drop_mask(key, hidden.shape, rate, first=number * hidden.size)
@@ -131,7 +131,7 @@ def layer_norm(values: jax.Array, scale: jax.Array, shift: jax.Array) -> jax.Arr
     return centred * jax.lax.rsqrt(variance + EPSILON) * scale + shift
 
 
-def _shares(weights: jax.Array, trees: jax.Array) -> jax.Array:
+def tree_shares(weights: jax.Array, trees: jax.Array) -> jax.Array:
     """Returns softmax(w) over one forest's trees, as [size, rows] or [heads, size, rows]."""
     absent = jnp.where(trees == REMOVED, -jnp.inf, 0.0)[:, None]
     # A lone head loses its axis, because XLA reduces slowly over arrays with an axis of size 1.
@@ -145,7 +145,7 @@ def _mix(shares: jax.Array, embeddings: jax.Array) -> jax.Array:
     return matmul(by_head, shares).reshape(-1, shares.shape[-1])
 
 
-def _normed_linear(
+def normed_linear(
     hidden: jax.Array, centred_kernel: jax.Array, bias: jax.Array, is_centred: bool
 ) -> jax.Array:
     """Maps [hidden, rows] to [outputs, rows]."""

@@ -5,6 +5,7 @@ import numpy as np
 
 from tabtree._utils.limits import require_fits
 from tabtree.core.contract import Fitted
+from tabtree.core.forward import Forward
 from tabtree.data.encoding.layout import Arrays
 from tabtree.models.dofen.catboost_ablation import catboost_trees
 from tabtree.models.dofen.config import Config
@@ -50,6 +51,11 @@ def predict(fitted: Fitted[Config], inputs: Arrays) -> np.ndarray:
         Probabilities, or standardised regression values, as [rows, outputs].
     """
     return Predictor.of(fitted).over_rows(ForestLoss.outputs, inputs)
+
+
+def as_forward(fitted: Fitted[Config]) -> Forward:
+    """Returns one fitted model as a JAX function, which a `TrainedModel` prepares once."""
+    return Predictor.of(fitted).as_forward()
 
 
 def embed(fitted: Fitted[Config], inputs: Arrays) -> np.ndarray:

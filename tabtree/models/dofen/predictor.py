@@ -9,8 +9,10 @@ import scipy.sparse
 from scipy.special import softmax
 
 from tabtree.core.contract import Fitted
+from tabtree.core.forward import Forward
 from tabtree.data.encoding.layout import Arrays, Encoder
-from tabtree.models.dofen.fast import TWINS
+from tabtree.models.dofen.fast import TWINS, FastDOFEN
+from tabtree.models.dofen.fast_prediction import gathered_forward
 from tabtree.models.dofen.network import DOFEN
 from tabtree.models.dofen.objective import ForestLoss
 from tabtree.training.problem import Variables
@@ -39,6 +41,12 @@ class Predictor:
         network = fitted.config.build_network(fitted.layout, fitted.task.n_outputs)
         objective = ForestLoss(TWINS.choose(network), fitted.task, fitted.layout)
         return cls(network, objective, fitted.variables)
+
+    def as_forward(self) -> Forward:
+        """Returns the network's outputs as a JAX function of its variables and encoded rows."""
+        if type(self.objective.network) is FastDOFEN:
+            return gathered_forward(self.objective, self.variables)
+        return Forward.of(self.objective, self.variables)
 
     def over_rows(self, method: Callable, inputs: Arrays) -> np.ndarray:
         """Applies a method of `ForestLoss`, such as `outputs`, to any number of encoded rows."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from tabtree.core.contract import Fitted
 from tabtree.core.expansion import expanded_problem, learn_expansion, plan_expansion
+from tabtree.core.forward import Forward
 from tabtree.data.encoding.category_statistics import CategoryStatistics
 from tabtree.data.encoding.layout import Arrays
 from tabtree.models import dofen
@@ -86,6 +87,11 @@ def predict(fitted: Fitted[Config], inputs: Arrays) -> np.ndarray:
         Probabilities, or standardised regression values, as [rows, outputs].
     """
     return Predictor.of(fitted).over_rows(dofen.ForestLoss.outputs, inputs)
+
+
+def as_forward(fitted: Fitted[Config]) -> Forward:
+    """Returns one fitted model as a JAX function, which a `TrainedModel` prepares once."""
+    return Predictor.of(fitted).as_forward()
 
 
 def embed(fitted: Fitted[Config], inputs: Arrays) -> np.ndarray:

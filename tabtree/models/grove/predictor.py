@@ -4,18 +4,22 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, Self
 
+import jax
 import numpy as np
 import scipy.sparse
 from scipy.special import softmax
 
 from tabtree.core.contract import Fitted
+from tabtree.core.forward import Forward
 from tabtree.data.encoding.category_statistics import CategoryStatistics
 from tabtree.data.encoding.layout import Arrays, Encoder, Layout
 from tabtree.data.encoding.tables import TableEncoder
 from tabtree.models import dofen
 from tabtree.models.grove.fast import TWINS
+from tabtree.models.grove.gentle import GentleLoss
 from tabtree.models.grove.network import Grove
 from tabtree.models.grove.words import Threshold, threshold_in_words
+from tabtree.training.problem import Variables
 
 _MAX_NAMED_THRESHOLDS, _MAX_NAMED_IN_MIX = 3, 2
 
@@ -44,8 +48,18 @@ class Predictor(dofen.Predictor):
             origins = expansion.both_origins(layout)
             layout = Layout(len(origins))
         network = fitted.config.build_network(layout, fitted.task.n_outputs)
-        objective = dofen.ForestLoss(TWINS.choose(network), fitted.task, layout)
+        # Training's own objective, whose program for the validation rows is compiled already.
+        objective_class = GentleLoss if fitted.config.gentle else dofen.ForestLoss
+        objective = objective_class(TWINS.choose(network), fitted.task, layout)
         return cls(network, objective, variables, expansion, origins)
+
+    def as_forward(self) -> Forward:
+        """Returns the expansion and then the network as one JAX function."""
+        forward = super().as_forward()
+        if self.expansion is None:
+            return forward
+        variables = self.expansion, forward.variables
+        return forward._replace(function=_outputs_of_expanded, variables=variables)
 
     def over_rows(self, method: Callable, inputs: Arrays) -> np.ndarray:
         """Expands the columns of encoded rows, and applies a method of `ForestLoss` to them."""
@@ -150,3 +164,10 @@ class Predictor(dofen.Predictor):
         shares = np.zeros((len(sizes), origins.max() + 1))
         np.add.at(shares.T, origins, sizes.T[:, None])
         return shares / np.maximum(shares.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+
+
+def _outputs_of_expanded(
+    objective: dofen.ForestLoss, variables: tuple[CategoryStatistics, Variables], inputs: Arrays
+) -> jax.Array:
+    expansion, network_variables = variables
+    return objective.outputs(network_variables, expansion.apply(inputs))

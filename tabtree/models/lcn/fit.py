@@ -8,6 +8,7 @@ import numpy as np
 
 from tabtree._utils.limits import require_fits
 from tabtree.core.contract import Fitted
+from tabtree.core.forward import Forward
 from tabtree.data.encoding.layout import Arrays
 from tabtree.errors import InputError
 from tabtree.models.lcn import ensemble
@@ -55,8 +56,13 @@ def predict(fitted: Fitted[Config], inputs: Arrays) -> np.ndarray:
     Returns:
         Probabilities or standardised regression values, [rows, outputs].
     """
+    return as_forward(fitted).over_rows(inputs)
+
+
+def as_forward(fitted: Fitted[Config]) -> Forward:
+    """Returns one fitted model as a JAX function, which a `TrainedModel` prepares once."""
     objective = MemberLoss.of(fitted.config, fitted.task, fitted.layout)
-    return objective.over_rows(_outputs, fitted.variables, inputs)
+    return Forward(_outputs, objective.without_noise(), fitted.variables)
 
 
 def embed(fitted: Fitted[Config], inputs: Arrays) -> np.ndarray:

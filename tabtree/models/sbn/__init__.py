@@ -12,6 +12,7 @@ from tabtree.models.sbn.explain import (
     rank_stability,
     stability,
 )
+from tabtree.models.sbn.fit import as_forward as as_forward
 from tabtree.models.sbn.fit import embed, fit, predict
 from tabtree.models.sbn.network import SBN
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from tabtree._utils.limits import require_fits
 from tabtree.core.contract import Fitted
+from tabtree.core.forward import Forward
 from tabtree.data.encoding.layout import Arrays, Inputs, Layout
 from tabtree.errors import InputError
 from tabtree.layers.initialisers import initialise
@@ -90,12 +91,17 @@ def predict(fitted: Fitted[Config], inputs: Arrays) -> np.ndarray:
     Returns:
         The probabilities, [rows, classes].
     """
+    return as_forward(fitted).over_rows(inputs)
+
+
+def as_forward(fitted: Fitted[Config]) -> Forward:
+    """Returns one fitted model as a JAX function, which a `TrainedModel` prepares once."""
     objective, variables = BranchLoss.of_fitted(fitted), network_variables(fitted.variables)
     padded_objective = objective.for_padding()
     # An export never has the twin, and so never the padding, which would slow it.
     if padded_objective is not None and isinstance(objective.network, FastSBN):
-        return padded_objective.predict(padding.pad_variables(variables), inputs)
-    return objective.predict(variables, inputs)
+        return Forward.of(padded_objective, padding.pad_variables(variables))
+    return Forward.of(objective, variables)
 
 
 def embed(fitted: Fitted[Config], inputs: Arrays) -> np.ndarray:
