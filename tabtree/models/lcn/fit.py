@@ -18,6 +18,8 @@ from tabtree.training.loop import train
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tracking import Tracker
 
+_COST_OF_COEFFICIENTS = 6  # of their depth³ terms for each row, in multiply-adds of a matmul
+
 
 def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
     """Trains one network, or with `n_members` above 1, a boosted ensemble of them.
@@ -62,7 +64,10 @@ def predict(fitted: Fitted[Config], inputs: Arrays) -> np.ndarray:
 def as_forward(fitted: Fitted[Config]) -> Forward:
     """Returns one fitted model as a JAX function, which a `TrainedModel` prepares once."""
     objective = MemberLoss.of(fitted.config, fitted.task, fitted.layout)
-    return Forward(_outputs, objective.without_noise(), fitted.variables)
+    n_networks = ensemble.count_members(fitted.variables) * fitted.task.n_labels
+    n_values = sum(map(np.size, jax.tree.leaves(fitted.variables)))
+    cost = n_values + n_networks * _COST_OF_COEFFICIENTS * fitted.config.depth**3
+    return Forward(_outputs, objective.without_noise(), fitted.variables, cost)
 
 
 def embed(fitted: Fitted[Config], inputs: Arrays) -> np.ndarray:

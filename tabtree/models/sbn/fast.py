@@ -4,6 +4,8 @@ Rows lie on the last axis. No batch norm touches the [branches, rows] array: eac
 the small matrix next to it.
 """
 
+from typing import NamedTuple
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -14,6 +16,21 @@ from tabtree.models.sbn.branches import Start
 from tabtree.models.sbn.network import EPSILON, SBN, BatchNorm
 
 _SPARSE_SHARE = 0.015  # of the cells of W1: with fewer in use, a gather beats the dense product
+
+
+class DenseLayers(NamedTuple):
+    """Holds a fitted SBN as logits = w2·silu(w1·(x − centres) + bias1) + bias2."""
+
+    centres: jax.Array  # [features]
+    w1: jax.Array  # [branches, features]
+    bias1: jax.Array  # [branches]
+    w2: jax.Array  # [classes, branches]
+    bias2: jax.Array  # [classes]
+
+
+def is_sparse(n_cells: int, n_branches: int, n_features: int) -> bool:
+    """Returns whether so few of W1's cells are in use that they are gathered."""
+    return n_cells < _SPARSE_SHARE * (n_branches * n_features)
 
 
 class FastSBN(SBN):
@@ -29,20 +46,34 @@ class FastSBN(SBN):
         """Returns the logits: [rows, classes]."""
         self.check_features(features)
         w1, w2 = self.matrices(start)
-        is_sparse = self.get_variable("structure", "w1_cells").size < _SPARSE_SHARE * w1.size
+        gathers = is_sparse(self.get_variable("structure", "w1_cells").size, *w1.shape)
         if train:
             real = jnp.ones(len(features), bool) if real is None else real
-            if is_sparse:
+            if gathers:
                 hidden = self._sparse_hidden(features, real)
             else:
                 hidden = self._dense_hidden(features, real, w1)
             return self._training_logits(hidden, real, w2).T
         inputs = self.input_norm(features).T
         slope, offset = _running_affine(self.branch_norm)
-        hidden = self._sparse_product(inputs) if is_sparse else matmul(w1, inputs)
+        hidden = self._sparse_product(inputs) if gathers else matmul(w1, inputs)
         hidden = hidden * slope[:, None] + offset[:, None]
         slope, offset = _running_affine(self.output_norm)
         return matmul(w2 * slope, nn.silu(hidden)).T + w2 @ offset
+
+    def dense_layers(self) -> DenseLayers:
+        """Returns the network as it predicts, with its three norms folded into W1 and W2."""
+        w1, w2 = self.matrices()
+        input_slope, _ = _running_affine(self.input_norm)
+        slope, offset = _running_affine(self.branch_norm)
+        output_slope, output_offset = _running_affine(self.output_norm)
+        return DenseLayers(
+            centres=self.input_norm.mean.value,
+            w1=slope[:, None] * w1 * input_slope,
+            bias1=slope * (w1 @ self.input_norm.shift) + offset,
+            w2=w2 * output_slope,
+            bias2=w2 @ output_offset,
+        )
 
     def _sparse_product(self, inputs: jax.Array) -> jax.Array:
         """Returns r₁·W1 times [features, rows], from the cells in use alone."""

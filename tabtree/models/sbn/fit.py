@@ -20,7 +20,8 @@ from tabtree.layers.initialisers import initialise
 from tabtree.models.sbn import padding
 from tabtree.models.sbn.branches import Origins, Start, read_ensemble
 from tabtree.models.sbn.config import Config
-from tabtree.models.sbn.fast import TWINS, FastSBN
+from tabtree.models.sbn.fast import TWINS, FastSBN, is_sparse
+from tabtree.models.sbn.fast_prediction import dense_forward
 from tabtree.models.sbn.network import SBN
 from tabtree.models.sbn.objective import BranchLoss, build_network, count_branches
 from tabtree.models.sbn.teacher import fit_teacher
@@ -91,16 +92,17 @@ def predict(fitted: Fitted[Config], inputs: Arrays) -> np.ndarray:
     Returns:
         The probabilities, [rows, classes].
     """
-    return as_forward(fitted).over_rows(inputs)
+    objective, variables = _as_it_runs(fitted)
+    return objective.predict(variables, inputs)
 
 
 def as_forward(fitted: Fitted[Config]) -> Forward:
     """Returns one fitted model as a JAX function, which a `TrainedModel` prepares once."""
-    objective, variables = BranchLoss.of_fitted(fitted), network_variables(fitted.variables)
-    padded_objective = objective.for_padding()
-    # An export never has the twin, and so never the padding, which would slow it.
-    if padded_objective is not None and isinstance(objective.network, FastSBN):
-        return Forward.of(padded_objective, padding.pad_variables(variables))
+    objective, variables = _as_it_runs(fitted)
+    n_cells = len(variables["structure"]["w1_cells"])
+    has_dense_w1 = not is_sparse(n_cells, count_branches(variables), fitted.layout.n_dense)
+    if isinstance(objective.network, FastSBN) and has_dense_w1:
+        return dense_forward(objective, variables)
     return Forward.of(objective, variables)
 
 
@@ -145,6 +147,16 @@ def check_teacher_inputs(teacher: BaseEstimator, inputs: Inputs, labels: ArrayLi
         raise InputError(
             f"The rows must have the teacher's own classes: {teacher.classes_.tolist()}."
         )
+
+
+def _as_it_runs(fitted: Fitted[Config]) -> tuple[BranchLoss, Variables]:
+    """Returns a fitted model's objective and its network's variables, padded for the twin."""
+    objective, variables = BranchLoss.of_fitted(fitted), network_variables(fitted.variables)
+    padded_objective = objective.for_padding()
+    # An export never has the twin, and so never the padding, which would slow it.
+    if padded_objective is not None and isinstance(objective.network, FastSBN):
+        return padded_objective, padding.pad_variables(variables)
+    return objective, variables
 
 
 def _grow(config: Config, problem: Problem, seed: int) -> tuple[Start, Origins]:
