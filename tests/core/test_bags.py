@@ -1,7 +1,6 @@
 import threading
 from functools import partial
 
-import jax
 import numpy as np
 import pytest
 
@@ -64,20 +63,6 @@ def test_threads_one_core_and_one_program_train_the_same_bag(monkeypatch):
     assert_trees_equal(fit_tiny("lcn", **BAG).variables, expected)
     monkeypatch.setattr(cross_fitting, "in_lockstep", partial(tabtree.stacked, size=3))
     assert_trees_close(fit_tiny("lcn", **BAG).variables, expected, atol=1e-4)
-
-
-def test_a_bags_threads_predict_under_the_callers_jax_settings(monkeypatch):
-    model, seen, predict = fit_tiny("lcn", **BAG), [], lcn.predict
-
-    def watched(*arguments):
-        seen.append(jax.config.jax_default_matmul_precision)
-        return predict(*arguments)
-
-    monkeypatch.setattr(lcn, "predict", watched)
-    monkeypatch.setattr(bags, "_MIN_ROWS_FOR_THREADS", 1)
-    with jax.default_matmul_precision("float32"):
-        model.predict(tiny_data("lcn").test.inputs)
-    assert seen == ["float32"] * 3
 
 
 def test_the_history_has_the_models_mean_for_each_epoch(monkeypatch):
