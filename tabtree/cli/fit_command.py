@@ -43,6 +43,25 @@ def register(commands: argparse._SubParsersAction) -> None:
         "on many rows its own folds",
     )
     add("--test", metavar="FILE", type=Path, help="score on this file instead")
+    add(
+        "--loss",
+        metavar="NAME",
+        help="mae, quantile, poisson or tweedie, in place of the squared error. These imply "
+        "--task regression",
+    )
+    add(
+        "--quantile",
+        metavar="SHARE",
+        type=float,
+        help="of the targets, that should lie below their predictions. It implies --loss quantile, "
+        "whose default is 0.9",
+    )
+    add(
+        "--time",
+        metavar="SECONDS",
+        type=float,
+        help="stop in time, and save the best model so far. Reading the file is not counted",
+    )
     add("--set", metavar="NAME=VALUE", action="append", default=[], help="as in --set epochs=50")
     process.add_deterministic_flag(parser)
     add_file_options(parser)
@@ -51,12 +70,19 @@ def register(commands: argparse._SubParsersAction) -> None:
 
 def execute(options: argparse.Namespace) -> None:
     """Fits, saves and scores a model."""
-    settings = parse_pairs(options.set, "--set", "epochs=50")
+    settings = _settings_of(options)
+    if options.time is not None and not options.time > 0:
+        raise InputError("--time must be a number of seconds above 0.")
     if options.holdout is not None and not 0 <= options.holdout < 1:
         raise InputError("--holdout must be from 0 to below 1.")
     if options.test is not None and options.edges is not None:
         raise InputError("--test takes no second table of edges. Hold out rows with --group.")
     require_replaceable(options.out, MODEL_FILE, [options.file, options.edges, options.test])
+    if settings.get("loss") is not None:
+        from tabtree.training.losses import NAMED_LOSSES
+
+        if settings["loss"] in NAMED_LOSSES:  # small counts would be taken for classes
+            options.task = options.task or "regression"
     loaded = read_training_file(options)
 
     from tabtree.data.files.for_fitting import read_labels
@@ -64,15 +90,19 @@ def execute(options: argparse.Namespace) -> None:
     from tabtree.workflows.fitting import choose
 
     process.cache_compilations()
-    chosen = choose(loaded, options.model, settings, options.seed, verbose=True)
+    chosen = choose(loaded, options.model, settings, options.seed, verbose=None)
     if options.test is None:
-        evaluation = scoring.fit_and_score(chosen, options.holdout, options.seed, options.out)
+        evaluation = scoring.fit_and_score(
+            chosen, options.holdout, options.seed, options.out, options.time
+        )
     else:
         source = source_of(options)
         reading = dataclasses.replace(source.options, skip_lines=())  # the other file's lines
         source = dataclasses.replace(source, path=options.test, options=reading)
         rows, test = read_labels(source, choices_of(options), loaded)
-        evaluation = scoring.fit_and_score_on_file(chosen, source, rows, test, options.out)
+        evaluation = scoring.fit_and_score_on_file(
+            chosen, source, rows, test, options.out, options.time
+        )
     if evaluation is None:
         print("\nNo rows were held out, so there is no score.")
     else:
@@ -85,4 +115,19 @@ def execute(options: argparse.Namespace) -> None:
                 "column. Do not rely on its predictions.",
                 file=sys.stderr,
             )
-    print(f"Saved {options.out}, fitted on all {len(loaded.targets):,} rows", file=sys.stderr)
+    # Under a time limit, the refit that learns the held-out rows may have been left out.
+    rows_fitted = "" if options.time else f", fitted on all {len(loaded.targets):,} rows"
+    print(f"Saved {options.out}{rows_fitted}", file=sys.stderr)
+
+
+def _settings_of(options: argparse.Namespace) -> dict[str, object]:
+    """Returns the model's settings from `--set`, and from the flags that stand for one."""
+    settings = parse_pairs(options.set, "--set", "epochs=50")
+    for name in ("loss", "quantile"):
+        if (value := getattr(options, name)) is not None:
+            if name in settings:
+                raise InputError(f"Give either --{name} or --set {name}=..., and not both.")
+            settings[name] = value
+    if options.quantile is not None:
+        settings.setdefault("loss", "quantile")
+    return settings

@@ -21,7 +21,7 @@ def add_training_file(parser: argparse.ArgumentParser) -> None:
     add("file", metavar="FILE", type=Path, help=FILE_HELP)
     add("--target", metavar="COLUMN", nargs="+", help="names, positions from 0, or 'last'")
     add("--task", choices=["classification", "regression"], help="default: by the target")
-    add("--seed", metavar="N", type=int, default=0)
+    add("--seed", metavar="N", type=int, default=0, help="of the held-out rows and of training")
     for flag, text in {
         "--categorical": "to read as categories",
         "--numeric": "to read as numbers",

@@ -13,12 +13,13 @@ from tabtree.core import bags
 from tabtree.core.calibration import Calibration, HeldOut, blocks_of
 from tabtree.core.contract import check_names, custom_loss, find_model
 from tabtree.core.cross_fitting import CrossFit, choose_folds
+from tabtree.core.target_units import fit_target_encoder
 from tabtree.core.trained_model import TrainedModel, encode_examples
 from tabtree.core.warm_start import require_continuable
 from tabtree.data.dataset import count_rows
 from tabtree.data.encoding.layout import Encoder, Inputs, TaskKind
 from tabtree.data.encoding.preprocessing import fit_encoder
-from tabtree.data.encoding.targets import TargetEncoder, Targets
+from tabtree.data.encoding.targets import Targets
 from tabtree.data.examples import Examples, require_same_length
 from tabtree.errors import InputError, listing
 from tabtree.explain import effects
@@ -42,7 +43,6 @@ def fit_model(
     *,
     validation_fraction: float | None = None,
     refit: bool = False,
-    refit_tracker: Tracker | None = None,
     init_from: TrainedModel | None = None,
     **fit_options: Any,
 ) -> TrainedModel:
@@ -55,14 +55,13 @@ def fit_model(
         train: The rows to learn from. Any groups or order decide which of them are held out.
         validation: Rows that choose the epoch and calibrate, and are never trained on.
         seed: Decides the held-out rows and the training.
-        tracker: Follows the fit, and may stop or resume it.
+        tracker: Follows the fit, and may stop or resume it. It holds any deadline.
         all_targets: Targets that have every class, if the training rows may lack some.
         validation_fraction: The share of `train` to hold out where the settings need validation
             rows and none are given. If those would be too few, the training rows are watched.
             With None, such settings are an error. A bag holds out its folds in any case.
         refit: Whether to fit again on all of `train`, if holding rows out has kept the model from
-            learning them.
-        refit_tracker: Follows that second fit.
+            learning them. If the tracker's deadline cuts that fit short, the first one is kept.
         init_from: A fitted model whose preprocessing and classes are kept, and whose variables the
             training starts from.
         **fit_options: Further keywords for the model's own `fit`.
@@ -82,13 +81,13 @@ def fit_model(
     all_targets = train.targets if all_targets is None else all_targets
 
     if init_from is None:
-        target_encoder = TargetEncoder.fit(task, all_targets)
+        target_encoder = fit_target_encoder(config, task, all_targets)
         encoder = _fit_encoder(train.inputs, config)
     else:
         require_continuable(init_from, name, config, task, train)
         encoder, target_encoder = init_from.encoder, init_from.target_encoder
     problem = Problem(
-        TASKS[task](target_encoder.n_outputs, custom_loss(config)),
+        TASKS[task](target_encoder.n_outputs, custom_loss(config), config.named_loss),
         encoder.layout,
         encode_examples(train, encoder, target_encoder),
         None if validation is None else encode_examples(validation, encoder, target_encoder),
@@ -97,6 +96,8 @@ def fit_model(
         metrics=(config.monitor,),
         init_from=None if init_from is None else init_from.variables,
     )
+    for rows in filter(None, (problem.train, problem.validation)):
+        problem.task.require_valid(rows.targets)
     _check_monitor(config, problem)
 
     stratify = task == "classification"
@@ -111,7 +112,8 @@ def fit_model(
         raise InputError("'calibrate' needs validation rows, or 'n_bags' above 1.")
 
     cross_fit = CrossFit(find_model(name), config, problem, folds, seed, fit_options)
-    variables = cross_fit.fit(tracker or Tracker(), needs_validation_rows=validates_within_train)
+    tracker = tracker or Tracker()
+    variables = cross_fit.fit(tracker, needs_validation_rows=validates_within_train)
     model = TrainedModel(name, config, encoder, target_encoder, variables)
     _note_fit(model, problem)
 
@@ -124,8 +126,11 @@ def fit_model(
             outputs = model.predict_encoded(problem.validation.inputs)
             held_out = HeldOut(problem.validation, outputs, blocks_of(validation))
 
-    if refit and cross_fit.needs_refit:
-        variables = cross_fit.refit(refit_tracker or Tracker())
+    if refit and cross_fit.needs_refit and tracker.deadline.has_time_left:
+        with tracker.part(label="refit") as refit_tracker:
+            refitted = cross_fit.refit(refit_tracker)
+        if not refit_tracker.deadline.was_reached:
+            variables = refitted
     return dataclasses.replace(
         model,
         variables=variables,

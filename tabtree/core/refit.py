@@ -118,7 +118,7 @@ class _StoppingTracker(Tracker):
     """Ends a fit after `n_steps`, and passes its records on without the replayed scores."""
 
     def __init__(self, tracker: Tracker, n_steps: float) -> None:
-        super().__init__()
+        super().__init__(tracker.deadline)
         self._tracker, self._n_steps = tracker, n_steps
 
     def begin(self, state: State, total: int, unit: str) -> State:
@@ -126,6 +126,7 @@ class _StoppingTracker(Tracker):
 
     def record(self, record: Record, state: object, last: bool) -> None:
         record = {name: value for name, value in record.items() if not name.startswith(_VALIDATION)}
-        super().record(record, state, last)
-        self.wants_to_stop = len(self.history) >= self._n_steps
-        self._tracker.record(record, state, last or self.wants_to_stop)
+        self.history.append(record)
+        has_enough = len(self.history) >= self._n_steps
+        self._tracker.record(record, state, last or has_enough)
+        self.wants_to_stop = has_enough or self._tracker.wants_to_stop

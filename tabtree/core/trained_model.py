@@ -83,7 +83,8 @@ class TrainedModel:
     @property
     def fitted(self) -> Fitted[Any]:
         """What the model's own `predict` takes."""
-        task = TASKS[self.target_encoder.kind](self.target_encoder.n_outputs)
+        targets = self.target_encoder
+        task = TASKS[targets.kind](targets.n_outputs, named_loss=self.config.named_loss)
         return Fitted(self.config, task, self.encoder.layout, self.variables)
 
     @property

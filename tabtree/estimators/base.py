@@ -10,7 +10,6 @@ An estimator's `fit` checks its arguments and calls `Estimator._fit`, which goes
     core.refit.refit               trains again on all rows, which gives the model that is kept
 """
 
-import contextlib
 import dataclasses
 import numbers
 import os
@@ -37,6 +36,7 @@ from tabtree.estimators.parameters import declare_parameters
 from tabtree.estimators.targets import as_targets, class_weights
 from tabtree.models import explanation
 from tabtree.training.config import ModelConfig
+from tabtree.training.deadline import Deadline
 from tabtree.training.progress import ProgressTracker
 from tabtree.training.tracking import Record
 
@@ -68,7 +68,8 @@ class Estimator(BaseEstimator):
     refit: bool
     random_state: int | np.random.RandomState | None
     warm_start: bool
-    verbose: bool
+    time_limit: float | None
+    verbose: bool | None
     callback: Callable[[Record], object] | None
     smiles: str | None
 
@@ -90,6 +91,7 @@ class Estimator(BaseEstimator):
 
     def _fit(self, examples: Examples, validation: Examples | None, **fit_options: Any) -> Self:
         """Fits the model to `examples`, and sets the attributes that end in an underscore."""
+        deadline = Deadline.for_training(self.time_limit)
         init_from = self.model_ if self._continues() else None
         if init_from is None:
             for attribute in ("model_", "history_", "feature_importances_"):
@@ -108,10 +110,7 @@ class Estimator(BaseEstimator):
             TargetEncoder.fit(task, train.targets)  # refuses a single class
 
         name, settings = self._model_and_settings(train)
-        with (
-            contextlib.closing(ProgressTracker(self.verbose, self.callback)) as tracker,
-            contextlib.closing(ProgressTracker(self.verbose)) as refit_tracker,
-        ):
+        with ProgressTracker(self.verbose, self.callback, deadline) as tracker:
             model = fit_model(
                 name,
                 build(find_model(name).Config, settings),
@@ -124,7 +123,6 @@ class Estimator(BaseEstimator):
                 all_targets=examples.targets if task == "classification" else None,
                 validation_fraction=self.validation_fraction,
                 refit=self.refit,
-                refit_tracker=refit_tracker,
                 init_from=init_from,
                 **fit_options,
             )

@@ -30,7 +30,11 @@ class EstimatorParameters:
             each fit.
         warm_start: Whether `fit` continues from the fitted model's variables and preprocessing,
             for fine-tuning. The columns must be the same, and no class may be new.
-        verbose: Whether to show a progress bar.
+        time_limit: The seconds within which `fit` returns the best model so far, give or take a
+            compilation. It takes one epoch or round at least, and leaves out a refit for which no
+            time is left. None sets no limit.
+        verbose: Whether to show a progress bar. With None, one appears on a terminal or in a
+            notebook once the fit has lasted five seconds.
         callback: A function that is called with each new row of `history_`, as a dictionary. The
             fit ends when it returns True. It is not called during a refit, and is not saved.
         smiles: The name of the column of X that holds molecules as SMILES. By default it is found
@@ -41,7 +45,8 @@ class EstimatorParameters:
     refit: bool = True
     random_state: int | np.random.RandomState | None = None
     warm_start: bool = False
-    verbose: bool = False
+    time_limit: float | None = None
+    verbose: bool | None = None
     callback: Callable[[dict[str, float]], object] | None = None
     smiles: str | None = None
 

@@ -56,7 +56,8 @@ class DNDFClassifier(tables.DNDFClassifier):
         refit: bool = True,
         random_state: int | RandomState | None = None,
         warm_start: bool = False,
-        verbose: bool = False,
+        time_limit: float | None = None,
+        verbose: bool | None = None,
         callback: Callable[..., Any] | None = None,
         smiles: str | None = None,
     ) -> None: ...
@@ -111,7 +112,8 @@ class DOFENClassifier(tables.DOFENClassifier):
         refit: bool = True,
         random_state: int | RandomState | None = None,
         warm_start: bool = False,
-        verbose: bool = False,
+        time_limit: float | None = None,
+        verbose: bool | None = None,
         callback: Callable[..., Any] | None = None,
         smiles: str | None = None,
     ) -> None: ...
@@ -165,7 +167,8 @@ class DOFENRegressor(tables.DOFENRegressor):
         refit: bool = True,
         random_state: int | RandomState | None = None,
         warm_start: bool = False,
-        verbose: bool = False,
+        time_limit: float | None = None,
+        verbose: bool | None = None,
         callback: Callable[..., Any] | None = None,
         smiles: str | None = None,
     ) -> None: ...
@@ -217,7 +220,8 @@ class ELCNClassifier(tables.ELCNClassifier):
         refit: bool = True,
         random_state: int | RandomState | None = None,
         warm_start: bool = False,
-        verbose: bool = False,
+        time_limit: float | None = None,
+        verbose: bool | None = None,
         callback: Callable[..., Any] | None = None,
         smiles: str | None = None,
     ) -> None: ...
@@ -268,7 +272,8 @@ class ELCNRegressor(tables.ELCNRegressor):
         refit: bool = True,
         random_state: int | RandomState | None = None,
         warm_start: bool = False,
-        verbose: bool = False,
+        time_limit: float | None = None,
+        verbose: bool | None = None,
         callback: Callable[..., Any] | None = None,
         smiles: str | None = None,
     ) -> None: ...
@@ -330,7 +335,8 @@ class GroveClassifier(tables.GroveClassifier):
         refit: bool = True,
         random_state: int | RandomState | None = None,
         warm_start: bool = False,
-        verbose: bool = False,
+        time_limit: float | None = None,
+        verbose: bool | None = None,
         callback: Callable[..., Any] | None = None,
         smiles: str | None = None,
     ) -> None: ...
@@ -391,7 +397,8 @@ class GroveRegressor(tables.GroveRegressor):
         refit: bool = True,
         random_state: int | RandomState | None = None,
         warm_start: bool = False,
-        verbose: bool = False,
+        time_limit: float | None = None,
+        verbose: bool | None = None,
         callback: Callable[..., Any] | None = None,
         smiles: str | None = None,
     ) -> None: ...
@@ -443,7 +450,8 @@ class LCNClassifier(tables.LCNClassifier):
         refit: bool = True,
         random_state: int | RandomState | None = None,
         warm_start: bool = False,
-        verbose: bool = False,
+        time_limit: float | None = None,
+        verbose: bool | None = None,
         callback: Callable[..., Any] | None = None,
         smiles: str | None = None,
     ) -> None: ...
@@ -494,7 +502,8 @@ class LCNRegressor(tables.LCNRegressor):
         refit: bool = True,
         random_state: int | RandomState | None = None,
         warm_start: bool = False,
-        verbose: bool = False,
+        time_limit: float | None = None,
+        verbose: bool | None = None,
         callback: Callable[..., Any] | None = None,
         smiles: str | None = None,
     ) -> None: ...
@@ -537,7 +546,8 @@ class NetworkClassifier(networks.NetworkClassifier):
         refit: bool = True,
         random_state: int | RandomState | None = None,
         warm_start: bool = False,
-        verbose: bool = False,
+        time_limit: float | None = None,
+        verbose: bool | None = None,
         callback: Callable[..., Any] | None = None,
         smiles: str | None = None,
     ) -> None: ...
@@ -579,7 +589,8 @@ class NetworkRegressor(networks.NetworkRegressor):
         refit: bool = True,
         random_state: int | RandomState | None = None,
         warm_start: bool = False,
-        verbose: bool = False,
+        time_limit: float | None = None,
+        verbose: bool | None = None,
         callback: Callable[..., Any] | None = None,
         smiles: str | None = None,
     ) -> None: ...
@@ -627,7 +638,8 @@ class SBNClassifier(tables.SBNClassifier):
         refit: bool = True,
         random_state: int | RandomState | None = None,
         warm_start: bool = False,
-        verbose: bool = False,
+        time_limit: float | None = None,
+        verbose: bool | None = None,
         callback: Callable[..., Any] | None = None,
         smiles: str | None = None,
     ) -> None: ...
@@ -666,7 +678,8 @@ class TreeGClassifier(graphs.TreeGClassifier):
         refit: bool = True,
         random_state: int | RandomState | None = None,
         warm_start: bool = False,
-        verbose: bool = False,
+        time_limit: float | None = None,
+        verbose: bool | None = None,
         callback: Callable[..., Any] | None = None,
         smiles: str | None = None,
     ) -> None: ...
@@ -704,7 +717,8 @@ class TreeGRegressor(graphs.TreeGRegressor):
         refit: bool = True,
         random_state: int | RandomState | None = None,
         warm_start: bool = False,
-        verbose: bool = False,
+        time_limit: float | None = None,
+        verbose: bool | None = None,
         callback: Callable[..., Any] | None = None,
         smiles: str | None = None,
     ) -> None: ...
@@ -743,7 +757,8 @@ class TreeGVertexClassifier(graphs.TreeGVertexClassifier):
         refit: bool = True,
         random_state: int | RandomState | None = None,
         warm_start: bool = False,
-        verbose: bool = False,
+        time_limit: float | None = None,
+        verbose: bool | None = None,
         callback: Callable[..., Any] | None = None,
         smiles: str | None = None,
     ) -> None: ...
@@ -781,7 +796,8 @@ class TreeGVertexRegressor(graphs.TreeGVertexRegressor):
         refit: bool = True,
         random_state: int | RandomState | None = None,
         warm_start: bool = False,
-        verbose: bool = False,
+        time_limit: float | None = None,
+        verbose: bool | None = None,
         callback: Callable[..., Any] | None = None,
         smiles: str | None = None,
     ) -> None: ...

@@ -1,6 +1,5 @@
 """Fitting a model, by its name, to a user's examples."""
 
-import contextlib
 import copy
 import dataclasses
 from collections.abc import Callable, Mapping
@@ -11,6 +10,7 @@ import numpy as np
 
 from tabtree._utils.names import is_dotted
 from tabtree._utils.settings import build
+from tabtree.core import bags
 from tabtree.core.contract import as_variant, baseline_names, find_model, model_names
 from tabtree.core.fitting import fit_model
 from tabtree.core.flax_adapter import FlaxModel
@@ -27,6 +27,7 @@ from tabtree.estimators.loading import ESTIMATORS
 from tabtree.estimators.parameters import EstimatorParameters
 from tabtree.runs.config_files import with_value
 from tabtree.training.config import ModelConfig, TrainConfig
+from tabtree.training.deadline import Deadline
 from tabtree.training.progress import ProgressTracker
 from tabtree.training.tasks import TASKS
 
@@ -48,13 +49,16 @@ class ChosenModel(NamedTuple):
         title: What the printed scores call it.
         task: What kind of targets the rows have.
         examples: All of the user's rows.
-        fit: Fits a new model to some examples. Its notes let it read later files alike.
+        fit: Fits a new model to some examples, within any `time_limit` in seconds. Its notes let
+            it read later files alike.
+        is_bag: Whether its settings ask for a bag.
     """
 
     title: str
     task: TaskKind
     examples: Examples
-    fit: Callable[[Examples], TrainedModel]
+    fit: Callable[..., TrainedModel]
+    is_bag: bool
 
 
 def is_graphs(loaded: TrainingData) -> bool:
@@ -76,7 +80,11 @@ def config_class(name: str) -> type[ModelConfig]:
 
 
 def choose(
-    loaded: TrainingData, name: str | None, settings: Mapping[str, Any], seed: int, verbose: bool
+    loaded: TrainingData,
+    name: str | None,
+    settings: Mapping[str, Any],
+    seed: int,
+    verbose: bool | None,
 ) -> ChosenModel:
     """Finds the model that `--model` names, and checks it and its settings before any work.
 
@@ -88,7 +96,7 @@ def choose(
         name: The model's name, or None for the default for such rows.
         settings: What `--set` gave. A dotted key reaches into a dictionary of options.
         seed: The seed of every fit.
-        verbose: Whether fits show a progress bar.
+        verbose: Whether fits show a progress bar. With None, long ones do on a terminal.
     """
     name = name or _default_model(loaded)
     name = name if is_dotted(name) else name.lower()
@@ -118,8 +126,9 @@ def choose(
     else:
         if issubclass(config, TrainConfig):  # like ours, a network keeps its best epoch
             values = {"restore_best": True, "batch_size": "auto", **values}
-        fit = partial(_fit_plain, name, build(config, values), seed, verbose, loaded)
-        return ChosenModel(name, loaded.task, loaded.examples, fit)
+        built = build(config, values)
+        fit = partial(_fit_plain, name, built, seed, verbose, loaded)
+        return ChosenModel(name, loaded.task, loaded.examples, fit, bags.is_bag(built))
 
     kind = "Classifier" if TASKS[loaded.task].gives_probabilities else "Regressor"
     estimator = ESTIMATORS[family + kind]()
@@ -128,9 +137,9 @@ def choose(
         raise unknown("setting", setting, {*estimator.get_params(), *fields})
     estimator.set_params(**{"random_state": seed, "verbose": verbose, **values})
     title = name if is_dotted(name) else family + kind
-    return ChosenModel(
-        title, loaded.task, loaded.examples, partial(_fit_estimator, estimator, loaded)
-    )
+    is_bag = estimator.get_params().get("n_bags", 1) not in (1, "auto")
+    fit = partial(_fit_estimator, estimator, loaded)
+    return ChosenModel(title, loaded.task, loaded.examples, fit, is_bag)
 
 
 def _default_model(loaded: TrainingData) -> str:
@@ -146,8 +155,11 @@ def _without_single_group(train: Examples) -> Examples:
     return train._replace(**dict.fromkeys(single))
 
 
-def _fit_estimator(unfitted: Estimator, loaded: TrainingData, train: Examples) -> TrainedModel:
+def _fit_estimator(
+    unfitted: Estimator, loaded: TrainingData, train: Examples, time_limit: float | None = None
+) -> TrainedModel:
     estimator = copy.copy(unfitted)  # so that no fit can continue from another
+    estimator.time_limit = time_limit or estimator.time_limit
     train = _without_single_group(train)
     inputs, keywords = train.inputs, {"groups": train.groups, "order_by": train.order}
     if isinstance(inputs, Vertices):
@@ -159,12 +171,15 @@ def _fit_estimator(unfitted: Estimator, loaded: TrainingData, train: Examples) -
 
 
 def _fit_plain(
-    name: str, config: ModelConfig, seed: int, verbose: bool, loaded: TrainingData, train: Examples
+    name: str,
+    config: ModelConfig,
+    seed: int,
+    verbose: bool | None,
+    loaded: TrainingData,
+    train: Examples,
+    time_limit: float | None = None,
 ) -> TrainedModel:
-    with (
-        contextlib.closing(ProgressTracker(verbose)) as tracker,
-        contextlib.closing(ProgressTracker(verbose)) as refit_tracker,
-    ):
+    with ProgressTracker(verbose, deadline=Deadline.for_training(time_limit)) as tracker:
         model = fit_model(
             name,
             config,
@@ -175,6 +190,5 @@ def _fit_plain(
             all_targets=train.targets,
             validation_fraction=EstimatorParameters.validation_fraction,
             refit=True,
-            refit_tracker=refit_tracker,
         )
     return dataclasses.replace(model, notes={"source": loaded.notes})

@@ -60,7 +60,11 @@ def scores_of(
 
 
 def fit_and_score(
-    chosen: ChosenModel, holdout: float | None, seed: int, out: Path
+    chosen: ChosenModel,
+    holdout: float | None,
+    seed: int,
+    out: Path,
+    time_limit: float | None = None,
 ) -> Evaluation | None:
     """Fits a model to all rows and saves it, and then finds how it will fare on new rows.
 
@@ -70,6 +74,8 @@ def fit_and_score(
             bag on enough rows is scored out of fold instead, and any other holds out a fifth.
         seed: Decides which rows.
         out: The model file to write.
+        time_limit: The seconds for all of that. Two fits get half each, so that the one that is
+            scored is like the one that is saved.
 
     Returns:
         The scores, or None if no rows were held out.
@@ -77,15 +83,19 @@ def fit_and_score(
     counted = chosen.examples.without_zero_weights()
     share = DEFAULT_HOLDOUT if holdout is None else holdout
     kept, held = one_fold(counted, share, chosen.task == "classification", seed)
-    model = chosen.fit(chosen.examples)
+    may_use_folds = holdout is None and _has_rows_to_score_out_of_fold(counted)
+    if time_limit and len(held) and not (may_use_folds and chosen.is_bag):
+        time_limit /= 2
+    model = chosen.fit(chosen.examples, time_limit)
     model.save(out)
-    if holdout is None and _can_score_out_of_fold(model, counted):
+    held_out_by = model.held_out_by
+    if may_use_folds and held_out_by is not None and len(held_out_by) == len(counted.targets):
         return _out_of_fold(chosen.title, model, counted)
     if not len(held):
         return None
 
     train, test = counted.take(kept), counted.take(held)
-    scored_model = chosen.fit(train)
+    scored_model = chosen.fit(train, time_limit)
     outputs = scored_model.outputs(test.inputs)
     if not model.fitted.task.gives_probabilities and model.calibration.errors is None:
         model.with_intervals(test, scored_model.target_encoder.decode(outputs)).save(out)
@@ -94,7 +104,12 @@ def fit_and_score(
 
 
 def fit_and_score_on_file(
-    chosen: ChosenModel, source: Source, rows: np.ndarray, test: Examples, out: Path
+    chosen: ChosenModel,
+    source: Source,
+    rows: np.ndarray,
+    test: Examples,
+    out: Path,
+    time_limit: float | None = None,
 ) -> Evaluation:
     """Fits a model to all rows and saves it, and scores it on a test file.
 
@@ -104,8 +119,9 @@ def fit_and_score_on_file(
         rows: The numbers of its rows that have a target.
         test: The targets and weights of those rows.
         out: The model file to write.
+        time_limit: The seconds that the fit may take.
     """
-    model = chosen.fit(chosen.examples)
+    model = chosen.fit(chosen.examples, time_limit)
     model.save(out)
     parts = []
     for part in parts_of(model, source):
@@ -125,10 +141,10 @@ def fit_and_score_on_file(
     )
 
 
-def _can_score_out_of_fold(model: TrainedModel, examples: Examples) -> bool:
-    n_rows = len(examples.targets)
-    if model.held_out_by is None or len(model.held_out_by) != n_rows:
+def _has_rows_to_score_out_of_fold(examples: Examples) -> bool:
+    if examples.order is not None:  # a bag on rows in time is fitted again, on all of them
         return False
+    n_rows = len(examples.targets)
     n_independent = n_rows if examples.groups is None else len(np.unique(examples.groups))
     return n_independent >= MIN_OUT_OF_FOLD_ROWS
 
@@ -157,7 +173,8 @@ def _evaluation(
 ) -> Evaluation:
     task = model.fitted.task
     constant = task.constant(model.target_encoder.encode(train.targets), train.weights)
-    baseline = f"baseline (the {'commonest class' if task.gives_probabilities else 'mean'})"
+    statistic = "mean" if task.named_loss is None else task.named_loss.statistic
+    baseline = f"baseline (the {'commonest class' if task.gives_probabilities else statistic})"
     scores = {
         title: scores_of(model, outputs, test),
         baseline: scores_of(model, np.tile(constant, (len(outputs), 1)), test),

@@ -26,7 +26,8 @@ def fit(name, settings, examples=EXAMPLES, **options):
 def refitted(name, settings, examples=EXAMPLES):
     """Returns the model, and the histories of its two fits."""
     first, second = Tracker(), Tracker()
-    options = {"validation_fraction": 0.2, "refit": True, "refit_tracker": second}
+    first.part = lambda share=1.0, label="": second if label == "refit" else Tracker()
+    options = {"validation_fraction": 0.2, "refit": True}
     return fit(name, settings, examples, tracker=first, **options), first.history, second.history
 
 

@@ -9,13 +9,13 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 from tabtree.runs.experiment import Section, Table, markdown_table
-from tabtree.runs.metrics import lower_is_better
 from tabtree.runs.tables.scores import (
     as_costs,
     mean_scores,
     paired_runs,
     with_quoted,
 )
+from tabtree.training.scoring.metrics import lower_is_better
 
 _LEVEL = 0.05
 

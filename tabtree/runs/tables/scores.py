@@ -3,7 +3,7 @@
 import pandas as pd
 
 from tabtree.runs.experiment import Table
-from tabtree.runs.metrics import lower_is_better
+from tabtree.training.scoring.metrics import lower_is_better
 
 
 def by_method(table: Table, lines: pd.DataFrame) -> pd.DataFrame:
