@@ -15,7 +15,12 @@ from tabtree.core.contract import check_names, custom_loss, find_model
 from tabtree.core.cross_fitting import CrossFit, choose_folds
 from tabtree.core.target_units import fit_target_encoder
 from tabtree.core.trained_model import TrainedModel, encode_examples
-from tabtree.core.warm_start import require_continuable
+from tabtree.core.warm_start import (
+    calibration_after,
+    folds_after,
+    learned_rows_after,
+    require_continuable,
+)
 from tabtree.data.dataset import count_rows
 from tabtree.data.encoding.layout import Encoder, Inputs, TaskKind
 from tabtree.data.encoding.preprocessing import fit_encoder
@@ -105,6 +110,7 @@ def fit_model(
         folds = choose_folds(train, config, validation_fraction or 0, stratify, seed)
     else:  # those rows choose the epochs, so a bag's models need not leave out the latest
         folds = choose_folds(train._replace(order=None), config, 0, stratify, seed)
+    folds = folds_after(init_from, folds, problem)
     validates_within_train = bags.is_bag(config) or (
         validation_fraction is not None and config.needs_validation
     )
@@ -126,17 +132,22 @@ def fit_model(
             outputs = model.predict_encoded(problem.validation.inputs)
             held_out = HeldOut(problem.validation, outputs, blocks_of(validation))
 
+    trained_rows = [rows for rows, _ in folds]
     if refit and cross_fit.needs_refit and tracker.deadline.has_time_left:
         with tracker.part(label="refit") as refit_tracker:
             refitted = cross_fit.refit(refit_tracker)
         if not refit_tracker.deadline.was_reached:
-            variables = refitted
+            variables, trained_rows = refitted, [np.arange(len(train.targets))] * len(folds)
+    calibration = Calibration.fit(problem, held_out, config.calibrate)
+    if init_from is not None and held_out is None:
+        calibration = calibration_after(init_from, config, calibration)
     return dataclasses.replace(
         model,
         variables=variables,
-        calibration=Calibration.fit(problem, held_out, config.calibrate),
+        calibration=calibration,
         background=effects.background_of(problem.train.inputs, problem.layout, seed),
         held_out_by=cross_fit.held_out_by(),
+        learned_rows=learned_rows_after(init_from, config, trained_rows, problem),
     )
 
 

@@ -21,6 +21,7 @@ from tabtree.core import bags, model_file
 from tabtree.core.calibration import Calibration, HeldOut, blocks_of
 from tabtree.core.contract import Fitted, find_model
 from tabtree.core.forward import Predict
+from tabtree.core.learned_rows import LearnedRows
 from tabtree.core.scores import ALL_SCORES, printed_scores
 from tabtree.data.dataset import count_rows, from_polars, take_rows
 from tabtree.data.encoding.layout import Arrays, Encoded, Encoder, Inputs
@@ -33,6 +34,7 @@ from tabtree.layers.twins import twins_may_run
 from tabtree.training.problem import Problem, Rows, Variables
 from tabtree.training.tasks import TASKS
 
+_UNSAVED = ("held_out_by", "learned_rows")
 _MAX_ENCODED_VALUES = 2**23  # at a time, when predicting
 
 
@@ -68,6 +70,7 @@ class TrainedModel:
         background: Encoded rows, shuffled column by column, that attributions start from.
         held_out_by: For a bag that was fitted once, int [training rows]: the number of the model
             that did not train on each row, or −1. It is not saved.
+        learned_rows: The rows that a network has trained on, for a warm start. It is not saved.
     """
 
     name: str
@@ -79,6 +82,7 @@ class TrainedModel:
     calibration: Calibration = dataclasses.field(default_factory=Calibration)
     background: Arrays = dataclasses.field(default_factory=dict)
     held_out_by: np.ndarray | None = dataclasses.field(default=None, repr=False)
+    learned_rows: LearnedRows | None = dataclasses.field(default=None, repr=False)
 
     @property
     def fitted(self) -> Fitted[Any]:
@@ -92,7 +96,7 @@ class TrainedModel:
         """The models that a bag averages, without its calibration. Of no bag, only itself."""
         if not bags.is_bag(self.config):
             return [self]
-        plain = dataclasses.replace(self, calibration=Calibration(), held_out_by=None)
+        plain = dataclasses.replace(self, calibration=Calibration(), **dict.fromkeys(_UNSAVED))
         return [
             dataclasses.replace(plain, config=member.config, variables=member.variables)
             for member in bags.members_of(self.fitted)
@@ -233,8 +237,9 @@ class TrainedModel:
         Args:
             path: Where to write it. A file that is there is replaced.
         """
-        stored = self.__getstate__()
-        del stored["held_out_by"]
+        stored = {
+            name: value for name, value in self.__getstate__().items() if name not in _UNSAVED
+        }
         model_file.write(Path(path), **stored)
 
     def __getstate__(self) -> dict[str, Any]:

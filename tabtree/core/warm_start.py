@@ -1,19 +1,29 @@
-"""Whether a new fit can continue from a fitted model. The loop checks the network's own shapes."""
+"""Continuing from a fitted model: whether a fit can, and which rows it may then hold out.
+
+The loop checks the network's own shapes.
+"""
 
 from __future__ import annotations
 
+import dataclasses
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
-from tabtree.core.bags import n_members
+from tabtree.core.bags import MIN_FOLD_ROWS, n_members
+from tabtree.core.calibration import Calibration
+from tabtree.core.cross_fitting import MIN_VALIDATION_ROWS
+from tabtree.core.learned_rows import LearnedRows, digests_of
 from tabtree.data.encoding.layout import Inputs, TaskKind
 from tabtree.data.encoding.molecule_rows import table_encoder_of
 from tabtree.data.encoding.targets import Targets, require_complete
 from tabtree.data.examples import Examples
+from tabtree.data.holdout import Fold
 from tabtree.data.smiles import Molecules
 from tabtree.errors import InputError, listing
 from tabtree.training.config import ModelConfig, TrainConfig
+from tabtree.training.problem import Problem
 
 if TYPE_CHECKING:
     from tabtree.core.trained_model import TrainedModel
@@ -51,6 +61,55 @@ def require_continuable(
     if new_labels := _new_labels(fitted, train.targets):
         what = "classes" if task == "classification" else "targets"
         raise _refusal(f"it was fitted without the {what} {listing(map(repr, new_labels))}")
+
+
+def folds_after(fitted: TrainedModel | None, folds: list[Fold], problem: Problem) -> list[Fold]:
+    """Returns folds in which no model holds out a row that it learned as part of `fitted`.
+
+    Args:
+        fitted: The model that the fit continues from, if any.
+        folds: Those that a fresh fit would have.
+        problem: The encoded rows.
+    """
+    if fitted is None or fitted.learned_rows is None or not len(folds[0][1]):
+        return folds
+    min_rows = MIN_FOLD_ROWS if len(folds) > 1 else MIN_VALIDATION_ROWS
+    min_rows = min(min_rows, *(len(rows) for fold in folds for rows in fold))
+    return fitted.learned_rows.continued_folds(folds, digests_of(problem.train.inputs), min_rows)
+
+
+def learned_rows_after(
+    fitted: TrainedModel | None,
+    config: ModelConfig,
+    trained_rows: list[np.ndarray],
+    problem: Problem,
+) -> LearnedRows | None:
+    """Returns `TrainedModel.learned_rows`, which is None if no estimator could continue the fit.
+
+    Args:
+        fitted: The model that the fit continued from, if any.
+        config: The fit's settings.
+        trained_rows: For each model, the numbers of the training rows that it trained on.
+        problem: The encoded rows.
+    """
+    if not isinstance(config, TrainConfig) or config.takes_graphs:
+        return None
+    earlier = None if fitted is None else fitted.learned_rows
+    return LearnedRows.after_fit(digests_of(problem.train.inputs), trained_rows, earlier)
+
+
+def calibration_after(fitted: TrainedModel, config: ModelConfig, empty: Calibration) -> Calibration:
+    """Returns the calibration of a continued fit that had no rows to hold out: that of `fitted`.
+
+    Args:
+        fitted: The model that the fit continued from.
+        config: The fit's settings.
+        empty: What the fit itself found. It stands if the loss or `calibrate` has changed.
+    """
+    before = fitted.config
+    if (before.named_loss, before.calibrate) != (config.named_loss, config.calibrate):
+        return empty
+    return dataclasses.replace(fitted.calibration, limits=empty.limits)
 
 
 def _output_function(config: ModelConfig) -> str:

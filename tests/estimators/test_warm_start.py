@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import tabtree
+from tabtree.core.learned_rows import digests_of
 from tabtree.errors import InputError
 from tests import lab
 from tests.helpers import assert_trees_close
@@ -84,3 +85,41 @@ def test_a_model_that_does_not_descend_a_gradient_says_so():
     model.fit(graphs, FRAME["size"][:20])
     with pytest.raises(InputError, match="'treeg' cannot continue"):
         model.fit(graphs, FRAME["size"][:20])
+
+
+NOISE = pd.DataFrame(GENERATOR.normal(size=(900, 3)), columns=["a", "b", "y"])
+
+
+def fit_to_noise(model, rows):
+    return model.fit(NOISE.loc[rows, ["a", "b"]], NOISE.loc[rows, "y"]).model_
+
+
+def test_one_model_holds_out_only_new_rows_and_without_any_keeps_its_calibration():
+    model = tabtree.LCNRegressor(depth=2, epochs=1, warm_start=True, random_state=0)
+    first = fit_to_noise(model, np.arange(300))
+    again = fit_to_noise(model, np.arange(300)[::-1])
+    np.testing.assert_array_equal(again.calibration.errors, first.calibration.errors)
+
+    marked = NOISE["y"] + 1000 * (NOISE.index < 300)  # an old row would show in the score
+    extended = model.fit(NOISE[["a", "b"]], marked).model_
+    assert 40 < len(extended.calibration.errors) < 80  # a tenth of the 600 new rows
+    assert model.history_["validation_rmse"].max() < 100
+    assert extended.learned_rows.is_learned.shape == (1, 900)
+    assert extended.learned_rows.is_learned.all()
+
+
+def test_a_bags_models_keep_their_folds_under_another_seed_and_order():
+    model = tabtree.LCNRegressor(depth=2, epochs=1, n_bags=3, warm_start=True, random_state=0)
+    first = fit_to_noise(model, np.arange(300))
+    fit_to_noise(model.set_params(random_state=1), np.arange(300, 600))
+    rows = np.random.default_rng(0).permutation(900)
+    held_out_by = fit_to_noise(model.set_params(random_state=2), rows).held_out_by[rows.argsort()]
+    np.testing.assert_array_equal(held_out_by[:300], first.held_out_by)
+    assert set(held_out_by[600:]) == {0, 1, 2}
+
+
+def test_digests_pass_over_padding_and_tell_equal_rows_apart():
+    rows = {"indices": np.int32([[1, 2], [2, 1], [1, 2]]), "values": np.ones((3, 2), np.float32)}
+    padded = {name: np.pad(array, ((0, 0), (0, 2))) for name, array in rows.items()}
+    np.testing.assert_array_equal(digests_of(padded), digests_of(rows))
+    assert len(set(digests_of(rows))) == 3
