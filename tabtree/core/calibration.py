@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import numbers
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -15,6 +16,8 @@ from tabtree.data.examples import Examples
 from tabtree.errors import InputError
 from tabtree.training.problem import Problem, Rows
 from tabtree.training.tasks import Task
+
+Predict = Callable[[Encoded], np.ndarray]
 
 MAX_ERRORS = 4096  # that are stored for each target
 MAX_HELD_OUT_ROWS = 20_000  # that intervals are fitted to
@@ -148,6 +151,31 @@ class Calibration:
             forests={name: np.stack([forest[name] for forest in forests]) for name in forests[0]},
             limits=limits,
         )
+
+    def for_refit(
+        self, problem: Problem, trained_rows: np.ndarray, first: Predict, second: Predict
+    ) -> Self:
+        """Returns the calibration of a second fit on all rows, from that of the first fit.
+
+        No row is new to the second fit, and its quantile may lie higher or lower than the first's.
+        So the shift moves by as much as the two differ on rows that both have trained on.
+
+        Args:
+            problem: All training rows.
+            trained_rows: The numbers of those that the first fit trained on.
+            first: Gives the first fit's outputs for encoded rows, with no calibration.
+            second: Gives the second fit's.
+        """
+        if self.shift is None:
+            return self
+        inputs, targets, weights = problem.train
+        weights = None if weights is None else weights[trained_rows]
+        of_first, of_second = (
+            problem.task.constant((targets - predict(inputs))[trained_rows], weights)
+            for predict in (first, second)
+        )
+        shift = self.shift + of_second - of_first
+        return dataclasses.replace(self, shift=shift.astype(np.float32))
 
     def apply(self, task: Task, outputs: np.ndarray) -> np.ndarray:
         """Returns the corrected probabilities or quantiles [rows, outputs], or else `outputs`."""

@@ -132,18 +132,21 @@ def fit_model(
             outputs = model.predict_encoded(problem.validation.inputs)
             held_out = HeldOut(problem.validation, outputs, blocks_of(validation))
 
-    trained_rows = [rows for rows, _ in folds]
-    if refit and cross_fit.needs_refit and tracker.deadline.has_time_left:
-        with tracker.part(label="refit") as refit_tracker:
-            refitted = cross_fit.refit(refit_tracker)
-        if not refit_tracker.deadline.was_reached:
-            variables, trained_rows = refitted, [np.arange(len(train.targets))] * len(folds)
     calibration = Calibration.fit(problem, held_out, config.calibrate)
     if init_from is not None and held_out is None:
         calibration = calibration_after(init_from, config, calibration)
+
+    trained_rows = [rows for rows, _ in folds]
+    if refit and cross_fit.needs_refit and tracker.deadline.has_time_left:
+        with tracker.part(label="refit") as refit_tracker:
+            refitted = dataclasses.replace(model, variables=cross_fit.refit(refit_tracker))
+        if not refit_tracker.deadline.was_reached:
+            calibration = calibration.for_refit(
+                problem, trained_rows[0], model.predict_encoded, refitted.predict_encoded
+            )
+            model, trained_rows = refitted, [np.arange(len(train.targets))] * len(folds)
     return dataclasses.replace(
         model,
-        variables=variables,
         calibration=calibration,
         background=effects.background_of(problem.train.inputs, problem.layout, seed),
         held_out_by=cross_fit.held_out_by(),

@@ -12,9 +12,12 @@ from sklearn import metrics
 
 import tabtree
 from tabtree._utils.settings import build
+from tabtree.core.calibration import Calibration
 from tabtree.core.target_units import fit_target_encoder
+from tabtree.data.encoding.layout import Layout
 from tabtree.errors import InputError
 from tabtree.training.config import LossConfig
+from tabtree.training.problem import Problem, Rows
 from tabtree.training.tasks import TASKS
 
 GENERATOR = np.random.default_rng(0)
@@ -155,6 +158,15 @@ def test_a_quantile_holds_out_rows_to_be_corrected_on_though_nothing_stops_early
     uncorrected = dataclasses.replace(model.model_, calibration=plain).predict(ROWS[:5])
     shift = model.model_.calibration.shift[0] * model.model_.target_encoder.spread
     np.testing.assert_allclose(model.predict(ROWS[:5]) - uncorrected, shift, rtol=1e-3)
+
+
+def test_the_shift_of_a_refit_undoes_what_that_lies_higher_than_the_first_fit():
+    task, encoder = task_and_encoder("quantile", AMOUNTS)
+    problem = Problem(task, Layout(1), Rows(MEANS[:, None], encoder.encode(AMOUNTS)))
+    moved = Calibration(shift=np.float32([0.25])).for_refit(
+        problem, np.arange(2000), lambda inputs: inputs, lambda inputs: inputs + 2
+    )
+    np.testing.assert_allclose(moved.shift, [-1.75])
 
 
 @pytest.mark.parametrize("loss", ["poisson", "tweedie"])
