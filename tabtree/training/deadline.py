@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from collections.abc import Iterator
 from time import monotonic
 
 from tabtree.errors import InputError
@@ -54,6 +55,11 @@ class Deadline:
         deadline = Deadline(share * self.seconds_left)
         deadline._parent = self
         return deadline
+
+    def equal_parts(self, n_parts: int) -> Iterator["Deadline"]:
+        """Yields the deadlines of parts that are done in turn. Take each as its part begins."""
+        for n_left in range(n_parts, 0, -1):
+            yield self.part(1 / n_left)
 
     def allows_another_step(self) -> bool:
         """Notes that a step has just ended, and returns whether one more would end in time.

@@ -8,6 +8,9 @@ import numpy as np
 import pytest
 
 import tabtree
+from tabtree.core.contract import find_model
+from tabtree.core.fitting import fit_model
+from tabtree.data.examples import Examples
 from tabtree.errors import InputError
 from tabtree.training.deadline import Deadline
 from tabtree.training.loop import Stack
@@ -106,6 +109,24 @@ def test_tree_g_stops_after_a_round(monkeypatch):
     fit_tiny("treeg", tracker=(tracker := Tracker(Deadline(2.5))))
     assert len(tracker.history) == 2
     assert tracker.deadline.was_reached
+
+
+@pytest.mark.parametrize(
+    ("name", "n_rounds"),
+    [("gbdt", 3), ("hgbt", 30), ("xgboost", 3), ("lightgbm", 3), ("catboost", 3)],
+)
+def test_a_boosting_library_stops_with_the_trees_that_it_has(name, n_rounds, monkeypatch):
+    def predictions(n_rounds, deadline):
+        config = find_model(name).Config(n_rounds=n_rounds, learning_rate=0.1)
+        examples = Examples(ROWS, TARGETS)
+        return fit_model(name, config, "regression", examples, None, 0, Tracker(deadline)).predict(
+            ROWS
+        )
+
+    expected = predictions(n_rounds, Deadline())
+    answers = iter([True, True, False])
+    monkeypatch.setattr(Deadline, "allows_another_step", lambda deadline: next(answers))
+    np.testing.assert_allclose(predictions(100, Deadline(1e6)), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("time_limit", [0, -1, float("nan"), "5", True])

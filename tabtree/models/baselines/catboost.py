@@ -1,10 +1,11 @@
 """CatBoost, through its library."""
 
 import dataclasses
+import math
 import tempfile
 from pathlib import Path
 from statistics import fmean
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING
 
 import joblib
@@ -25,6 +26,7 @@ from tabtree.models.baselines.shared.boosters import (
 )
 from tabtree.models.baselines.shared.configs import BoosterConfig
 from tabtree.models.baselines.shared.outputs import Table, predict_outputs
+from tabtree.training.deadline import Deadline
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker
@@ -41,6 +43,7 @@ _VOLATILE_NOTES = ("model_guid", "train_finish_time", "training")
 def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
     """Fits a booster for each label, and returns each as the bytes that the library saves."""
     catboost = _library()
+    deadlines = tracker.deadline.equal_parts(problem.task.n_labels)
 
     def fit_one(task: Task, train: Table, validation: Table | None) -> Variables:
         is_regression = not task.gives_probabilities
@@ -53,8 +56,9 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
             allow_writing_files=False,
         )
         eval_set = None if validation is None else _pool(problem.layout, *validation)
+        callbacks = _stopping_in_time(next(deadlines))
         try:
-            model.fit(_pool(problem.layout, *train), eval_set=eval_set)
+            model.fit(_pool(problem.layout, *train), eval_set=eval_set, callbacks=callbacks)
         except catboost.CatBoostError as error:
             raise InputError(f"CatBoost could not be fitted: {error}") from error
         for note in set(_VOLATILE_NOTES) & set(model.get_metadata().keys()):
@@ -81,6 +85,13 @@ def config_for_refit(config: Config, variables: Variables) -> Config:
     learning_rate = config.learning_rate or fmean(model.learning_rate_ for model in models)
     config = dataclasses.replace(config, learning_rate=learning_rate)
     return with_fixed_rounds(config, [model.tree_count_ for model in models])
+
+
+def _stopping_in_time(deadline: Deadline) -> list[SimpleNamespace] | None:
+    """Returns CatBoost's `callbacks`: one that ends the fit in time, if there is a limit."""
+    if math.isinf(deadline.seconds_left):
+        return None
+    return [SimpleNamespace(after_iteration=lambda _: deadline.allows_another_step())]
 
 
 def _load(arrays: Variables) -> "CatBoost":

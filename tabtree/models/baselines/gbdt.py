@@ -46,15 +46,16 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
     """Fits a booster for each label, and returns their trees as arrays."""
     if config.restore_best:
         require_validation(problem, "Keeping the best round ('restore_best')")
+    deadlines = tracker.deadline.equal_parts(problem.task.n_labels)
 
     def fit_one(task: Task, train: Table, validation: Table | None) -> Variables:
-        is_regression = not task.gives_probabilities
+        is_regression, deadline = not task.gives_probabilities, next(deadlines)
         booster = (GradientBoostingRegressor if is_regression else GradientBoostingClassifier)(
             n_estimators=config.n_rounds,
             learning_rate=config.learning_rate,
             max_depth=config.max_depth,
             random_state=seed,
-        ).fit(*train)
+        ).fit(*train, monitor=lambda *_: not deadline.allows_another_step())
         rounds, first_row = booster.estimators_, train.features[:1]  # rounds: [rounds, groups]
 
         def arrays(n_rounds: int) -> Variables:
@@ -76,7 +77,7 @@ predict = predict_boosted
 
 def _best_size(booster: BaseEstimator, problem: Problem, validation: Table, config: Config) -> int:
     """Returns the number of rounds that scores best on the validation rows."""
-    features, targets, weights = validation
+    (features, targets, weights), n_rounds = validation, len(booster.estimators_)
     if not problem.task.gives_probabilities:
         stages = (values[:, None] for values in booster.staged_predict(features))
         targets = targets[:, None]
@@ -85,9 +86,9 @@ def _best_size(booster: BaseEstimator, problem: Problem, validation: Table, conf
     by_size = {
         size: problem.score(outputs, Rows(None, targets, weights))
         for size, outputs in enumerate(stages, start=1)
-        if (size >= 8 and size.bit_count() == 1) or size == config.n_rounds
+        if (size >= 8 and size.bit_count() == 1) or size == n_rounds
     }
     # One label of many may have a single class among the validation rows, and so no AUC.
-    is_undefined = config.monitor not in by_size[config.n_rounds] and len(np.unique(targets)) == 1
+    is_undefined = config.monitor not in by_size[n_rounds] and len(np.unique(targets)) == 1
     monitor = "loss" if is_undefined else config.monitor
     return min(by_size, key=lambda size: as_cost(by_size[size], monitor))

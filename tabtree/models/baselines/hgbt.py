@@ -1,6 +1,9 @@
 """Gradient-boosted trees on histograms, from scikit-learn."""
 
+import math
+
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from tabtree._utils.settings import Count, NonNegative, Share, settings
@@ -14,9 +17,12 @@ from tabtree.models.baselines.shared.tree_arrays import (
     predict_boosted,
     with_base,
 )
+from tabtree.training.deadline import Deadline
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker
+
+_ROUNDS_AT_A_TIME = 10
 
 
 @settings
@@ -48,6 +54,7 @@ class Config(SteplessConfig):
 
 def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
     """Fits a booster for each label, and returns their trees as arrays."""
+    deadlines = tracker.deadline.equal_parts(problem.task.n_labels)
 
     def fit_one(task: Task, train: Table, validation: Table | None) -> Variables:
         is_regression = not task.gives_probabilities
@@ -55,14 +62,14 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
             HistGradientBoostingRegressor if is_regression else HistGradientBoostingClassifier
         )
         booster = estimator(
-            max_iter=config.n_rounds,
             learning_rate=config.learning_rate,
             max_leaf_nodes=config.max_leaves,
             min_samples_leaf=config.min_leaf_size,
             max_depth=config.max_depth,
             l2_regularization=config.l2,
             random_state=seed,
-        ).fit(*train)
+        )
+        _fit_in_time(booster, train, config.n_rounds, next(deadlines))
         # scikit-learn has no public view of these trees.
         trees = [_nodes(tree.nodes) for one_round in booster._predictors for tree in one_round]
         return with_base(join_trees(trees), booster, train.features[:1])
@@ -71,6 +78,15 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
 
 
 predict = predict_boosted
+
+
+def _fit_in_time(booster: BaseEstimator, train: Table, n_rounds: int, deadline: Deadline) -> None:
+    """scikit-learn calls nothing between rounds, so under a time limit it fits a few at a time."""
+    step = n_rounds if math.isinf(deadline.seconds_left) else _ROUNDS_AT_A_TIME
+    for size in [*range(step, n_rounds, step), n_rounds]:
+        booster.set_params(max_iter=size, warm_start=size > step).fit(*train)
+        if booster.n_iter_ < size or size == n_rounds or not deadline.allows_another_step():
+            return
 
 
 def _nodes(nodes: np.ndarray) -> Nodes:

@@ -1,5 +1,6 @@
 """LightGBM, through its library."""
 
+from functools import partial
 from types import ModuleType
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,12 +22,14 @@ from tabtree.models.baselines.shared.boosters import (
 )
 from tabtree.models.baselines.shared.configs import BoosterConfig
 from tabtree.models.baselines.shared.outputs import Table, predict_outputs
+from tabtree.training.deadline import Deadline
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker
 
 if TYPE_CHECKING:
     from lightgbm import Booster, Dataset
+    from lightgbm.callback import CallbackEnv
 
 _LIBRARY_NAMES = {
     "n_rounds": "num_iterations",
@@ -62,6 +65,7 @@ class Config(BoosterConfig):
 def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
     """Fits a booster for each label, and returns each as the bytes that the library saves."""
     lightgbm = _library()
+    deadlines = tracker.deadline.equal_parts(problem.task.n_labels)
 
     def dataset(table: Table) -> "Dataset":
         return lightgbm.Dataset(
@@ -88,6 +92,7 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
             options,
             dataset(train),
             valid_sets=None if validation is None else [dataset(validation)],
+            callbacks=[partial(_stop_in_time, next(deadlines))],
         )
         return as_variables(booster.model_to_string().encode())
 
@@ -104,6 +109,12 @@ def config_for_refit(config: Config, variables: Variables) -> Config:
     """Returns the settings that train as many rounds as early stopping kept, without it."""
     rounds = [_load(arrays).current_iteration() for arrays in variables.values()]
     return with_fixed_rounds(config, rounds)
+
+
+def _stop_in_time(deadline: Deadline, progress: "CallbackEnv") -> None:
+    if not deadline.allows_another_step():
+        scores = progress.evaluation_result_list or []
+        raise _library().EarlyStopException(progress.iteration, scores)
 
 
 def _load(arrays: Variables) -> "Booster":

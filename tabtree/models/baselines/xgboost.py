@@ -16,12 +16,14 @@ from tabtree.models.baselines.shared.boosters import (
 )
 from tabtree.models.baselines.shared.configs import BoosterConfig
 from tabtree.models.baselines.shared.outputs import Table, predict_outputs
+from tabtree.training.deadline import Deadline
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tasks import Task
 from tabtree.training.tracking import Tracker
 
 if TYPE_CHECKING:
     from xgboost import Booster
+    from xgboost.callback import TrainingCallback
 
 Config = BoosterConfig
 _LIBRARY_NAMES = {
@@ -34,6 +36,7 @@ _LIBRARY_NAMES = {
 def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
     """Fits a booster for each label, and returns each as the bytes that the library saves."""
     xgboost = _library()
+    deadlines = tracker.deadline.equal_parts(problem.task.n_labels)
 
     def fit_one(task: Task, train: Table, validation: Table | None) -> Variables:
         estimator = xgboost.XGBClassifier if task.gives_probabilities else xgboost.XGBRegressor
@@ -42,6 +45,7 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
             **_column_options(problem.layout),
             early_stopping_rounds=config.patience,
             random_state=seed,
+            callbacks=[_stopping_in_time(next(deadlines))],
         )
         eval_options = {}
         if validation is not None:
@@ -69,6 +73,14 @@ def config_for_refit(config: Config, variables: Variables) -> Config:
     """Returns the settings that train as many rounds as early stopping kept, without it."""
     rounds = [_load(arrays).num_boosted_rounds() for arrays in variables.values()]
     return with_fixed_rounds(config, rounds)
+
+
+def _stopping_in_time(deadline: Deadline) -> "TrainingCallback":
+    class StopInTime(_library().callback.TrainingCallback):  # type: ignore[misc]
+        def before_iteration(self, model: object, epoch: int, evals_log: object) -> bool:
+            return epoch > 0 and not deadline.allows_another_step()
+
+    return StopInTime()
 
 
 def _load(arrays: Variables) -> "Booster":

@@ -15,6 +15,8 @@ from tabtree.models.baselines.shared.configs import BoosterConfig
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.tracking import Tracker
 
+_NETWORK_SHARE = 0.8  # of any time limit; the trees get the rest
+
 
 @settings
 class Config(shared.GraphNetworkConfig):
@@ -34,6 +36,8 @@ class Config(shared.GraphNetworkConfig):
         super().__post_init__()
         if self.n_layers < 2:
             raise ValueError("'n_layers' must be at least 2: XGBoost reads a hidden layer.")
+        if self.named_loss is not None:
+            raise ValueError(f"XGraphBoost's trees cannot be fitted to the loss {self.loss!r}.")
 
     @property
     def booster(self) -> BoosterConfig:
@@ -52,7 +56,10 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
     import_optional("xgboost", "baselines", "This baseline")  # before the network trains
     if problem.init_from is not None:  # the trees start afresh
         problem = dataclasses.replace(problem, init_from=problem.init_from["network"])
+    deadline = tracker.deadline
+    tracker.deadline = deadline.part(_NETWORK_SHARE)
     network = gcn.fit(config, problem, seed, tracker)
+    tracker.deadline = deadline
     rows = _embedded(Fitted(config, problem.task, problem.layout, network), problem.train.inputs)
     on_rows = dataclasses.replace(
         problem,
@@ -60,7 +67,7 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
         train=problem.train._replace(inputs=rows),
         validation=None,
     )
-    return {"network": network, "trees": xgboost.fit(config.booster, on_rows, seed, Tracker())}
+    return {"network": network, "trees": xgboost.fit(config.booster, on_rows, seed, tracker.part())}
 
 
 def predict(fitted: Fitted[Config], inputs: GraphSet | Vertices) -> np.ndarray:
