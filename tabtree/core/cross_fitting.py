@@ -113,8 +113,8 @@ class CrossFit:
         """Fits each model again on all rows, for as long as its fold found best."""
 
         def refit_member(number: int, tracker: Tracker) -> Variables:
-            first, all_rows = self._first_fits[number], self._problem.train
-            return refit(self._model, self._fit, self._config, first, all_rows, tracker)
+            first = self._first_fits[number]
+            return refit(self._model, self._fit, self._config, first, self._problem, tracker)
 
         return self._joined(self._for_each_member(refit_member, tracker))
 
@@ -188,8 +188,9 @@ class CrossFit:
         init_from = problem.init_from
         if init_from is not None and self._is_bag:
             init_from = init_from["bags"][str(number)]
+        blocks = None if problem.blocks is None else problem.blocks[train_rows]
         problem = dataclasses.replace(
-            problem, train=train, validation=validation, init_from=init_from
+            problem, train=train, validation=validation, init_from=init_from, blocks=blocks
         )
         return RecordingProblem(**vars(problem))
 

@@ -100,6 +100,7 @@ def fit_model(
         target_encoder.centre,
         metrics=(config.monitor,),
         init_from=None if init_from is None else init_from.variables,
+        blocks=None if train.groups is None and train.order is None else blocks_of(train),
     )
     for rows in filter(None, (problem.train, problem.validation)):
         problem.task.require_valid(rows.targets)

@@ -65,7 +65,7 @@ def refit(
     fit: FitFunction,
     config: ModelConfig,
     first: FirstFit,
-    all_rows: Rows,
+    all_rows: Problem,
     tracker: Tracker,
 ) -> Variables:
     """Fits a model again on all rows, for as long as its first fit found best.
@@ -78,13 +78,13 @@ def refit(
         fit: Its `fit`.
         config: The first fit's settings.
         first: The first fit.
-        all_rows: Its training rows and its held-out rows together.
+        all_rows: The problem that has its training rows and its held-out rows together.
         tracker: Follows the second fit.
 
     Returns:
         The variables of the second fit; or of the first, if its choice cannot be repeated.
     """
-    problem = dataclasses.replace(first.problem, train=all_rows)
+    problem = dataclasses.replace(first.problem, train=all_rows.train, blocks=all_rows.blocks)
     if config.keeps_best and (config_for_refit := getattr(model, "config_for_refit", None)):
         problem = dataclasses.replace(problem, validation=None)
         return fit(config_for_refit(config, first.variables), problem, first.seed, tracker)

@@ -96,7 +96,9 @@ class TrainedModel:
         """The models that a bag averages, without its calibration. Of no bag, only itself."""
         if not bags.is_bag(self.config):
             return [self]
-        plain = dataclasses.replace(self, calibration=Calibration(), **dict.fromkeys(_UNSAVED))
+        plain = dataclasses.replace(
+            self, calibration=Calibration(), held_out_by=None, learned_rows=None
+        )
         return [
             dataclasses.replace(plain, config=member.config, variables=member.variables)
             for member in bags.members_of(self.fitted)

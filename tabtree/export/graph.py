@@ -78,7 +78,7 @@ def _outputs(model: TrainedModel, names: list[str], *encoded: jax.Array) -> jax.
     empty = {"numeric": jnp.zeros((n_rows, 0)), "categorical": jnp.zeros((n_rows, 0), jnp.int32)}
     outputs, task = _mean_of_bag(model, empty | arrays), model.fitted.task
     if model.calibration.sharpness is None:
-        return model.calibration.apply(task, outputs)
+        return model.calibration.of_logits(outputs)  # which only shifts a quantile
     logits = jnp.log(jnp.maximum(outputs, 1e-37))
     if task.has_labels:
         logits -= jnp.log(jnp.maximum(1 - outputs, 2**-25))
