@@ -61,7 +61,11 @@ def read_config(name: str, overrides: Mapping[str, Any]) -> dict[str, Any]:
     config = call_file(locate("config", name, config_paths()), "get_config")
     if not isinstance(config, ConfigDict | dict):
         raise InputError(f"get_config() of {name} must return a ConfigDict.")
-    config = ConfigDict(config) if isinstance(config, dict) else config
+    if isinstance(config, dict):  # its keys may be dotted, as an experiment's are
+        nested: dict[str, Any] = {}
+        for key, value in flatten(config).items():
+            nested = with_value(nested, key, value)
+        config = ConfigDict(nested)
     # Overriding the ConfigDict itself keeps its field references alive. Its own type and lock
     # checks are off: `Config` knows every setting, also those that the file leaves out.
     config.unlock()

@@ -9,6 +9,7 @@ import pandas as pd
 from tabtree.errors import InputError
 from tabtree.runs.config_files import flatten, read_config
 from tabtree.runs.experiment import Cell, Experiment, Section, Table, grid, markdown_table
+from tabtree.runs.tables.curves import draw_curves
 
 _REPEATS = ("seed", "data.split", "data.inner_fold")  # averaged over; any other key makes rows
 
@@ -33,10 +34,12 @@ def sweep_of(
         runs = [flatten(read_config(name, {**overrides, **row, **repeat})) for repeat in repeats]
         label = ", ".join(f"{key}={value}" for key, value in row.items()) or Path(name).stem
         cells.append(Cell(label, metric or "test", {}, runs, metric=metric))
-    return Experiment([Table("Score", cells, digits=4, methods="rows")], sections=_all_scores)
+    # The table holds test scores, which must choose no setting. So its rows do not compete.
+    return Experiment([Table("Score", cells, digits=4, methods=None)], sections=_sections)
 
 
-def _all_scores(runs: pd.DataFrame) -> Iterator[Section]:
+def _sections(runs: pd.DataFrame) -> Iterator[Section]:
+    """Yields all the validation scores, all the test scores, and each row's learning curve."""
     stale_rows = set(runs["row"][runs["stale"] != ""])
     for part, title in (("validation", "Validation rows, to choose on"), ("test", "Test rows")):
         scores = pd.DataFrame([metrics.get(part, {}) for metrics in runs["metrics"]], runs["row"])
@@ -46,6 +49,8 @@ def _all_scores(runs: pd.DataFrame) -> Iterator[Section]:
                 for row, row_scores in scores.groupby(level=0, sort=False)
             ]
             yield Section(title, markdown_table([["", *scores.columns], *lines]))
+    if (curves := draw_curves(Table("Score", [], methods="rows"), runs)) is not None:
+        yield Section("Score curves", "The mean over the runs of each row.", curves)
 
 
 def _mean_text(scores: pd.Series) -> str:

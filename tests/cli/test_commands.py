@@ -69,6 +69,17 @@ def get_config():
     }
 
 
+def test_a_config_file_may_build_on_the_dotted_keys_of_another():
+    Path("mine.py").write_text("""
+from tabtree.runs.experiment import config
+def get_config():
+    return config("lcn/tiny") | {"model.depth": 3, "data": {"split": 1}}
+""")
+    assert read_config("mine.py", {}) == read_config(
+        "lcn/tiny", {"model.depth": 3, "data.split": 1}
+    )
+
+
 def test_only_overrides_that_matter_change_the_default_folder():
     assert default_workdir("dofen/tiny", {"tensorboard": True}) == Path("runs/dofen/tiny")
     assert default_workdir("dofen/tiny", {"seed": 1}) != default_workdir("dofen/tiny", {"seed": 2})
