@@ -143,11 +143,13 @@ class Section(NamedTuple):
         title: Its heading, which also names its figure's file.
         text: Its text, in Markdown.
         figure: A matplotlib figure, or None.
+        is_first: Whether it comes before the experiment's tables, and not after them.
     """
 
     title: str
     text: str
     figure: Figure | None = None
+    is_first: bool = False
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,8 @@ def _sections(runs: pd.DataFrame) -> Iterator[Section]:
                 [f"{row} [stale]" if row in stale_rows else row, *row_scores.apply(_mean_text)]
                 for row, row_scores in scores.groupby(level=0, sort=False)
             ]
-            yield Section(title, markdown_table([["", *scores.columns], *lines]))
+            text = markdown_table([["", *scores.columns], *lines])
+            yield Section(title, text, is_first=part == "validation")
     if (curves := draw_curves(Table("Score", [], methods="rows"), runs)) is not None:
         yield Section("Score curves", "The mean over the runs of each row.", curves)
 

@@ -66,6 +66,7 @@ def test_a_sweep_averages_over_seeds_and_splits_and_resumes(command):
             scores = [read(f / "report.json")["metrics"][part]["accuracy"] for f in folders]
             figure = f"{np.mean(scores):.4f} ± {np.std(scores, ddof=1):.4f}"
             assert f"| model.max_depth={depth} | {figure}" in out
+    assert re.findall("^## (.+)", out, re.MULTILINE)[0] == "Validation rows, to choose on"
     assert "rank" not in out + Path("out/table.tex").read_text()  # test scores choose nothing
     assert pd.read_csv("out/table.csv")["runs"].tolist() == [4, 4]
     assert re.search(r"Score +12 +8 +0 +4 ", command(*words, "--over", "seed=3..5", "--dry-run")[1])

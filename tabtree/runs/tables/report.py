@@ -111,7 +111,7 @@ class Report:
         blocks = [self.heading, f"{_effort(results)} {legend}"]
         if stale:
             blocks.append("**Some scores are stale, and so is whatever is worked out from them.**")
-        for title, text, figure in sections:
+        for title, text, figure, _ in sorted(sections, key=lambda section: not section.is_first):
             blocks += [f"## {for_markdown(title)}", text]
             if figure is not None:
                 blocks.append(f"![{for_markdown(title)}]({_file_name(title)}.png)")
