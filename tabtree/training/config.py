@@ -127,7 +127,9 @@ class LossConfig(ModelConfig):
     @pydantic.model_validator(mode="after")
     def _refuse_setting_of_another_loss(self) -> Self:
         for setting, loss in (("quantile", "quantile"), ("tweedie_power", "tweedie")):
-            if getattr(self, setting) is not None and self.loss != loss:
+            # A model outside the package may declare such a setting for itself, with a default.
+            is_redeclared = getattr(type(self), setting, None) is not None
+            if getattr(self, setting) is not None and self.loss != loss and not is_redeclared:
                 raise ValueError(
                     f"The setting {setting!r} needs loss={loss!r}, but the loss is {self.loss!r}."
                 )

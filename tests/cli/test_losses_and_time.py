@@ -50,6 +50,7 @@ def test_what_cannot_be_fitted_is_refused(command, flags, message):
     assert not Path("m").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "seconds"),
     [("", 500), ("--holdout 0", 1000), ("--test t.csv", 1000), ("--set n_bags=2", 1000)],

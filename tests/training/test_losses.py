@@ -11,7 +11,7 @@ import pytest
 from sklearn import metrics
 
 import tabtree
-from tabtree._utils.settings import build
+from tabtree._utils.settings import build, settings
 from tabtree.core.calibration import Calibration
 from tabtree.core.target_units import fit_target_encoder
 from tabtree.data.encoding.layout import Layout
@@ -149,9 +149,10 @@ def test_the_file_the_attributions_and_the_export_follow_the_loss(name, request,
     np.testing.assert_allclose(exported, expected, rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_a_quantile_holds_out_rows_to_be_corrected_on_though_nothing_stops_early():
-    settings = {"depth": 2, "epochs": 1, "restore_best": False, "calibrate": False}
-    model = tabtree.LCNRegressor(loss="quantile", random_state=0, **settings)
+    values = {"depth": 2, "epochs": 1, "restore_best": False, "calibrate": False}
+    model = tabtree.LCNRegressor(loss="quantile", random_state=0, **values)
     model.fit(ROWS[TRAIN], AMOUNTS[TRAIN])
     assert model.model_.calibration.shift is not None
     plain = dataclasses.replace(model.model_.calibration, shift=None)
@@ -184,7 +185,7 @@ def test_negative_targets_are_refused(loss, poisson):
 
 
 @pytest.mark.parametrize(
-    ("settings", "message"),
+    ("values", "message"),
     [
         ({"quantile": 0.5}, "'quantile' needs loss='quantile'"),
         ({"loss": "poisson", "tweedie_power": 1.2}, "'tweedie_power' needs loss='tweedie'"),
@@ -192,9 +193,17 @@ def test_negative_targets_are_refused(loss, poisson):
         ({"loss": "tweedie", "tweedie_power": 2}, "should be less than 2"),
     ],
 )
-def test_a_setting_that_does_not_suit_the_loss_is_refused(settings, message):
+def test_a_setting_that_does_not_suit_the_loss_is_refused(values, message):
     with pytest.raises(InputError, match=message):
-        build(LossConfig, settings)
+        build(LossConfig, values)
+
+
+def test_a_users_model_may_have_a_quantile_of_its_own():
+    @settings
+    class Config(LossConfig):
+        quantile: float = 0.5
+
+    assert Config(quantile=0.7).named_loss is None
 
 
 def test_a_misspelt_loss_and_a_classifiers_named_loss_are_refused():

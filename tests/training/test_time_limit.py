@@ -104,6 +104,7 @@ def test_an_elcn_stops_within_a_member(clock):
     assert (clock.now, len(model.history_)) == (13, 2)
 
 
+@pytest.mark.slow
 def test_tree_g_stops_after_a_round(monkeypatch):
     monkeypatch.setattr("tabtree.training.deadline.monotonic", itertools.count().__next__)
     fit_tiny("treeg", tracker=(tracker := Tracker(Deadline(2.5))))
