@@ -57,5 +57,6 @@ def test_every_product_of_a_network_asks_for_full_precision(network, method):
 
 @pytest.mark.parametrize("draws", [None, np.ones((2, 3))], ids=["histogram", "random cuts"])
 def test_so_does_every_product_of_the_search_for_a_split(draws):
-    arguments = ROWS[None, None], np.ones(3, bool), 1, CLASSES, 1, ROWS, Limits(1.0, 1.0), draws
+    ranks = np.zeros((1, 1, 3), int)
+    arguments = ROWS[None, None], ranks, 1, CLASSES == 1, ROWS, Limits(1.0, 1.0), draws
     assert_exact(lambda: best_split(32, *arguments))

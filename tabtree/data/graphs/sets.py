@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -235,3 +235,45 @@ class Vertices:
 
     def __getitem__(self, rows: np.ndarray | slice) -> Vertices:
         return replace(self, numbers=self.numbers[rows])
+
+
+def joined_rows(parts: Sequence[GraphSet | Vertices]) -> GraphSet | Vertices:
+    """Returns the rows of several parts as one. All are of one kind, and from one encoder."""
+    of_vertices = [part for part in parts if isinstance(part, Vertices)]
+    sets = [part.graph if isinstance(part, Vertices) else part for part in parts]
+    if not of_vertices:
+        return _joined_sets(sets)
+    if all(_are_same(sets[0], other) for other in sets[1:]):
+        return Vertices(sets[0], np.concatenate([part.numbers for part in of_vertices]))
+    starts = np.cumsum([0, *(len(graphs.features) for graphs in sets[:-1])])
+    numbers = [start + part.numbers for start, part in zip(starts, of_vertices, strict=True)]
+    return Vertices(_joined_sets(sets), np.concatenate(numbers))
+
+
+def _are_same(first: GraphSet, second: GraphSet) -> bool:
+    """Tells whether two encoded sets come from one, whose adjacency they then share."""
+    pairs = zip(
+        (first.features, *first.edge_values), (second.features, *second.edge_values), strict=True
+    )
+    return first.adjacency is second.adjacency and all(np.array_equal(*pair) for pair in pairs)
+
+
+def _joined_sets(sets: Sequence[GraphSet]) -> GraphSet:
+    """Returns the sets' graphs in turn. The edges keep their order, which their values follow."""
+    if len(sets) == 1:
+        return sets[0]
+    matrices, sizes = [graphs.adjacency for graphs in sets], [graphs.sizes for graphs in sets]
+    starts = np.cumsum([0, *(matrix.shape[0] for matrix in matrices)])
+    indices = np.concatenate(
+        [m.indices + start for m, start in zip(matrices, starts[:-1], strict=True)]
+    )
+    degrees = np.concatenate([[0], *(np.diff(matrix.indptr) for matrix in matrices)])
+    cells = np.ones(len(indices), bool), indices, np.cumsum(degrees)
+    edge_values = [graphs.edge_values for graphs in sets]
+    return replace(
+        sets[0],
+        adjacency=scipy.sparse.csr_array(cells, shape=(starts[-1], starts[-1])),
+        features=np.concatenate([graphs.features for graphs in sets]),
+        sizes=np.concatenate(sizes),
+        edge_values=EdgeValues.joined(edge_values, [matrix.nnz for matrix in matrices]),
+    )

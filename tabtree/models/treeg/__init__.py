@@ -4,7 +4,7 @@ from tabtree.data.graphs.sets import Vertices
 from tabtree.models.treeg.aggregates import Aggregate
 from tabtree.models.treeg.config import Config
 from tabtree.models.treeg.explain import Explanation, explain, feature_importance
-from tabtree.models.treeg.fit import embed, fit, predict
+from tabtree.models.treeg.fit import config_for_refit, embed, fit, predict
 from tabtree.models.treeg.text import rules
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "Config",
     "Explanation",
     "Vertices",
+    "config_for_refit",
     "embed",
     "explain",
     "feature_importance",

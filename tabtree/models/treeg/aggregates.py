@@ -19,7 +19,7 @@ class VertexValues:
     Each reduction takes an optional function to apply first, and gives [graphs, walks, features].
 
     Attributes:
-        size: The number of vertices that each reduction counts, [graphs, walks, 1].
+        size: The number of vertices that each reduction counts, [graphs, walks, features].
     """
 
     def __init__(
@@ -33,14 +33,16 @@ class VertexValues:
 
         Args:
             values: For each walk, [chunks, chunk, features].
-            masks: For each walk, the vertices that count: bool [chunks, chunk].
+            masks: For each walk, the vertices that count: bool [chunks, chunk, features].
             graph_of_chunk: The graph that each chunk belongs to, int [chunks].
             n_graphs: The number of graphs.
         """
         self._values, self._masks = values, masks
         self._graph_of_chunk, self._n_graphs = graph_of_chunk, n_graphs
-        size_by_chunk = jnp.stack(masks, axis=1).sum(axis=2, dtype=jnp.float32)
-        self.size = jax.ops.segment_sum(size_by_chunk, graph_of_chunk, n_graphs)[..., None]
+        # Walk by walk, so that XLA sees which masks are the same, and counts each once.
+        by_chunk = [sum(jnp.unstack(mask.astype(jnp.float32), axis=1)) for mask in masks]
+        by_graph = [jax.ops.segment_sum(sizes, graph_of_chunk, n_graphs) for sizes in by_chunk]
+        self.size = jnp.stack(by_graph, axis=1)
 
     def sum(self, of: Elementwise = jnp.asarray) -> jax.Array:
         """Returns the sum of `of(value)` over each graph's vertices."""
@@ -65,8 +67,7 @@ class VertexValues:
         by_walk = []
         for values, mask in zip(self._values, self._masks, strict=True):
             terms = (
-                jnp.where(mask[:, i, None], of(values[:, i]), identity)
-                for i in range(mask.shape[1])
+                jnp.where(mask[:, i], of(values[:, i]), identity) for i in range(mask.shape[1])
             )
             by_walk.append(reduce(combine, terms))
         by_chunk = jnp.concatenate(by_walk, axis=1)
@@ -81,7 +82,7 @@ class Aggregate(NamedTuple):
         of: A function of `v`, made of `v.size`, `v.sum()`, `v.min()` and `v.max()`. The last three
             may take a function to apply first, as in `v.sum(jnp.square)`.
         adds_up: Whether it grows with the number of vertices, as a sum does. A sum passes θ when
-            its terms pass θ / |S| on average, so a split then cuts its subset S there, not at θ.
+            its terms pass `θ / |S|` on average, so a split cuts its subset S there and not at θ.
 
     Example:
         >>> spread = Aggregate(lambda v: v.max() - v.min())

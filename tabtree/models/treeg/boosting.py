@@ -11,12 +11,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tabtree.models.treeg.aggregates import find_aggregates
+from tabtree.data.graphs.sets import joined_rows
 from tabtree.models.treeg.config import Config
 from tabtree.models.treeg.grower import TreeGrower
 from tabtree.models.treeg.growth import Tree
 from tabtree.models.treeg.layout.packing import pack
-from tabtree.models.treeg.split_function import route
 from tabtree.training.batches import with_loss_weights
 from tabtree.training.problem import Problem
 from tabtree.training.tasks import Task
@@ -39,7 +38,9 @@ def first_outputs(config: Config, task: Task) -> range:
 class Booster:
     """Grows round after round, and keeps the scores on the device.
 
-    Scores come as a list of [rows, outputs]: for the training rows, and any validation rows.
+    Scores come as a list of [rows, outputs]: for the training rows, and any validation rows. On the
+    device these are one set of rows, so growing a tree also routes the validation rows, and a refit
+    on both kinds of row compiles nothing new.
 
     Attributes:
         base: The score before any tree, [outputs]: the targets' weighted mean, or its logits.
@@ -50,8 +51,8 @@ class Booster:
         self._config, self._task = config, problem.task
         parts = [rows for rows in (problem.train, problem.validation) if rows is not None]
         self._n_rows = [len(rows.targets) for rows in parts]
-        self._packed = [pack(rows.inputs, config) for rows in parts]
-        self._grower = TreeGrower(config, self._packed[0], self._n_rows[0])
+        packed = pack(joined_rows([rows.inputs for rows in parts]), config)
+        self._grower, self._n_padded = TreeGrower(config, packed, self._n_rows[0]), packed.n_rows
 
         _, targets, weights = with_loss_weights(problem.train)
         self._host_weights = np.asarray(weights).reshape(len(targets), -1)  # [rows, targets]
@@ -67,7 +68,7 @@ class Booster:
 
     def start_from(self, scores: list[np.ndarray]) -> None:
         """Sets the scores that the next round adds to: the base's, or a checkpoint's."""
-        self._scores = [self._to_device(of_part, part) for part, of_part in enumerate(scores)]
+        self._scores = self._to_device(np.concatenate(scores))
 
     def next_round(self, generator: np.random.Generator) -> tuple[list[Tree], list[np.ndarray]]:
         """Returns the round's trees, and the scores after them. The host waits once a tree."""
@@ -76,21 +77,19 @@ class Booster:
         if config.averages:
             learning_rate, l2, before = 1.0, 0.0, jnp.asarray(self.base[None], jnp.float32)
         else:
-            learning_rate, l2, before = config.learning_rate, config.l2, self._scores[0]
-        aggregates, are_logits = find_aggregates(config.aggregates), scores_are_logits(config, task)
+            learning_rate, l2, before = config.learning_rate, config.l2, self._scores
+        are_logits = scores_are_logits(config, task)
 
         trees, outputs = [], first_outputs(config, task)
         for output in outputs:
             statistics = _statistics(task, are_logits, before, self._targets, weights, output)
-            tree, train_leaves, n_searches = self._grower.grow(statistics, l2, generator)
-            leaves = [train_leaves]
-            leaves += [route(aggregates, packed, tree.splits)[0] for packed in self._packed[1:]]
+            tree, leaves, n_searches = self._grower.grow(statistics, l2, generator)
             tree, self._scores = _add_tree(tree, learning_rate, output, leaves, self._scores)
-            final_scores = self._scores if output == outputs[-1] else []
+            final_scores = self._scores if output == outputs[-1] else None
             tree, n_searches, scores = jax.device_get((tree, n_searches, final_scores))
             self._grower.draw_searches(generator, int(n_searches))  # as its copy did in `grow`
             trees.append(tree)
-        return trees, [padded[:n_rows] for padded, n_rows in zip(scores, self._n_rows, strict=True)]
+        return trees, np.split(scores, np.cumsum(self._n_rows))[:-1]
 
     def _bootstrap(self, generator: np.random.Generator) -> jax.Array:
         """Returns the rows' weights, times how often a bootstrap sample draws each."""
@@ -98,8 +97,8 @@ class Booster:
         counts = np.bincount(generator.choice(rows, len(rows)), minlength=self._n_rows[0])
         return self._to_device(self._host_weights * counts[:, None])
 
-    def _to_device(self, by_row: np.ndarray, part: int = 0) -> jax.Array:
-        padded = np.zeros((self._packed[part].n_rows, *by_row.shape[1:]), np.float32)
+    def _to_device(self, by_row: np.ndarray) -> jax.Array:
+        padded = np.zeros((self._n_padded, *by_row.shape[1:]), np.float32)
         padded[: len(by_row)] = by_row
         return jax.device_put(padded)
 
@@ -134,10 +133,9 @@ def _statistics(
 
 @jax.jit
 def _add_tree(
-    tree: Tree, learning_rate: float, output: int, leaves: list[jax.Array], scores: list[jax.Array]
-) -> tuple[Tree, list[jax.Array]]:
+    tree: Tree, learning_rate: float, output: int, leaves: jax.Array, scores: jax.Array
+) -> tuple[Tree, jax.Array]:
     """Returns the tree, shrunk and with a column for every output, and the scores with it."""
-    values = jnp.zeros((len(tree.values), scores[0].shape[1]), jnp.float32)
+    values = jnp.zeros((len(tree.values), scores.shape[1]), jnp.float32)
     values = jax.lax.dynamic_update_slice_in_dim(values, learning_rate * tree.values, output, 1)
-    scores = [before + values[leaf] for before, leaf in zip(scores, leaves, strict=True)]
-    return tree._replace(values=values), scores
+    return tree._replace(values=values), scores + values[leaves]

@@ -8,7 +8,7 @@ from tabtree._utils.settings import Count, Natural, NonNegative, Share, settings
 from tabtree.data.encoding.layout import Scaling, TaskKind
 from tabtree.data.graphs.edge_values import EdgeInput
 from tabtree.errors import unknown
-from tabtree.models.treeg.walks import WALK_TYPES
+from tabtree.models.treeg.walks import CARRIER_NAMES, WALK_TYPES
 from tabtree.training.config import ModelConfig
 
 
@@ -30,6 +30,9 @@ class Config(ModelConfig):
             ones average where plain ones explode. Beyond the paper.
         edge_inputs: What is used of the edges' own data: "weights", "labels", both or neither.
             Beyond the paper.
+        neighbour_extremes: Whether a split may also test the lowest or the highest value at which
+            the walks to a vertex start, and not only the sum. For vertex tasks only, whose trees
+            it makes about three times as slow. Beyond the paper.
         max_leaves: The most leaves that a tree may have. The best leaf is split first.
         max_depth: The greatest depth of a tree.
         min_leaf_size: The fewest training graphs or vertices that a leaf may hold.
@@ -61,6 +64,7 @@ class Config(ModelConfig):
     min_walk_length: Natural = 0
     normalise: bool = False
     edge_inputs: tuple[EdgeInput, ...] = ()
+    neighbour_extremes: bool = False
 
     # One tree.
     max_leaves: Annotated[int, pydantic.Field(ge=2, le=4096)] = 10
@@ -84,6 +88,12 @@ class Config(ModelConfig):
     def averages(self) -> bool:
         """Tells whether the leaves hold means or class shares, and not Newton steps."""
         return self.single_tree or self.ensemble != "boosting"
+
+    def aggregates_for(self, per_vertex: bool) -> tuple[str, ...]:
+        """Returns the names that a split's `aggregate` counts in, for vertices or for graphs."""
+        if per_vertex:
+            return CARRIER_NAMES if self.neighbour_extremes else CARRIER_NAMES[:1]
+        return self.aggregates
 
     def __post_init__(self) -> None:
         if self.min_walk_length > self.max_walk_length:

@@ -65,7 +65,7 @@ def explain(model: TrainedModel, graph: Inputs, vertex: int | None = None) -> Ex
     """Gives the paper's importance of each vertex and edge for one prediction.
 
     Each tree ranks the vertices by how many splits on the path used a subset that holds them, with
-    rank 1 for the most used. Then  importance(i) ∝ Σ_T |y_T| · 2^(−rank_T(i)).
+    rank 1 for the most used. Then `importance(i) ∝ Σ_T |y_T| · 2^(−rank_T(i))`.
 
     Args:
         model: A TREE-G model.
@@ -83,7 +83,8 @@ def explain(model: TrainedModel, graph: Inputs, vertex: int | None = None) -> Ex
         raise InputError("Give a `vertex` for a model of vertices, and none for a model of graphs.")
     row = encoder.encode(Vertices.of(graph, [vertex]) if encoder.per_vertex else [graph])
     graphs = row.graph if isinstance(row, Vertices) else row
-    packed, aggregates = pack(row, config), find_aggregates(config.aggregates)
+    packed = pack(row, config)
+    aggregates = find_aggregates(config.aggregates_for(packed.per_vertex))
     matrices = Adjacency.of(graphs, config.normalise).matrices()
     edges_by_label = [(matrix != 0).astype(np.float32) for matrix in matrices]
 

@@ -2,9 +2,10 @@
 
 The variables are `base` [outputs], `splits` (the fields of `Split`, each [trees, max_leaves − 1])
 and `values` [trees, nodes, outputs], already shrunk or divided by the number of trees. A row's
-score is the base plus the values of its leaves.
+score is the base plus the values of its leaves. `n_rounds` counts the rounds that were kept.
 """
 
+import dataclasses
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -47,7 +48,7 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
         tracker: Gets a record after each round.
 
     Returns:
-        "base", "splits" and "values": of all rounds, or of those up to the best one.
+        "base", "splits", "values" and "n_rounds": of all rounds, or of those up to the best one.
     """
     if config.keeps_best:
         require_validation(problem, "Keeping the best round ('patience' or 'restore_best')")
@@ -79,7 +80,18 @@ def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variab
     splits, values = jax.tree.map(lambda array: array[:n_trees], state.trees)
     if config.averages:
         values = values / np.float32(n_kept_rounds)
-    return {"base": base, "splits": splits._asdict(), "values": values}
+    return {
+        "base": base,
+        "splits": splits._asdict(),
+        "values": values,
+        "n_rounds": np.array(n_kept_rounds, np.int32),
+    }
+
+
+def config_for_refit(config: Config, variables: Variables) -> Config:
+    """Returns the settings that grow as many rounds as were kept, with no validation rows."""
+    n_rounds = int(variables["n_rounds"])
+    return dataclasses.replace(config, n_rounds=n_rounds, patience=None, restore_best=False)
 
 
 @in_float32()
@@ -129,7 +141,8 @@ def _route_all(
     fitted: Fitted[Config], inputs: GraphSet | Vertices
 ) -> Iterator[tuple[Tree, np.ndarray]]:
     """Yields each tree, with the leaf that each row reaches in it."""
-    packed, aggregates = pack(inputs, fitted.config), find_aggregates(fitted.config.aggregates)
+    packed = pack(inputs, fitted.config)
+    aggregates = find_aggregates(fitted.config.aggregates_for(packed.per_vertex))
     for tree in trees_of(fitted.variables):
         leaf_of_row, _ = route(aggregates, packed, tree.splits)
         yield tree, np.asarray(leaf_of_row)[: len(inputs)]

@@ -9,63 +9,52 @@ import jax.numpy as jnp
 import numpy as np
 
 from tabtree._utils.limits import require_fits
-from tabtree.models.treeg.candidates import Plan, fill_table
 from tabtree.models.treeg.config import Config
-from tabtree.models.treeg.growth import NO_NODE, Draws, GrowthSettings, Tree, grow_tree
+from tabtree.models.treeg.growth import Draws, GrowthSettings, Tree, grow_tree
 from tabtree.models.treeg.layout.packing import Packed
 from tabtree.models.treeg.search import Limits
-from tabtree.models.treeg.split_function import initial_subsets
-
-_MAX_GRAPH_BLOCK, _MAX_VERTEX_BLOCK = 48, 64  # features at a time, in each kind of task
+from tabtree.models.treeg.table.features import FeatureBlocker
+from tabtree.models.treeg.table.filling import Request, blank_table, fill_table
+from tabtree.models.treeg.table.plan import Plan
 
 
 class TreeGrower:
     """Grows the trees of one fit. The candidates on the set of all vertices are computed once."""
 
     def __init__(self, config: Config, packed: Packed, n_rows: int) -> None:
-        """Makes room for the table of candidates, for the first `n_rows` rows of `packed`."""
+        """Makes room for the table of candidates. The first `n_rows` rows of `packed` train."""
         self._config, self._packed = config, packed
-        self._plan = Plan.of(config, packed)
-        self._walk_types = np.array([walk.walk_type for walk, _ in self._plan.kinds])
-        self._has_no_steps = np.array([walk.walk_length == 0 for walk, _ in self._plan.kinds])
-        n_kinds = len(self._plan.kinds)
+        self._plan = plan = Plan.of(config, packed)
+        self._walk_types = np.array([walk.walk_type for walk, _ in plan.kinds])
+        self._has_no_steps = np.array([walk.walk_length == 0 for walk, _ in plan.kinds])
 
         self._n_features = len(packed.features)
         self._n_drawn = math.ceil(config.feature_share * self._n_features)
-        max_block = _MAX_GRAPH_BLOCK if packed.vertex_of_row is None else _MAX_VERTEX_BLOCK
-        n_blocks = math.ceil(self._n_drawn / max_block)
-        self._block_size = math.ceil(self._n_drawn / n_blocks)
+        self._blocker = FeatureBlocker(plan, packed, self._n_drawn)
         n_ancestors = min(config.max_ancestor_distance, config.max_depth - 1, config.max_leaves - 2)
-        self._n_slots = 1 + 2 * n_ancestors
+        n_root_slots, n_kinds = plan.root_slot + 1, len(plan.slot_kinds[0])
+        self._n_slots = n_root_slots + (2 * n_ancestors if plan.subset_kinds else 0)
+        self._n_columns = n_kinds * self._blocker.block_size
 
-        n_columns = max(self._n_features, self._n_slots * self._n_drawn) * n_kinds
+        n_values = max(n_root_slots * self._n_features, self._n_slots * self._n_drawn) * n_kinds
         remedy = "Lower 'feature_share', 'max_walk_length' or 'max_ancestor_distance'."
-        require_fits(packed.n_rows * n_columns, "The table of candidate splits", remedy)
+        require_fits(packed.n_rows * n_values, "The table of candidate splits", remedy)
         require_fits(
             config.max_leaves * len(packed.real) // 2, "The subsets", "Lower 'max_leaves'."
         )
 
-        is_row = np.arange(packed.n_rows) < n_rows
-        self._root_of_row = jax.device_put(np.where(is_row, 0, NO_NODE).astype(np.int32))
-        self._use_features(np.arange(self._n_features))
-        slot_shape = len(self._features), packed.n_rows, n_kinds * self._block_size
-        # With all features, the first tree fills slot 0 and the others keep it. Otherwise each
-        # tree copies its features' columns from `_root_slot`.
-        self._is_blank, self._root_slot = self._n_drawn == self._n_features, None
+        self._is_training = jax.device_put(np.arange(packed.n_rows) < n_rows)
+        self._features = self._blocker.blocks_of(np.arange(self._n_features))
+        # With all features, the first tree fills the root's slot and the others keep it. Otherwise
+        # each tree copies its features' columns from `_root_table`.
+        self._is_blank, self._root_table = self._n_drawn == self._n_features, None
         if self._is_blank:
-            self._table = jnp.zeros((self._n_slots, *slot_shape), jnp.float32)
+            self._table = blank_table(plan, self._n_slots, packed, self._features)
         else:
-            (self._root_slot,) = fill_table(
-                self._plan,
-                packed,
-                self._blocks,
-                subsets=initial_subsets(packed.real, 1),
-                number=-1,
-                node_of_row=self._root_of_row,
-                slot=0,
-                n_sides=1,
-                table=jnp.zeros((1, *slot_shape), jnp.float32),
-            )
+            request = Request(np.stack([packed.real] * 2), 1, plan.root_slot, self._is_training, 0)
+            blank = blank_table(plan, n_root_slots, packed, self._features)
+            self._root_table = fill_table(plan, packed, self._features, request, blank)
+            _, self._root_places = np.unique(self._features.numbers, return_index=True)
 
     def grow(
         self, statistics: jax.Array, l2: float, generator: np.random.Generator
@@ -82,10 +71,11 @@ class TreeGrower:
             The tree, each row's leaf, and the number of searches.
         """
         config = self._config
-        if self._root_slot is not None:
+        if self._root_table is not None:
             drawn = generator.choice(self._n_features, self._n_drawn, replace=False)
-            self._use_features(np.sort(drawn))
-            self._table = _table_for(self._root_slot, self._features, self._n_slots)
+            self._features = self._blocker.blocks_of(np.sort(drawn))
+            places = self._root_places[self._features.numbers]
+            self._table = _table_for(self._root_table, places, self._n_slots)
         max_searches = 2 * config.max_leaves - 3
         allowed_kinds, cuts = self.draw_searches(copy.deepcopy(generator), max_searches)
         limits = Limits(float(config.min_leaf_size), float(l2))
@@ -94,10 +84,10 @@ class TreeGrower:
             config.n_bins,
             config.max_leaves,
             self._packed,
-            self._root_of_row,
+            self._is_training,
             statistics,
             GrowthSettings(limits, config.max_depth, float(config.min_gain), self._is_blank),
-            Draws(self._features, self._blocks, allowed_kinds, cuts),
+            Draws(self._features, allowed_kinds, cuts),
             self._table,
         )
         self._is_blank = False
@@ -113,7 +103,7 @@ class TreeGrower:
         """
         by_type, cuts = np.empty((n_searches, self._walk_types.max() + 1)), None
         if self._config.ensemble == "randomised":
-            cuts = np.empty((n_searches, 2, len(self._walk_types) * self._block_size), np.float32)
+            cuts = np.empty((n_searches, 2, self._n_columns), np.float32)
         for search in range(n_searches):
             generator.random(out=by_type[search])
             if cuts is not None:
@@ -122,25 +112,16 @@ class TreeGrower:
         is_lowest = by_kind == by_kind.min(axis=1, keepdims=True)
         return self._has_no_steps | (by_kind < self._config.walk_type_share) | is_lowest, cuts
 
-    def _use_features(self, features: np.ndarray) -> None:
-        """Lays the features out in blocks. Spare entries repeat some, which changes no choice."""
-        shape = math.ceil(len(features) / self._block_size), self._block_size
-        self._features = np.resize(features, shape).astype(np.int32)
-        self._blocks = _feature_blocks(self._packed.features, self._features)
-
-
-@jax.jit
-def _feature_blocks(values: jax.Array, features: jax.Array) -> jax.Array:
-    """Returns the features' values: [blocks, vertices, block]."""
-    return values[features].transpose(0, 2, 1)
-
 
 @partial(jax.jit, static_argnums=2)
-def _table_for(root_slot: jax.Array, features: jax.Array, n_slots: int) -> jax.Array:
-    """Returns a fresh table for the drawn features, with their part of `root_slot` in slot 0."""
-    n_blocks, block_size = features.shape
-    by_feature = root_slot.reshape(*root_slot.shape[:2], -1, block_size)
-    block, in_block = divmod(features, block_size)
-    drawn = by_feature[block, :, :, in_block]  # [blocks, block, rows, kinds]
-    drawn = drawn.transpose(0, 2, 3, 1).reshape(1, n_blocks, root_slot.shape[1], -1)
-    return jnp.pad(drawn, ((0, n_slots - 1), (0, 0), (0, 0), (0, 0)))
+def _table_for(root_table: jax.Array, places: jax.Array, n_slots: int) -> jax.Array:
+    """Returns a fresh table that starts with the slots of `root_table`, for some of its features.
+
+    `places`, int [blocks, block], counts those features through all the blocks of `root_table`.
+    """
+    (n_blocks, block_size), (n_root_slots, _, n_rows, _) = places.shape, root_table.shape
+    by_feature = root_table.reshape(*root_table.shape[:3], -1, block_size)
+    block, in_block = divmod(places, block_size)
+    drawn = by_feature[:, block, :, :, in_block]  # [blocks, block, slots, rows, kinds]
+    drawn = drawn.transpose(2, 0, 3, 4, 1).reshape(n_root_slots, n_blocks, n_rows, -1)
+    return jnp.pad(drawn, ((0, n_slots - n_root_slots), (0, 0), (0, 0), (0, 0)))

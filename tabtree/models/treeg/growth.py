@@ -13,12 +13,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tabtree.models.treeg.candidates import Plan, fill_table
 from tabtree.models.treeg.layout.packing import Packed
-from tabtree.models.treeg.search import Limits, best_split
+from tabtree.models.treeg.search import FORBIDDEN, Limits, best_split
 from tabtree.models.treeg.split_function import Array, Split, apply_split, initial_subsets
+from tabtree.models.treeg.table.features import FeatureBlocks
+from tabtree.models.treeg.table.filling import Request, fill_table
+from tabtree.models.treeg.table.plan import Plan
 
-NO_NODE = -2  # of a row that is padding
 _MIN_RELATIVE_GAIN = 1e-6  # of Σ g²/h. Less is rounding, as in a node that is already pure.
 # On loops within loops this pass takes over a quarter of the compilation, and gains nothing.
 _COMPILER_OPTIONS = {"xla_disable_hlo_passes": "while-loop-invariant-code-motion"}
@@ -37,14 +38,13 @@ class GrowthSettings(NamedTuple):
     limits: Limits
     max_depth: int
     min_gain: float
-    fills_root: bool  # whether slot 0 of the table is yet to be computed
+    fills_root: bool  # whether the root's slot of the table is yet to be computed
 
 
 class Draws(NamedTuple):
     """Holds what the host drew for this tree. Each search takes the next row of the last two."""
 
-    features: Array  # int [blocks, block]
-    blocks: jax.Array  # their values: [blocks, vertices, block]
+    features: FeatureBlocks
     allowed_kinds: Array  # bool [searches, kinds]
     cuts: Array | None  # for a randomised tree, `best_split`'s draws: [searches, 2, columns]
 
@@ -80,7 +80,7 @@ def grow_tree(
     n_bins: int | None,
     max_leaves: int,
     packed: Packed,
-    root_of_row: jax.Array,
+    is_training: jax.Array,
     statistics: jax.Array,
     settings: GrowthSettings,
     draws: Draws,
@@ -92,20 +92,22 @@ def grow_tree(
         plan: The kinds of candidate.
         n_bins: The number of histogram bins, or None for exact splits.
         max_leaves: The most leaves.
-        packed: The training graphs.
-        root_of_row: 0 for each row, or `NO_NODE` for padding: int [rows].
+        packed: The graphs.
+        is_training: The rows that the search sees, bool [rows]. The others are only routed.
         statistics: Each row's gradients, Hessian and count, [rows, channels].
         settings: What else limits the tree.
         draws: The tree's random choices.
-        table: The table of `candidates.py`, which is overwritten.
+        table: The table of candidates, which is overwritten.
 
     Returns:
         The tree; each row's leaf; the number of searches made; and the table, for the next tree.
     """
-    n_nodes, n_ancestors = 2 * max_leaves - 1, len(table) // 2
+    n_nodes, n_ancestors = 2 * max_leaves - 1, (len(table) - plan.root_slot) // 2
     n_pairs = max(n_ancestors, 1)  # a split at depth k writes the pair of slots k mod n_pairs
     kinds = jnp.array([(*walk, aggregate) for walk, aggregate in plan.kinds], jnp.int32)
-    n_blocks, block_size = draws.features.shape
+    features = draws.features
+    n_blocks, block_size = features.numbers.shape
+    kind_of_column, ranks = _kinds_and_ranks(plan, len(table), len(packed.features), features)
     limits = settings.limits
     gradients, hessians = statistics[:, :-2], statistics[:, -2]
     scale = (jnp.square(gradients).sum(axis=1) / jnp.where(hessians > 0, hessians, jnp.inf)).sum()
@@ -114,27 +116,26 @@ def grow_tree(
 
     def search(tree: _PartialTree, node: jax.Array, may_split: jax.Array) -> _PartialTree:
         """Records one leaf's best split."""
-        n_slots = jnp.where(may_split, 1 + 2 * jnp.minimum(tree.depths[node], n_ancestors), 0)
-        is_allowed = jnp.repeat(draws.allowed_kinds[tree.n_searches], block_size)
-        cuts = None if draws.cuts is None else draws.cuts[tree.n_searches]
+        n_slots = plan.root_slot + 1 + 2 * jnp.minimum(tree.depths[node], n_ancestors)
+        is_allowed = draws.allowed_kinds[tree.n_searches][kind_of_column]
         best = best_split(
             n_bins,
             tree.table,
-            is_allowed,
-            n_slots,
-            tree.node_of_row,
-            node,
+            jnp.where(is_allowed[:, None], ranks, FORBIDDEN),
+            n_slots * may_split,
+            (tree.node_of_row == node) & is_training,
             statistics,
             limits,
-            cuts,
+            None if draws.cuts is None else draws.cuts[tree.n_searches],
+            features.is_present,
         )
         # From its position in the table back to the split's fields.
         slot, block = divmod(best.part, n_blocks)
-        kind, in_block = divmod(best.column, block_size)
-        pair, side = divmod(slot - 1, 2)
-        subset = jnp.where(slot > 0, 2 * tree.ancestors[node, pair] + 1 + side, 0)
-        feature = draws.features[block, in_block]
-        split = Split._make((node, subset, feature, *kinds[kind], best.threshold, best.gain))
+        pair, side = divmod(slot - plan.root_slot - 1, 2)
+        subset = jnp.where(slot > plan.root_slot, 2 * tree.ancestors[node, pair] + 1 + side, 0)
+        feature = features.numbers[block, best.column % block_size]
+        kind = kinds[kind_of_column[slot, best.column]]
+        split = Split._make((node, subset, feature, *kind, best.threshold, best.gain))
         return tree._replace(
             best=_put_if(may_split, tree.best, node, split), n_searches=tree.n_searches + may_split
         )
@@ -143,14 +144,17 @@ def grow_tree(
         """Adds the last split's subsets to the table, and searches its two children."""
         number, is_root = tree.n_splits - 1, tree.n_splits == 0
         children = 2 * number + jnp.array([1, 2])
-        sizes, depth = (tree.node_of_row == children[:, None]).sum(axis=1), tree.depths[children[1]]
+        in_children = (tree.node_of_row == children[:, None]) & is_training
+        sizes, depth = in_children.sum(axis=1), tree.depths[children[1]]
         may_split = (sizes >= 2 * limits.min_leaf_size) & (depth < settings.max_depth)
         may_split = jnp.where(is_root, children == 0, may_split)
-        slot = jnp.where(is_root, 0, 1 + 2 * ((depth - 1) % n_pairs))
+        slot = plan.root_slot + jnp.where(is_root, 0, 1 + 2 * ((depth - 1) % n_pairs))
         needs_subsets = may_split.any() & (n_ancestors > 0)
         n_sides = jnp.where(is_root, settings.fills_root, 2 * needs_subsets)
-        where = tree.subsets, number, tree.node_of_row, slot, n_sides
-        tree = tree._replace(table=fill_table(plan, packed, draws.blocks, *where, tree.table))
+        sides = jax.lax.dynamic_slice_in_dim(tree.subsets, jnp.maximum(children[0], 0), 2)
+        is_chosen = (in_children & may_split[:, None]).any(axis=0)
+        request = Request(sides, n_sides, slot, is_chosen, limits.min_leaf_size)
+        tree = tree._replace(table=fill_table(plan, packed, features, request, tree.table))
         return jax.lax.fori_loop(
             0, 2, lambda i, tree: search(tree, children[i], may_split[i]), tree
         )
@@ -182,7 +186,7 @@ def grow_tree(
     no_sums = jnp.zeros((n_nodes, statistics.shape[1]), jnp.float32)
     root = _PartialTree(
         table=table,
-        node_of_row=root_of_row,
+        node_of_row=jnp.zeros(len(is_training), jnp.int32),
         subsets=initial_subsets(packed.real, max_leaves - 1),
         splits=_pack(unused_splits(max_leaves - 1)),
         best=jnp.tile(no_split, (n_nodes, 1)),
@@ -195,6 +199,22 @@ def grow_tree(
     )
     values = -tree.sums[:, :-2] / jnp.maximum(tree.sums[:, -2:-1] + limits.l2, 1e-12)
     return Tree(_unpack(tree.splits), values), tree.node_of_row, tree.n_searches, tree.table
+
+
+def _kinds_and_ranks(
+    plan: Plan, n_slots: int, n_features: int, features: FeatureBlocks
+) -> tuple[jax.Array, jax.Array]:
+    """Returns each column's index in `plan.kinds`, [slots, columns], and `best_split`'s ranks.
+
+    Ties go to the set of all vertices, then to the earlier kind, then to the earlier feature.
+    """
+    slots, kinds = np.arange(n_slots), plan.kinds
+    indices = np.array([[kinds.index(kind) for kind in in_slot] for in_slot in plan.slot_kinds])
+    indices = indices[np.minimum(slots, plan.root_slot)]
+    kind_ranks = np.maximum(slots - plan.root_slot, 0)[:, None] * len(kinds) + indices
+    ranks = n_features * jnp.asarray(kind_ranks)[:, None, :, None] + features.numbers[:, None]
+    n_blocks, block_size = features.numbers.shape
+    return jnp.asarray(indices.repeat(block_size, axis=1)), ranks.reshape(n_slots, n_blocks, -1)
 
 
 def _pack(split: Split) -> jax.Array:

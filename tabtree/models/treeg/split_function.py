@@ -16,7 +16,7 @@ import jax.numpy as jnp
 
 from tabtree.models.treeg.aggregates import Aggregate, VertexValues
 from tabtree.models.treeg.layout.packing import CHUNK, Packed
-from tabtree.models.treeg.walks import WALK_TYPES, Endpoints, WalkType
+from tabtree.models.treeg.walks import CARRIERS, WALK_TYPES, Carrier, Endpoints, WalkType
 
 Array: TypeAlias = Any  # JAX's while a tree grows, and NumPy's in a fitted model
 
@@ -35,7 +35,7 @@ class Split(NamedTuple):
     walk_length: Array  # d
     reverse: Array  # 1 to walk against the edges
     edge_label: Array  # 0 to walk on all edges, or from 1 on those of one label
-    aggregate: Array  # AGG: an index into the setting `aggregates`
+    aggregate: Array  # AGG: an index into `Config.aggregates_for`
     threshold: Array  # θ
     gain: Array
 
@@ -57,15 +57,15 @@ def walk_values(
         walk_type: r.
         walk: Gives A^d·(starts(S) ∘ f) for `walk_type.starts`. The search shares that product
             between candidates.
-        cycles: diag(A^d), [vertices].
+        cycles: diag(A^d), [vertices, 1].
         features: f, [vertices, features].
-        subset: S, bool [vertices].
+        subset: S, bool [vertices, features]. Each column may have another.
 
     Returns:
-        Values, [vertices, features], and the vertices at which walks may end, bool [vertices].
+        Values, [vertices, features], and the vertices at which walks may end, bool like S.
         v is those values there, and 0 elsewhere. The vertices may also lie on two axes.
     """
-    closed = jnp.where(walk_type.starts(subset), cycles, 0)[..., None] * features
+    closed = jnp.where(walk_type.starts(subset), cycles, 0) * features
     return jnp.where(walk_type.closed, closed, walk(walk_type.starts)), walk_type.ends(subset)
 
 
@@ -74,27 +74,33 @@ def split_values(
 ) -> tuple[jax.Array, jax.Array]:
     """Returns φ for each row, and the new subsets S₋ and S₊: bool [2, vertices]."""
     walk_type, feature = _traced_walk_type(split.walk_type), packed.features[split.feature]
-    steps = [matrix.step for directions in packed.matrices for matrix in directions]
+    matrices = [matrix for directions in packed.matrices for matrix in directions]
     n_directions = len(packed.matrices[0])  # undirected graphs have one matrix for both
     which = split.edge_label * n_directions + jnp.minimum(split.reverse, n_directions - 1)
+    n_steps = jnp.where(walk_type.closed, 0, split.walk_length)  # cycles are counted already
+
+    def carry(carrier: Carrier, is_start: jax.Array) -> jax.Array:
+        steps = [partial(carrier.step, matrix) for matrix in matrices]
+        start = carrier.start(is_start, feature[:, None])
+        walked = jax.lax.fori_loop(0, n_steps, lambda _, v: jax.lax.switch(which, steps, v), start)
+        return carrier.finish(walked)
 
     def walk(starts: Endpoints) -> jax.Array:
-        n_steps = jnp.where(walk_type.closed, 0, split.walk_length)  # cycles are counted already
-        start = jnp.where(starts(subset), feature, 0)
-        walked = jax.lax.fori_loop(0, n_steps, lambda _, v: jax.lax.switch(which, steps, v), start)
-        return walked[:, None]
+        carriers = CARRIERS[: len(aggregates) if packed.per_vertex else 1]
+        options = [partial(carry, carrier) for carrier in carriers]
+        return jax.lax.switch(split.aggregate, options, starts(subset[:, None]))
 
     cycles = packed.cycles[split.edge_label, split.walk_length]
-    v, ends = walk_values(walk_type, walk, cycles, feature[:, None], subset)
+    v, ends = walk_values(walk_type, walk, cycles[:, None], feature[:, None], subset[:, None])
     if packed.vertex_of_row is not None:
-        phi = jnp.where(ends, v[:, 0], 0)[packed.vertex_of_row]
+        phi = jnp.where(ends, v, 0)[packed.vertex_of_row, 0]
         return phi, _partition(subset, v[:, 0] > split.threshold)
 
     def v_within(mask: jax.Array) -> VertexValues:
-        values, masks = [v.reshape(-1, CHUNK, 1)], [mask.reshape(-1, CHUNK)]
+        values, masks = [v.reshape(-1, CHUNK, 1)], [mask.reshape(-1, CHUNK, 1)]
         return VertexValues(values, masks, packed.graph_of_chunk, packed.n_rows)
 
-    at_ends = v_within(ends & packed.real)
+    at_ends = v_within(ends[:, 0] & packed.real)
     phi = jax.lax.switch(split.aggregate, [partial(agg.apply, at_ends) for agg in aggregates])
     # A graph's subset is cut at θ or, under a sum, at θ / |S|.
     adds_up = jnp.array([agg.adds_up for agg in aggregates])[split.aggregate]

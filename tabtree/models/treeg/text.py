@@ -66,7 +66,9 @@ def _describe_phi(model: TrainedModel, split: Split, feature: str) -> str:
     """Returns words for the value that a split tests."""
     encoder, config = encoder_of(model), model.config
     subset, walk_type = _subset_name(split.subset), walk_type_at(split.walk_type)
-    value = feature if encoder.per_vertex else f"{config.aggregates[split.aggregate]} of {feature}"
+    value = feature
+    if split.aggregate or not encoder.per_vertex:
+        value = f"{config.aggregates_for(encoder.per_vertex)[split.aggregate]} of {feature}"
     if split.walk_length == 0:
         if split.subset == 0:
             return value
@@ -86,8 +88,8 @@ def _describe_phi(model: TrainedModel, split: Split, feature: str) -> str:
 def _describe_subsets(model: TrainedModel, split: Split, number: int) -> str:
     """Returns words for the two subsets that a split makes."""
     source, threshold = _subset_name(split.subset), f"{split.threshold:.4g}"
-    aggregate = find_aggregates(model.config.aggregates)[split.aggregate]
-    if aggregate.adds_up and not encoder_of(model).per_vertex:
+    per_vertex = encoder_of(model).per_vertex
+    if not per_vertex and find_aggregates(model.config.aggregates)[split.aggregate].adds_up:
         threshold += f" / |{source}|"
     return f"S{number}+ is {source} above {threshold}, S{number}- the rest"
 

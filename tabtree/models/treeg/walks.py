@@ -1,17 +1,18 @@
 """The paper's walk types, and one step of a walk: the product A·X.
 
-Only this file imports `jax.experimental.sparse`. On a CPU, a task on vertices takes the product
-from `fast_walks.py`, unless `TABTREE_FAST` is 0.
+Only this file imports `jax.experimental.sparse`. A CPU takes the product from `fast_walks.py`,
+unless `TABTREE_FAST` is 0.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self, TypeVar, cast
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.experimental import sparse
 
-from tabtree.models.treeg.fast_walks import NeighbourLists
+from tabtree.models.treeg.fast_walks import FirstNeighbours, NeighbourLists
 
 _CSR_MIN_WIDTH = 16  # on a CPU, BCSR is twice as fast on wide values, and ten times slower on one
 
@@ -69,18 +70,49 @@ class Matrix(NamedTuple):
         weights = self.data.reshape(-1, *[1] * (values.ndim - 1))
         return jax.ops.segment_sum(weights * values[self.columns], self.rows, len(values))
 
-    def only_from(self, vertices: jax.Array) -> Self:
-        """Returns the steps that leave these vertices, bool [vertices]."""
-        return self._keeping(vertices[self.columns])
+    def highest(self, values: jax.Array) -> jax.Array:
+        """Returns for each vertex the highest value among those that step to it, or −∞."""
+        is_step = self.data.reshape(-1, *[1] * (values.ndim - 1)) > 0
+        arriving = jnp.where(is_step, values[self.columns], -jnp.inf)
+        return jax.ops.segment_max(arriving, self.rows, len(values))
 
     def only_into(self, vertices: jax.Array) -> Self:
         """Returns the steps that reach these vertices, bool [vertices]."""
-        return self._keeping(vertices[self.rows])
-
-    def _keeping(self, is_kept: jax.Array) -> Self:
-        """Drops the other steps' weights. They read vertex 0, which stays in the cache."""
+        is_kept = vertices[self.rows]  # the others read vertex 0, which stays in the cache
         return self._replace(data=self.data * is_kept, columns=self.columns * is_kept)
 
 
+VertexMatrix = Matrix | NeighbourLists  # in a task on vertices
+GraphMatrix = Matrix | FirstNeighbours  # in a task on graphs
+AnyMatrix = VertexMatrix | GraphMatrix
 # By edge label; then along the edges and, if they are directed, against them.
-Matrices = tuple[tuple[Matrix | NeighbourLists, ...], ...]
+Matrices = tuple[tuple[AnyMatrix, ...], ...]
+
+
+class Carrier(NamedTuple):
+    """Defines what arrives at a vertex from all the walks that end there.
+
+    In the paper it is the sum of the values at their starts. Beyond it, a task on vertices may take
+    the lowest or the highest of those values, whatever the edges' weights.
+    """
+
+    sign: int  # 0 for the sum. Otherwise the walks carry the highest of sign × value.
+
+    def start(self, is_start: jax.Array, features: jax.Array) -> jax.Array:
+        """Returns what the walks of length 0 carry."""
+        if self.sign == 0:
+            return jnp.where(is_start, features, 0)
+        return jnp.where(is_start, self.sign * features, -jnp.inf)
+
+    def step(self, matrix: AnyMatrix, values: jax.Array) -> jax.Array:
+        """Returns what the walks carry after one more step, for values [vertices, ...]."""
+        return matrix.step(values) if self.sign == 0 else cast(VertexMatrix, matrix).highest(values)
+
+    def finish(self, values: jax.Array) -> jax.Array:
+        """Returns what has arrived, which is 0 where no walk ends."""
+        return values if self.sign == 0 else jnp.where(values > -jnp.inf, self.sign * values, 0)
+
+
+# In a vertex task, a split's `aggregate` is an index into these two.
+CARRIER_NAMES = "sum", "min", "max"
+CARRIERS = Carrier(0), Carrier(-1), Carrier(1)

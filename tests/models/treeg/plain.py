@@ -59,6 +59,16 @@ def vector(graph, subset, feature, walk_type, length, reverse, edge_label, norma
     return (power * mask) @ np.column_stack([graph.features, np.ones(graph.n_vertices)])[:, feature]
 
 
+def at_vertices(graph, subset, feature, walk_type, length, reverse, label, which, normalise=False):
+    """Returns `vector`, or with `which` 1 or 2 the lowest or highest value at the walks' starts."""
+    if which == 0:
+        return vector(graph, subset, feature, walk_type, length, reverse, label, normalise)
+    adjacency = matrix(graph, label, normalise)
+    is_start = (np.linalg.matrix_power(adjacency.T if reverse else adjacency, length) > 0) & subset
+    values = np.column_stack([graph.features, np.ones(graph.n_vertices)])[:, feature]
+    return np.array([(min, max)[which - 1](values[row], default=0) for row in is_start])
+
+
 def aggregate(values, subset, walk_type, which):
     values = values if walk_type == SOURCE else values[subset]
     return (np.sum, np.mean, np.min, np.max)[which](values) if len(values) else 0.0
@@ -72,7 +82,8 @@ def descend(graph, splits, vertex=None, normalise=False):
         split = type(splits)(*(field[number] for field in splits))
         subset, limit = subsets[split.subset], split.threshold
         walk = split.walk_type, split.walk_length, split.reverse, split.edge_label
-        values = vector(graph, subset, split.feature, *walk, normalise)
+        which = 0 if vertex is None else split.aggregate
+        values = at_vertices(graph, subset, split.feature, *walk, which, normalise)
         if vertex is None:
             value = aggregate(values, subset, split.walk_type, split.aggregate)
             limit = limit / max(subset.sum(), 1) if split.aggregate == 0 else limit

@@ -1,4 +1,4 @@
-"""What goes beyond the paper: normalised walks, edge weights and labels, and forests."""
+"""What goes beyond the paper: normalised walks, edge weights and labels, extremes and forests."""
 
 import numpy as np
 import pytest
@@ -77,7 +77,8 @@ def test_a_random_cut_lies_at_its_place_in_the_nodes_range():
         for left in (values <= cuts).T
     ]
     statistics = np.column_stack([g, np.ones((50, 2))])
-    best = best_split(32, table, np.ones(4, bool), 1, nodes, 1, statistics, Limits(1, 0), draws)
+    ranks = np.zeros((1, 1, 4), int)
+    best = best_split(32, table, ranks, 1, nodes == 1, statistics, Limits(1, 0), draws)
     assert best.column == np.argmax(gains)
     assert (best.gain, best.threshold) == pytest.approx((max(gains), cuts[best.column]), 1e-4)
 
@@ -102,3 +103,18 @@ def test_edges_count_only_when_asked_for_and_the_explanation_names_them():
     assert treeg.explain(model, graphs[0]).edge_importance.tolist() == [1, 0, 0]
     with pytest.raises(InputError, match="have no labels"):
         model.predict([Graph([(0, 1)])])
+
+
+def test_a_split_on_the_neighbours_highest_value_finds_what_sums_cannot(tmp_path):
+    everywhere = np.ones(ONE_GRAPH.n_vertices, bool)
+    highest = plain.at_vertices(ONE_GRAPH, everywhere, 0, plain.SOURCE, 1, 0, 0, which=2)
+    targets = (highest[:80] > 0.5) + 0.1 * NOISE
+    model = fit(SEEN, targets, max_walk_length=1, neighbour_extremes=True, n_bins=256)
+    assert treeg.rules(model).startswith("if max of x0 over 1-step walks from V > 0.")
+    scores = 0
+    for splits, values in trees_of(model.variables):
+        scores += values[[plain.descend(ONE_GRAPH, splits, i)[0] for i in range(100)], 0]
+    model.save(tmp_path / "m")
+    order = np.random.default_rng(0).permutation(100)
+    actual = tabtree.load(tmp_path / "m").predict(plain.renumbered(ONE_GRAPH, order))
+    np.testing.assert_allclose(actual, scores[order] * targets.std() + targets.mean(), atol=1e-5)

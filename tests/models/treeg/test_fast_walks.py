@@ -1,6 +1,9 @@
 """The padded lists of neighbours give the product that `jax.experimental.sparse` gives."""
 
+from functools import partial
+
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -9,8 +12,9 @@ from tabtree.data.encoding.graphs import GraphEncoder
 from tabtree.data.graphs.sets import Vertices
 from tabtree.models import treeg
 from tabtree.models.treeg import fast_walks
-from tabtree.models.treeg.fast_walks import NeighbourLists
-from tabtree.models.treeg.layout.packing import pack
+from tabtree.models.treeg.fast_walks import FirstNeighbours, NeighbourLists
+from tabtree.models.treeg.layout.packing import CHUNK, pack
+from tabtree.models.treeg.layout.tiles import Capacity, for_each_tile
 from tabtree.models.treeg.walks import Matrix
 from tests.helpers import assert_trees_close
 from tests.models.treeg import plain
@@ -54,20 +58,52 @@ def test_the_lists_step_as_the_sparse_matrix_does(
     monkeypatch.setenv("TABTREE_FAST", "0")
     stated = matrices_of(graph, **settings)
     assert (type(fast[0]), type(stated[0])) == (NeighbourLists, Matrix)
-    assert len(fast[0].sources) == list_length
+    assert fast[0].sources.shape[1] == list_length
 
     generator, n_padded = np.random.default_rng(1), len(stated[0].indptr) - 1
     values = generator.normal(size=(n_padded, 17)).astype(np.float32)  # wide enough for BCSR
-    some, others = generator.random((2, n_padded)) < 0.5
+    values[-1], some = 0, generator.random(n_padded) < 0.5  # the last vertex is a spare one
 
     @jax.jit
-    def products(matrix, values, some, others):
-        restricted = matrix.only_from(some).only_into(others)
-        return matrix.step(values), matrix.step(values[:, 0]), restricted.step(values[:, :3])
+    def products(matrix, values, some):
+        highest = matrix.highest(values[:, :2].at[-1].set(-np.inf))
+        restricted = matrix.only_into(some).step(values[:, :3])
+        return matrix.step(values), matrix.step(values[:, 0]), restricted, highest
 
     for lists, matrix in zip(fast, stated, strict=True):
-        actual, expected = (products(form, values, some, others) for form in (lists, matrix))
+        actual, expected = (products(form, values, some) for form in (lists, matrix))
         assert_trees_close(actual, expected, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("directed", [True, False])
+def test_the_tiles_of_first_neighbours_step_as_those_of_the_sparse_matrix_do(directed, monkeypatch):
+    graphs = [*plain.random_graphs(0, 20, directed, 1), *[graph_with_a_hub(30, directed)] * 2]
+    graphs, config = (
+        list(map(plain.with_edge_values, graphs)),
+        treeg.Config(edge_inputs=("weights",)),
+    )
+    encoded = GraphEncoder.fit(graphs, config.edge_inputs).encode(graphs)
+
+    def products(is_fast):
+        """Steps over the last graphs, tile by tile. Returns [chunks, chunk, directions × 17]."""
+        monkeypatch.setenv("TABTREE_FAST", is_fast)
+        packed = pack(encoded, config)
+        assert type(packed.matrices[0][0]) is {"1": FirstNeighbours, "0": Matrix}[is_fast]
+        values = np.random.default_rng(1).normal(size=(len(packed.real) // CHUNK, CHUNK, 17))
+
+        def visit(tile, results):
+            in_tile = jnp.asarray(values)[tile.chunks].reshape(-1, 17)
+            stepped = jnp.stack([matrix.step(in_tile) for matrix in tile.matrices[0]], axis=1)
+            return results.at[tile.chunks].add(stepped.reshape(len(tile.chunks), CHUNK, -1))
+
+        is_chosen = (np.arange(packed.n_rows) > 2) & (np.arange(packed.n_rows) < 22)
+        zeros = jnp.zeros((len(values), CHUNK, 17 * (1 + directed)))
+        run = partial(for_each_tile, capacity=Capacity.of(packed), visit=visit, carry=zeros)
+        return jax.jit(run)(packed, is_chosen)
+
+    actual = products("1")
+    assert np.abs(actual).sum() > 0
+    assert_trees_close(actual, products("0"), rtol=1e-5, atol=1e-5)
 
 
 def test_renumbering_moves_the_product_with_the_vertices():

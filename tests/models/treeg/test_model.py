@@ -16,6 +16,7 @@ from tabtree.errors import InputError
 from tabtree.models import treeg
 from tabtree.models.treeg.fit import trees_of
 from tabtree.models.treeg.growth import grow_tree
+from tabtree.models.treeg.table import features
 from tabtree.models.treeg.walks import WALK_TYPES
 from tabtree.training.tracking import Tracker
 from tests.helpers import fit_tiny, tiny_data, trained_tiny
@@ -191,6 +192,51 @@ def test_early_stopping_keeps_the_best_round(tmp_path):
     assert model.evaluate(SEEN, -NOISE)["loss"] == pytest.approx(
         tracker.history[0]["validation_loss"]
     )
+
+
+@pytest.mark.parametrize("kind", ["graphs", "the same graph", "another graph"])
+def test_validation_rows_are_routed_as_in_a_prediction_and_their_targets_unused(kind):
+    inputs, rows = GRAPHS[:70], GRAPHS[70:]
+    if kind == "the same graph":
+        inputs, rows = SEEN[:70], SEEN[70:]
+    elif kind == "another graph":
+        (other,) = plain.random_graphs(3, 1, directed=True, sizes=(10, 11))
+        inputs, rows = SEEN[:70], Vertices.of(other)
+    tracker = Tracker()
+    model = fit(inputs, NOISE[:70], validation=Examples(rows, NOISE[:10]), tracker=tracker)
+    assert model.evaluate(rows, NOISE[:10])["loss"] == pytest.approx(
+        tracker.history[-1]["validation_loss"], 1e-5
+    )
+    other = fit(inputs, NOISE[:70], validation=Examples(rows, NOISE[70:]))
+    np.testing.assert_array_equal(model.variables["values"], other.variables["values"])
+
+
+def test_a_refit_grows_the_kept_rounds_on_all_rows_with_the_same_program(monkeypatch):
+    config = treeg.Config(n_rounds=9, patience=2, min_leaf_size=3, learning_rate=0.5)
+    monkeypatch.setattr("tabtree.training.compilations._kinds", set())
+    fit(SEEN, NOISE)
+    compiled, tracker = grow_tree._cache_size(), Tracker()
+    rows = "regression", Examples(SEEN, NOISE), None, 0, tracker
+    model = fit_model("treeg", config, *rows, validation_fraction=0.25, refit=True)
+    n_kept = 1 + np.argmin([record["validation_loss"] for record in tracker.history])
+    expected = fit(SEEN, NOISE, n_rounds=int(n_kept))
+    np.testing.assert_array_equal(model.variables["values"], expected.variables["values"])
+    assert grow_tree._cache_size() == compiled
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("feature_share", [1.0, 0.6])
+def test_leaving_out_the_graphs_that_lack_a_block_loses_no_gain(feature_share, monkeypatch):
+    graphs, generator = plain.random_graphs(1, 80, False, 20), np.random.default_rng(0)
+    for graph in graphs:
+        graph.features[:, generator.random(20) > np.linspace(0.02, 0.3, 20)] = 0
+    settings = {"max_leaves": 4, "max_walk_length": 1, "feature_share": feature_share}
+    actual = fit(graphs, NOISE, **settings).variables["splits"]["gain"]
+    monkeypatch.setattr(
+        features, "_graphs_with_each_feature", lambda p: np.ones((21, p.n_rows), bool)
+    )
+    expected = fit(graphs, NOISE, **settings).variables["splits"]["gain"]
+    np.testing.assert_allclose(actual, expected, rtol=1e-4)
 
 
 def separates(first, second, **settings):

@@ -4,6 +4,7 @@ Each graph's vertices, and its edges, are padded to full chunks of eight. A redu
 is then mostly dense, and picking some graphs copies chunks and not single numbers.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -13,8 +14,8 @@ from tabtree.data.graphs.sets import GraphSet, Vertices, joined_ranges
 from tabtree.models.treeg.adjacency import Adjacency
 from tabtree.models.treeg.config import Config
 from tabtree.models.treeg.cycles import closed_walks
-from tabtree.models.treeg.fast_walks import NeighbourLists, stands_in_for
-from tabtree.models.treeg.walks import WALK_TYPES, Matrices, Matrix
+from tabtree.models.treeg.fast_walks import FirstNeighbours, NeighbourLists, stands_in_for
+from tabtree.models.treeg.walks import WALK_TYPES, AnyMatrix, Matrices, Matrix
 from tabtree.training.shapes import bucket
 
 CHUNK = 8
@@ -36,6 +37,11 @@ class Packed(NamedTuple):
     vertex_of_row: jax.Array | None  # [rows]; None in a graph task
 
     @property
+    def per_vertex(self) -> bool:
+        """Tells whether a row is a vertex, and not a graph."""
+        return self.vertex_of_row is not None
+
+    @property
     def n_rows(self) -> int:
         """Returns the number of rows, with padding."""
         if self.vertex_of_row is None:
@@ -52,12 +58,17 @@ class _Chunked(NamedTuple):
     size: int  # of the padded array
 
     @classmethod
-    def of(cls, counts: np.ndarray) -> "_Chunked":
+    def of(cls, counts: np.ndarray, n_spare_chunks: int = 0) -> "_Chunked":
         n_chunks = np.zeros(bucket(len(counts)) + 2, np.int32)
         n_chunks[1 : len(counts) + 1] = -(-counts // CHUNK)
         starts = np.cumsum(n_chunks, dtype=np.int32)
         positions = joined_ranges(CHUNK * starts[: len(counts)], counts)
-        return cls(counts, starts, positions, CHUNK * bucket(starts[-1]))
+        return cls(counts, starts, positions, CHUNK * bucket(starts[-1] + n_spare_chunks))
+
+    @property
+    def owners(self) -> np.ndarray:
+        """Returns the graph of each item."""
+        return np.repeat(np.arange(len(self.counts)), self.counts)
 
     def pad(self, values: np.ndarray) -> np.ndarray:
         """Returns values, [..., items], at their positions among zeros."""
@@ -70,18 +81,14 @@ def pack(inputs: GraphSet | Vertices, config: Config) -> Packed:
     """Puts encoded graphs, or some vertices of one, on the device with what the splits need."""
     graphs = inputs.graph if isinstance(inputs, Vertices) else inputs
     adjacency = Adjacency.of(graphs, config.normalise)
-    graph_of_vertex = np.repeat(np.arange(len(graphs)), graphs.sizes)
-    vertices = _Chunked.of(graphs.sizes)
-    edges = _Chunked.of(np.bincount(graph_of_vertex[adjacency.sources], minlength=len(graphs)))
-
+    vertices = _Chunked.of(graphs.sizes, n_spare_chunks=1)  # `NeighbourLists` needs a spare vertex
     directions = [adjacency]
     if graphs.directed:
         directions.append(adjacency._replace(sources=adjacency.targets, targets=adjacency.sources))
-    by_direction: list[list[Matrix]] | list[list[NeighbourLists]]
-    if isinstance(inputs, Vertices) and stands_in_for(Matrix):
-        by_direction = [_neighbour_lists(direction, vertices) for direction in directions]
-    else:
-        by_direction = [_matrices(direction, vertices, edges) for direction in directions]
+    lay_out = _as_stated
+    if stands_in_for(Matrix):
+        lay_out = _as_neighbour_lists if isinstance(inputs, Vertices) else _as_first_neighbours
+    by_direction, edge_starts = lay_out(directions, vertices)
 
     features = graphs.features.T
     if has_constant(config, len(features)):
@@ -102,7 +109,7 @@ def pack(inputs: GraphSet | Vertices, config: Config) -> Packed:
         "matrices": tuple(zip(*by_direction, strict=True)),
         "cycles": vertices.pad(cycles),
         "vertex_starts": vertices.starts,
-        "edge_starts": edges.starts,
+        "edge_starts": edge_starts,
         "graph_of_chunk": graph_of_chunk,
         "vertex_of_row": vertex_of_row,
     }
@@ -117,6 +124,17 @@ def has_constant(config: Config, n_features: int) -> bool:
 def unpack_vertices(values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Drops the padding from values, [..., padded vertices], of graphs with these sizes."""
     return values[..., _Chunked.of(sizes).positions]
+
+
+# Each `_as_` function returns the matrices by direction and then by label, and `edge_starts`.
+_LaidOut = tuple[Sequence[Sequence[AnyMatrix]], np.ndarray]
+
+
+def _as_stated(directions: list[Adjacency], vertices: _Chunked) -> _LaidOut:
+    """Lays the matrices out as `walks.Matrix` states them."""
+    owners = vertices.owners[directions[0].sources]
+    edges = _Chunked.of(np.bincount(owners, minlength=len(vertices.counts)))
+    return [_matrices(direction, vertices, edges) for direction in directions], edges.starts
 
 
 def _matrices(adjacency: Adjacency, vertices: _Chunked, edges: _Chunked) -> list[Matrix]:
@@ -137,9 +155,42 @@ def _matrices(adjacency: Adjacency, vertices: _Chunked, edges: _Chunked) -> list
     return [Matrix(jax.device_put(weights), *indices) for weights in weights_by_label]
 
 
-def _neighbour_lists(adjacency: Adjacency, vertices: _Chunked) -> list[NeighbourLists]:
-    """Returns the same matrices in the form that is faster on a CPU."""
-    sources, targets = vertices.positions[adjacency.sources], vertices.positions[adjacency.targets]
-    return [
-        NeighbourLists.of(sources, targets, weights, vertices.size) for weights in adjacency.weights
+def _as_neighbour_lists(directions: list[Adjacency], vertices: _Chunked) -> _LaidOut:
+    """Lays the matrices out for a vertex task on a CPU, which has no tiles to take edges into."""
+    by_direction = []
+    for sources, targets, weights, _ in directions:
+        ends = vertices.positions[sources], vertices.positions[targets]
+        by_direction.append([NeighbourLists.of(*ends, row, vertices.size) for row in weights])
+    return by_direction, np.zeros_like(vertices.starts)
+
+
+def _as_first_neighbours(directions: list[Adjacency], vertices: _Chunked) -> _LaidOut:
+    """Lays the matrices out for a graph task on a CPU. Only the steps left over count as edges."""
+    n_graphs, owners = len(vertices.counts), vertices.owners
+    degrees = [np.bincount(each.targets, minlength=len(owners)) for each in directions]
+    length = FirstNeighbours.list_length(np.concatenate(degrees))
+    n_others = [
+        np.bincount(owners, np.maximum(of_direction - length, 0), n_graphs).astype(int)
+        for of_direction in degrees
     ]
+    edges = _Chunked.of(np.max(n_others, axis=0))
+
+    by_direction = []
+    for adjacency, of_direction, counts in zip(directions, degrees, n_others, strict=True):
+        by_target = np.argsort(adjacency.targets, kind="stable")
+        sources = vertices.positions[adjacency.sources[by_target]].astype(np.int32)
+        targets = vertices.positions[adjacency.targets[by_target]].astype(np.int32)
+        weights = adjacency.weights[:, by_target]
+        places = joined_ranges(np.zeros_like(of_direction), of_direction)  # in the target's list
+        is_listed = places < length
+        cells = targets[is_listed], places[is_listed]
+        offsets = np.zeros((vertices.size, length), np.int32)
+        offsets[cells] = (sources - targets)[is_listed]
+        list_weights = np.zeros((len(weights), vertices.size, length), np.float32)
+        list_weights[:, *cells] = weights[:, is_listed]
+
+        others = edges._replace(positions=joined_ranges(CHUNK * edges.starts[:n_graphs], counts))
+        ends = others.pad(sources[~is_listed]), others.pad(targets[~is_listed])
+        by_label = zip(list_weights, others.pad(weights[:, ~is_listed]), strict=True)
+        by_direction.append([FirstNeighbours(offsets, w, *ends, other) for w, other in by_label])
+    return by_direction, edges.starts

@@ -11,8 +11,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from tabtree.models.treeg.fast_walks import FirstNeighbours
 from tabtree.models.treeg.layout.packing import CHUNK, Packed
-from tabtree.models.treeg.walks import Matrices, Matrix
+from tabtree.models.treeg.layout.places import true_places
+from tabtree.models.treeg.walks import GraphMatrix, Matrices, Matrix
 from tabtree.training.shapes import bucket
 
 _CPU_TILE_CHUNKS, _ACCELERATOR_TILE_CHUNKS = 256, 2**15
@@ -57,7 +59,7 @@ def for_each_tile(
 ) -> jax.Array:
     """Runs `carry = visit(tile, carry)` over tiles that together hold each chosen graph once."""
     size = packed.n_rows + capacity.graphs
-    (queue,) = jnp.nonzero(is_chosen, size=size, fill_value=packed.n_rows)
+    queue = true_places(is_chosen, size, packed.n_rows)
     n_chosen = is_chosen.sum()
 
     def visit_next(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
@@ -98,8 +100,20 @@ def _fill(packed: Packed, waiting: jax.Array, capacity: Capacity) -> tuple[Tile,
         taken = values.reshape(-1, CHUNK)[edge_chunks] - shift
         return jnp.where(edge_is_used[:, None], taken, 0).ravel()
 
-    def take_matrix(matrix: Matrix) -> Matrix:
+    def take_lists(values: jax.Array) -> jax.Array:
+        taken = values.reshape(-1, CHUNK * values.shape[1])[vertex_chunks]
+        return jnp.where(vertex_is_used[:, None], taken, 0).reshape(-1, values.shape[1])
+
+    def take_matrix(matrix: GraphMatrix) -> GraphMatrix:
         vertex_shift = CHUNK * vertex_shifts[edge_graph, None]
+        if isinstance(matrix, FirstNeighbours):
+            return FirstNeighbours(
+                offsets=take_lists(matrix.offsets),
+                weights=take_lists(matrix.weights),
+                other_sources=take_edges(matrix.other_sources, vertex_shift),
+                other_targets=take_edges(matrix.other_targets, vertex_shift),
+                other_weights=take_edges(matrix.other_weights, 0),
+            )
         edge_shift = CHUNK * edge_shifts[vertex_graph, None]
         row_ends = matrix.indptr[1:].reshape(-1, CHUNK)[vertex_chunks] - edge_shift
         row_ends = jnp.where(vertex_is_used[:, None], row_ends, CHUNK * edge_ends[n_taken - 1])
@@ -110,7 +124,7 @@ def _fill(packed: Packed, waiting: jax.Array, capacity: Capacity) -> tuple[Tile,
             indptr=jnp.pad(row_ends.ravel(), (1, 0)),
         )
 
-    matrices = cast(tuple[tuple[Matrix, ...], ...], packed.matrices)  # as in any graph task
+    matrices = cast(tuple[tuple[GraphMatrix, ...], ...], packed.matrices)
     tile = Tile(
         graphs=jnp.where(fits, waiting, packed.n_rows),
         chunks=vertex_chunks,
