@@ -1,4 +1,8 @@
-"""One least-squares tree of 10 leaves, with d = a = 2 and all walk types."""
+"""One least-squares tree of 10 leaves, with d = a = 2 and all walk types; and whole default fits.
+
+A `_fit` case is a classifier with its defaults, on the training rows of a real set's first split.
+A `_short_fit` case is the same with 5 rounds in place of 100.
+"""
 
 import numpy as np
 
@@ -7,7 +11,12 @@ from tabtree.data.graphs.sets import Vertices
 
 _SETS = {"mutag": "tu/MUTAG", "proteins": "tu/PROTEINS", "county": "county/unemployment"}
 CASES = (*(f"{name}_tree" for name in _SETS), "mutag_exact_tree", "proteins_exact_tree")
-OURS_ONLY = ("arxiv_size_tree", "one_large_graph_tree")
+_FITTED_SETS = {"tolokers": "heterophilous/tolokers", "nci1": "tu/NCI1", "dd": "tu/DD"}
+OURS_ONLY = (
+    "arxiv_size_tree",
+    "one_large_graph_tree",
+    *(f"{name}_{length}" for name in _FITTED_SETS for length in ("fit", "short_fit")),
+)
 
 
 def data(case: str) -> dict[str, np.ndarray]:
@@ -16,7 +25,7 @@ def data(case: str) -> dict[str, np.ndarray]:
         return _random_graphs(np.array([169_343]), 1_166_243, 128)
     if case == "one_large_graph_tree":
         return _random_graphs(np.array([100_000] + [20] * 5000), 400_000, 8)
-    dataset = load_dataset(_SETS[case.partition("_")[0]])
+    dataset = load_dataset((_SETS | _FITTED_SETS)[case.partition("_")[0]])
     per_vertex = isinstance(dataset.inputs, Vertices)
     graphs = dataset.inputs.graph if per_vertex else dataset.inputs
     return {
@@ -25,6 +34,7 @@ def data(case: str) -> dict[str, np.ndarray]:
         "sizes": graphs.sizes,
         "targets": np.asarray(dataset.targets, np.float32),
         "per_vertex": np.array(per_vertex),
+        "train": dataset.split(0).train,
     }
 
 
