@@ -27,6 +27,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("model", choices=sorted(p.parent.name for p in HERE.glob("*/cases.py")))
     parser.add_argument("--reference", metavar="DIR", type=Path, help="the authors' checkout")
     parser.add_argument("--reference-python", metavar="EXE", help="the Python that can run it")
+    parser.add_argument(
+        "--checkout", metavar="DIR", type=Path, help="another version of tabtree to compare with"
+    )
     parser.add_argument("--case", action="append", help="time only this case; may be repeated")
     parser.add_argument("--rounds", type=int, default=1, help="alternate the sides this often")
     options = parser.parse_args()
@@ -36,16 +39,22 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"{options.reference} is not a folder")
     if options.reference and not shutil.which(options.reference_python):
         parser.error(f"{options.reference_python} is not a program")
+    if options.checkout and options.reference:
+        parser.error("give either --checkout or --reference")
+    if options.checkout and not (options.checkout / "tabtree").is_dir():
+        parser.error(f"{options.checkout} is not a checkout of tabtree")
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
     return options
 
 
 def time_side(options: argparse.Namespace, side: str, case: str, data_path: Path) -> Figures:
-    """Times one case for "ours" or for the "reference", in a fresh process."""
-    arguments = "benchmarks.worker", f"benchmarks.{options.model}.{side}", case, str(data_path)
-    if side == "ours":
-        return in_fresh_process(*arguments)
+    """Times one case for "ours", the "checkout" or the "reference", in a fresh process."""
+    module = "reference" if side == "reference" else "ours"
+    arguments = "benchmarks.worker", f"benchmarks.{options.model}.{module}", case, str(data_path)
+    if side != "reference":
+        root = options.checkout.resolve() if side == "checkout" else HERE.parents[1]
+        return in_fresh_process(*arguments, imports=[root])
     python = str(Path(shutil.which(options.reference_python) or "").absolute())
     return in_fresh_process(*arguments, python=python, imports=[options.reference.resolve()])
 
@@ -81,6 +90,7 @@ def main() -> None:
     speedups: dict[str, Figures] = {"warm": {}, "cold": {}}
     for case in options.case or known:
         sides = ["ours", "reference"] if options.reference and case not in ours_only else ["ours"]
+        sides += ["checkout"] if options.checkout else []
         results = time_case(options, case, cases.data(case), sides)
         for side, figures in zip(sides, results, strict=True):
             times = [duration(figures["warm"]), duration(figures["cold"])]

@@ -16,11 +16,12 @@ MIN_REPEATS = 2
 
 
 def peak_megabytes() -> float:
-    """Returns the most memory that this process has held."""
+    """Returns the most memory that this process, or one that it started, has held."""
+    of_children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     status = Path("/proc/self/status")
     if status.exists():  # on Linux, ru_maxrss starts from the parent's size
-        return int(status.read_text().split("VmHWM:")[1].split()[0]) / 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+        return max(int(status.read_text().split("VmHWM:")[1].split()[0]), of_children) / 1024
+    return max(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, of_children) / 2**20
 
 
 def measure(module_name: str, case: str, data_path: str) -> dict[str, float]:
