@@ -6,7 +6,6 @@ single row pays for a whole block. On a CPU the block is therefore as short as t
 and a loop within the program runs as many blocks as there are rows for.
 """
 
-import contextlib
 import functools
 import math
 from collections import defaultdict
@@ -92,9 +91,7 @@ def on_all_cores(predict: Predict, inputs: Arrays) -> np.ndarray:
     size = math.ceil(n_rows / threads.n_cores() / CHUNK_ROWS) * CHUNK_ROWS
 
     def predict_share(start: int) -> np.ndarray:
-        # JAX compiles anew under settings that were applied, even if they are its defaults.
-        is_default = JaxSettings.current() == settings
-        with contextlib.nullcontext() if is_default else settings.applied():
+        with settings.applied():
             return predict(gather(inputs, slice(start, start + size)))
 
     with ThreadPoolExecutor(threads.n_cores()) as pool:
@@ -168,7 +165,8 @@ class _Group:
         return jax.device_put((shared, stacked))
 
 
-@partial(jax.jit, static_argnums=0)
+# On such short blocks, LLVM's higher levels take half as long again to compile, and gain nothing.
+@partial(jax.jit, static_argnums=0, compiler_options={"xla_backend_optimization_level": 1})
 def _sum_in_blocks(
     program: _Program,
     shared: dict[int, jax.Array],

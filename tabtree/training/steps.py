@@ -89,7 +89,8 @@ def run_steps(
     else:
         state, logs = _scan_first(steps.n_real, take_step, state, steps._replace(n_real=None))
     params = jax.tree.leaves(state.variables["params"])
-    is_finite = jnp.stack([jnp.isfinite(array).all() for array in params]).all()
+    # As one vector, since XLA would compile several kernels for each array.
+    is_finite = jnp.isfinite(jnp.concatenate([array.ravel() for array in params])).all()
     return devices.replicate((state, logs, is_finite))
 
 

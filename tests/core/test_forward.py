@@ -10,6 +10,8 @@ from tabtree.core import bags, forward
 from tabtree.core.contract import find_model
 from tabtree.core.forward import Forward, mean_of
 from tabtree.core.trained_model import TrainedModel
+from tabtree.training import devices
+from tabtree.training.stacking.jax_settings import JaxSettings
 from tests.helpers import TABLE_MODELS, compilations, tiny_data, trained_tiny
 
 GENERATOR = np.random.default_rng(0)
@@ -98,3 +100,9 @@ def test_what_is_prepared_follows_the_variables_and_is_never_stored(tmp_path):
     assert not np.allclose(other, before, atol=1e-3)
     model.variables["params"] = negated
     np.testing.assert_array_equal(model.outputs(inputs), other)
+
+
+def test_a_mesh_that_is_set_under_applied_settings_ends_with_them():
+    with JaxSettings.current().applied():
+        jax.set_mesh(devices.mesh(jax.devices(), "rows"))
+    assert jax.sharding.get_mesh().empty

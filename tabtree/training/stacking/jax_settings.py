@@ -37,5 +37,14 @@ class JaxSettings:
             for option, value in zip(_OPTIONS, self.values, strict=True):
                 stack.enter_context(option(value))
             stack.enter_context(jax.disable_jit(self.disable_jit))
-            stack.enter_context(jax.set_mesh(self.mesh))
+            if self.mesh is None and jax.sharding.get_mesh().empty:
+                # Even under `set_mesh(None)`, JAX would compile anew what it has compiled outside.
+                stack.callback(_unset_any_mesh)
+            else:
+                stack.enter_context(jax.set_mesh(self.mesh))
             yield
+
+
+def _unset_any_mesh() -> None:
+    if not jax.sharding.get_mesh().empty:
+        jax.set_mesh(None)
