@@ -9,7 +9,8 @@ CASES = ()
 OURS_ONLY = (
     "Grove_first_fit",
     "Grove_100000_rows",
-    *(f"{name}_one_{kind}_row" for name in _ESTIMATORS for kind in ("numeric", "mixed")),
+    "Grove_one_numeric_row",
+    *(f"{name}_one_mixed_row" for name in _ESTIMATORS),
 )
 
 

@@ -84,15 +84,25 @@ class Scaler:
         lowest, highest = self.statistics[:, 0], self.statistics[:, -1]
         values.clip(lowest, highest, out=values)
         at_lowest, at_highest = values <= lowest, values >= highest
-        for column, quantiles in zip(values.T, self.statistics, strict=True):
+        for index, column in enumerate(values.T):
             # `np.interp` finds sorted values several times as fast.
             order = column.argsort() if len(column) > _MAX_UNSORTED_ROWS else slice(None)
-            column[order] = _ranks(column[order], quantiles, self._levels)
+            column[order] = self._ranks(index, column[order])
         if self.scaling == "quantile":
             values[at_lowest], values[at_highest] = 0, 1
         values[:, lowest == highest] = 0.5
         tail = TAILS[self.scaling]
         return ndtri(values.clip(tail, 1 - tail, out=values), out=values)
+
+    def _ranks(self, column: int, values: np.ndarray) -> np.ndarray:
+        """Interpolates from both sides, which puts a tied value at the middle of its quantiles."""
+        mirrored_quantiles, mirrored_levels = self._mirrored
+        upward = np.interp(values, self.statistics[column], self._levels)
+        return (upward - np.interp(-values, mirrored_quantiles[column], mirrored_levels)) / 2
+
+    @cached_property
+    def _mirrored(self) -> tuple[np.ndarray, np.ndarray]:
+        return -self.statistics[:, ::-1], -self._levels[::-1]
 
     @cached_property
     def _levels(self) -> np.ndarray:
@@ -121,13 +131,6 @@ def fill_value(column: np.ndarray) -> float:
     if not others.size:  # as in a column of 1 or blank
         return 0.0 if median else -1.0
     return (median + float(others[np.abs(others - median).argmin()])) / 2
-
-
-def _ranks(values: np.ndarray, quantiles: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """Interpolates from both sides, which puts a tied value at the middle of its quantiles."""
-    upward = np.interp(values, quantiles, levels)
-    downward = -np.interp(-values, -quantiles[::-1], -levels[::-1])
-    return (upward + downward) / 2
 
 
 def refuse_extremes(values: np.ndarray, limit: float, names: Sequence[str]) -> None:

@@ -25,7 +25,7 @@ class _Gathered(NamedTuple):
     variables: Variables
     projected: Any  # (Ē·W̄)ᵀ of each forest's trees: [forests, width of Δ3's first layer, size]
     grams: Any  # their ĒĒᵀ / hidden: [forests, size, size]
-    kernels: list[Any]  # W̄ of Δ3's later layers
+    kernels: list[Any]  # W̄ of Δ3's later layers, with a copy for each forest as in `map_forests`
     biases: list[Any]  # of all its layers
 
 
@@ -44,22 +44,25 @@ def gathered_forward(objective: ForestLoss, variables: Variables) -> Forward:
     embeddings = pool.embeddings[forests]
     projected = pool.kernels[0].T @ embeddings.mT
     grams = embeddings @ embeddings.mT / network.hidden_size
-    gathered = _Gathered(variables, projected, grams, pool.kernels[1:], pool.biases)
+    kernels = [np.broadcast_to(k, (len(forests), *k.shape)) for k in pool.kernels[1:]]
+    gathered = _Gathered(variables, projected, grams, kernels, pool.biases)
     return Forward(_outputs, objective.without_noise(), gathered)
 
 
 def _outputs(objective: ForestLoss, gathered: _Gathered, inputs: Arrays) -> jax.Array:
     weights = objective.tree_weights(gathered.variables, inputs).T
 
-    def forest_logits(trees: jax.Array, projected: jax.Array, gram: jax.Array) -> jax.Array:
+    def forest_logits(
+        trees: jax.Array, projected: jax.Array, gram: jax.Array, kernels: list[jax.Array]
+    ) -> jax.Array:
         shares = tree_shares(weights, trees)
         variance = (shares * (gram @ shares)).sum(axis=0)
         scaled = shares * jax.lax.rsqrt(jnp.maximum(variance, 0) + EPSILON)
         hidden = projected @ scaled + gathered.biases[0][:, None]
-        for kernel, bias in zip(gathered.kernels, gathered.biases[1:], strict=True):
+        for kernel, bias in zip(kernels, gathered.biases[1:], strict=True):
             hidden = normed_linear(nn.relu(hidden), kernel, bias, is_centred=False)
         return hidden.T
 
     forests = gathered.variables["structure"]["forests"]
-    logits = jax.vmap(forest_logits)(forests, gathered.projected, gathered.grams)
+    logits = jax.vmap(forest_logits)(forests, gathered.projected, gathered.grams, gathered.kernels)
     return objective.task.outputs(logits.mean(axis=0))
