@@ -30,7 +30,7 @@ from typing import Any, Literal
 
 from numpy.random import RandomState
 
-from tabtree.estimators import graphs, networks, tables
+from tabtree.estimators import blend, graphs, networks, tables
 """
 
 

@@ -1,8 +1,9 @@
 """Models that join decision trees with neural networks and graphs, in JAX and Flax.
 
-The estimators follow scikit-learn's conventions. `GroveClassifier` and `GroveRegressor` suit most
-tables. The others each train a paper's model: DOFEN, LCN and its ensemble ELCN, SBN, dNDF, and for
-graphs TREE-G. `load` opens any saved model. The networks are Flax modules, in `tabtree.models`.
+The estimators follow scikit-learn's conventions. `BlendClassifier` and `BlendRegressor` suit most
+tables: they blend our network Grove with models of other kinds. The others each train a paper's
+model: DOFEN, LCN and its ensemble ELCN, SBN, dNDF, and for graphs TREE-G. `load` opens any saved
+model. The networks are Flax modules, in `tabtree.models`.
 """
 
 import importlib
@@ -11,6 +12,8 @@ from typing import TYPE_CHECKING
 __version__ = "0.2.0"
 
 __all__ = [
+    "BlendClassifier",
+    "BlendRegressor",
     "DNDFClassifier",
     "DOFENClassifier",
     "DOFENRegressor",
@@ -36,6 +39,8 @@ if TYPE_CHECKING:
     from tabtree.data.graphs.graph import Graph
     from tabtree.estimators.loading import load
     from tabtree.estimators.signatures import (
+        BlendClassifier,
+        BlendRegressor,
         DNDFClassifier,
         DOFENClassifier,
         DOFENRegressor,
@@ -69,6 +74,7 @@ def __dir__() -> list[str]:
 
 def _module_of(name: str) -> str:
     by_prefix = {
+        "Blend": "tabtree.estimators.blend",
         "Graph": "tabtree.data.graphs.graph",
         "load": "tabtree.estimators.loading",
         "stacked": "tabtree.training.stacking.stacked_fits",

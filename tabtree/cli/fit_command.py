@@ -32,8 +32,8 @@ def register(commands: argparse._SubParsersAction) -> None:
     add(
         "--model",
         metavar="NAME",
-        help="grove (the default for tables), dofen, lcn, elcn (for molecules), sbn, dndf, "
-        "treeg, a baseline, or your own as in mylab.Net",
+        help="blend (the default for tables), grove, dofen, lcn, elcn (for molecules), sbn, "
+        "dndf, treeg, a baseline, or your own as in mylab.Net",
     )
     add(
         "--holdout",
@@ -103,6 +103,7 @@ def execute(options: argparse.Namespace) -> None:
         evaluation = scoring.fit_and_score_on_file(
             chosen, source, rows, test, options.out, options.time
         )
+    _print_members(options.out)
     if evaluation is None:
         print("\nNo rows were held out, so there is no score.")
     else:
@@ -118,6 +119,18 @@ def execute(options: argparse.Namespace) -> None:
     # Under a time limit, the refit that learns the held-out rows may have been left out.
     rows_fitted = "" if options.time else f", fitted on all {len(loaded.targets):,} rows"
     print(f"Saved {options.out}{rows_fitted}", file=sys.stderr)
+
+
+def _print_members(path: Path) -> None:
+    """Prints the members of the saved model, if that is a blend."""
+    from tabtree.core.trained_model import TrainedModel
+    from tabtree.models.blend import member_table
+
+    model = TrainedModel.load(path)
+    if model.name == "blend":
+        print("\nThe blend's members, with their scores on the rows that chose the weights:")
+        by_member = member_table(model).iterrows()
+        print_scores({str(name): scores.dropna().to_dict() for name, scores in by_member})
 
 
 def _settings_of(options: argparse.Namespace) -> dict[str, object]:

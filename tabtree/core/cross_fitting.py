@@ -22,7 +22,7 @@ from tabtree.core.refit import FirstFit, FitFunction, RecordingProblem, refit
 from tabtree.data.examples import Examples
 from tabtree.data.holdout import Fold, one_fold
 from tabtree.errors import InputError
-from tabtree.training.config import ModelConfig
+from tabtree.training.config import ModelConfig, TrainConfig
 from tabtree.training.problem import Problem, Rows, Variables
 from tabtree.training.stacking.stacked_fits import in_lockstep
 from tabtree.training.tracking import Tracker
@@ -62,12 +62,15 @@ class CrossFit:
 
     Args:
         model: The model's module.
-        config: The settings of the one model or of the bag.
+        config: The settings of the one model or of the bag. Several folds make a bag of any model.
         problem: All training rows. Its validation rows, if any, choose the epochs in the folds'
             place.
         folds: From `choose_folds`.
         seed: The one model's seed, or the source of a bag's seeds.
         fit_options: Further keywords for the model's `fit`.
+
+    Attributes:
+        by_fold: After `fit`, the variables of each fold's model.
     """
 
     def __init__(
@@ -80,7 +83,8 @@ class CrossFit:
         fit_options: Mapping[str, Any],
     ) -> None:
         self._model, self._problem, self._folds = model, problem, folds
-        self._is_bag, self._config = bags.is_bag(config), bags.member_config(config)
+        self._is_bag, self._config = len(folds) > 1, bags.member_config(config)
+        self._trains_in_lockstep = isinstance(config, TrainConfig)
         self._seeds = [seed]
         if self._is_bag:
             self._seeds = np.random.SeedSequence(seed).generate_state(len(folds)).tolist()
@@ -90,6 +94,7 @@ class CrossFit:
         fit: Callable[..., Variables] = model.fit
         self._fit: FitFunction = partial(fit, **fit_options)
         self._first_fits: list[FirstFit] = []
+        self.by_fold: list[Variables] = []
 
     def fit(self, tracker: Tracker, needs_validation_rows: bool) -> Variables:
         """Fits each model on its fold, and returns the variables of the one model or of the bag.
@@ -107,16 +112,32 @@ class CrossFit:
             return FirstFit(problem, seed, tracker.history, variables)
 
         self._first_fits = self._for_each_member(fit_member, tracker)
-        return self._joined([first.variables for first in self._first_fits])
+        self.by_fold = [first.variables for first in self._first_fits]
+        return self._joined(self.by_fold)
 
     def refit(self, tracker: Tracker) -> Variables:
         """Fits each model again on all rows, for as long as its fold found best."""
+        return self._joined(self.refit_by_fold(tracker))
+
+    def refit_by_fold(self, tracker: Tracker) -> list[Variables]:
+        """Does what `refit` does, and returns the variables of each fold's model."""
 
         def refit_member(number: int, tracker: Tracker) -> Variables:
             first = self._first_fits[number]
             return refit(self._model, self._fit, self._config, first, self._problem, tracker)
 
-        return self._joined(self._for_each_member(refit_member, tracker))
+        return self._for_each_member(refit_member, tracker)
+
+    def predict(self, number: int, rows: Rows) -> np.ndarray:
+        """Returns what the model of this fold predicts for the rows, [rows, outputs]."""
+        problem, variables = self._problem, self.by_fold[number]
+        fitted = Fitted(self._config, problem.task, problem.layout, variables)
+        return self._model.predict(fitted, rows.inputs)
+
+    def out_of_fold_outputs(self) -> np.ndarray:
+        """Returns each model's predictions of the rows that it held out, one fold after another."""
+        held = [take(self._problem.train, rows) for _, rows in self._folds]
+        return np.concatenate([self.predict(number, rows) for number, rows in enumerate(held)])
 
     def held_out(self, examples: Examples) -> HeldOut | None:
         """Returns each fold's rows with its model's predictions, or None if no row was held out.
@@ -127,9 +148,8 @@ class CrossFit:
         held = [rows for _, rows in self._folds]
         if not all(map(len, held)):
             return None
-        outputs = np.concatenate([self._predict(number, rows) for number, rows in enumerate(held)])
-        places = np.concatenate(held)
-        held_out = HeldOut(_take(self._problem.train, places), outputs, blocks_of(examples, places))
+        outputs, places = self.out_of_fold_outputs(), np.concatenate(held)
+        held_out = HeldOut(take(self._problem.train, places), outputs, blocks_of(examples, places))
         if self._is_plain_bag and not self._problem.task.gives_probabilities:
             return held_out._replace(error_ratio=self._error_ratio())
         return held_out
@@ -166,7 +186,8 @@ class CrossFit:
         if len(targets) < _MIN_ERROR_RATIO_ROWS:
             return 1.0
         sample = np.sort(np.random.default_rng(0).permutation(len(targets))[:_MAX_ERROR_RATIO_ROWS])
-        outputs = np.stack([self._predict(number, sample) for number in range(len(self._folds))])
+        rows = take(self._problem.train, sample)
+        outputs = np.stack([self.predict(number, rows) for number in range(len(self._folds))])
         has_trained = np.stack([np.isin(sample, train) for train, _ in self._folds])
         is_skipped = ~has_trained[..., None] | np.isnan(targets[sample])
         errors = np.ma.array(outputs - targets[sample], mask=is_skipped)  # [models, rows, outputs]
@@ -177,12 +198,12 @@ class CrossFit:
     def _fold_problem(self, number: int, needs_validation_rows: bool) -> RecordingProblem:
         problem, (train_rows, held_rows) = self._problem, self._folds[number]
         is_whole = len(train_rows) == len(problem.train.targets)
-        train = problem.train if is_whole else _take(problem.train, train_rows)
+        train = problem.train if is_whole else take(problem.train, train_rows)
         if not len(train_rows) or (train.weights is not None and not train.weights.any()):
             raise InputError("A model of the bag has no rows to train on. Lower 'n_bags'.")
         validation = problem.validation
         if validation is None and len(held_rows):
-            validation = _take(problem.train, held_rows)
+            validation = take(problem.train, held_rows)
         elif validation is None and needs_validation_rows:
             validation = train
         init_from = problem.init_from
@@ -197,20 +218,24 @@ class CrossFit:
     def _for_each_member(
         self, work: Callable[[int, Tracker], Result], tracker: Tracker
     ) -> list[Result]:
-        """A bag's models go through their epochs together, and `tracker` sees them as one."""
+        """Networks go through their epochs together. Others take turns, and share the time."""
+        n_folds = len(self._folds)
         if not self._is_bag:
             return [work(0, tracker)]
-        trackers = BagTracker(tracker, len(self._folds)).members
-        return in_lockstep([partial(work, *numbered) for numbered in enumerate(trackers)])
+        if self._trains_in_lockstep:
+            trackers = BagTracker(tracker, n_folds).members
+            return in_lockstep([partial(work, *numbered) for numbered in enumerate(trackers)])
+        tracker.begin((), n_folds, "fold")
+        results = []
+        for number in range(n_folds):
+            results.append(work(number, tracker.part(1 / (n_folds - number))))
+            tracker.record({"fold": number + 1}, (), number + 1 == n_folds)
+        return results
 
     def _joined(self, members: list[Variables]) -> Variables:
         return jax.tree.map(np.asarray, bags.joined(members) if self._is_bag else members[0])
 
-    def _predict(self, number: int, rows: np.ndarray) -> np.ndarray:
-        problem, variables = self._problem, self._first_fits[number].variables
-        fitted = Fitted(self._config, problem.task, problem.layout, variables)
-        return self._model.predict(fitted, _take(problem.train, rows).inputs)
 
-
-def _take(rows: Rows, places: np.ndarray) -> Rows:
+def take(rows: Rows, places: np.ndarray) -> Rows:
+    """Returns the encoded rows at these places."""
     return jax.tree.map(lambda leaf: leaf[places], rows)

@@ -118,7 +118,9 @@ def fit_model(
     if config.calibrate and validation is None and not validates_within_train:
         raise InputError("'calibrate' needs validation rows, or 'n_bags' above 1.")
 
-    cross_fit = CrossFit(find_model(name), config, problem, folds, seed, fit_options)
+    module = find_model(name)
+    cross_fit_class = getattr(module, "cross_fit_class", CrossFit)  # the blend has its own
+    cross_fit = cross_fit_class(module, config, problem, folds, seed, fit_options)
     tracker = tracker or Tracker()
     variables = cross_fit.fit(tracker, needs_validation_rows=validates_within_train)
     model = TrainedModel(name, config, encoder, target_encoder, variables)

@@ -68,18 +68,37 @@ def mean_of(forwards: Sequence[Forward]) -> Predict:
     Its first call puts their arrays on the device. Models that agree in all but their arrays'
     values run as one program.
     """
-    alike: dict[Hashable, list[Forward]] = defaultdict(list)
-    for forward in forwards:
-        leaves, structure = jax.tree.flatten(forward.variables)
-        shapes = tuple(map(np.shape, leaves))
-        alike[forward.function, forward.static, structure, shapes].append(forward)
     block_rows = _block_rows(sum(map(_cost, forwards)))
-    groups = [_Group(members, block_rows) for members in alike.values()]
+    groups = [_Group(members, block_rows) for members in groups_of(forwards)]
 
     def predict(inputs: Arrays) -> np.ndarray:
         return np.sum([group.total(inputs) for group in groups], axis=0) / len(forwards)
 
     return partial(on_all_cores, predict)
+
+
+def groups_of(forwards: Sequence[Forward]) -> list[list[Forward]]:
+    """Groups the models that agree in all but their arrays' values."""
+    alike: dict[Hashable, list[Forward]] = defaultdict(list)
+    for forward in forwards:
+        leaves, structure = jax.tree.flatten(forward.variables)
+        shapes = tuple(map(np.shape, leaves))
+        alike[forward.function, forward.static, structure, shapes].append(forward)
+    return list(alike.values())
+
+
+def shared_and_stacked(
+    group: Sequence[Forward],
+) -> tuple[dict[int, np.ndarray], dict[int, np.ndarray]]:
+    """Returns, by place among the leaves, the arrays that a group shares and the others stacked."""
+    shared, stacked = {}, {}
+    by_model = [jax.tree.leaves(member.variables) for member in group]
+    for place, (first, *others) in enumerate(zip(*by_model, strict=True)):
+        if all(np.array_equal(first, other) for other in others):
+            shared[place] = first
+        else:
+            stacked[place] = np.stack([first, *others])
+    return shared, stacked
 
 
 def on_all_cores(predict: Predict, inputs: Arrays) -> np.ndarray:
@@ -154,15 +173,7 @@ class _Group:
 
     @functools.cached_property
     def _stacked(self) -> tuple[dict[int, jax.Array], dict[int, jax.Array]]:
-        """By place among the leaves: the arrays that all models share, and the others stacked."""
-        shared, stacked = {}, {}
-        by_model = [jax.tree.leaves(member.variables) for member in self._members]
-        for place, (first, *others) in enumerate(zip(*by_model, strict=True)):
-            if all(np.array_equal(first, other) for other in others):
-                shared[place] = first
-            else:
-                stacked[place] = np.stack([first, *others])
-        return jax.device_put((shared, stacked))
+        return jax.device_put(shared_and_stacked(self._members))
 
 
 # On such short blocks, LLVM's higher levels take half as long again to compile, and gain nothing.

@@ -15,7 +15,6 @@ from tabtree import __version__
 from tabtree._utils.files import replacing
 from tabtree._utils.names import require_importable
 from tabtree._utils.settings import build, texts_in
-from tabtree.core import sklearn_adapter
 from tabtree.core.calibration import Calibration
 from tabtree.core.contract import find_model
 from tabtree.core.migrations import migrate, migrate_notes
@@ -59,10 +58,10 @@ def write(
     Raises:
         InputError: If another process could not load the model from its names and arrays.
     """
-    if isinstance(config, sklearn_adapter.Config):
+    if not config.has_model_file:
         raise InputError(
-            f"{name} has no model file, since only a pickle could hold it. `tabtree run` keeps "
-            "its scores and predictions."
+            f"{name} has no model file, since only a pickle could hold a scikit-learn estimator. "
+            "`tabtree run` keeps its scores and predictions."
         )
     for_predicting = {k: v for k, v in vars(config).items() if k not in _TRAINING_ONLY}
     for text in texts_in([name, for_predicting]):

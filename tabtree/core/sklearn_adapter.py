@@ -33,6 +33,11 @@ class Config(ModelConfig):
         if self.keeps_best:
             raise ValueError("It has no 'patience' or 'restore_best'. Use its own 'options'.")
 
+    @property
+    def has_model_file(self) -> bool:
+        """False, since only a pickle could hold the estimator."""
+        return False
+
 
 def is_estimator_class(value: Any) -> bool:
     """Returns whether `value` is a class with the methods of a scikit-learn estimator."""

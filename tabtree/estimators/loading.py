@@ -5,15 +5,10 @@ from typing import Any
 
 from tabtree.core.trained_model import TrainedModel
 from tabtree.errors import InputError
-from tabtree.estimators import graphs, networks, tables
-from tabtree.estimators.base import Estimator
+from tabtree.estimators.blend import BlendClassifier, BlendRegressor
+from tabtree.estimators.families import SINGLE_ESTIMATORS
 
-ESTIMATORS: dict[str, type[Estimator]] = {
-    name: value
-    for module in (tables, graphs, networks)
-    for name, value in vars(module).items()
-    if isinstance(value, type) and "_model_name" in vars(value)
-}
+ESTIMATORS = SINGLE_ESTIMATORS | {cls.__name__: cls for cls in (BlendClassifier, BlendRegressor)}
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -6,7 +6,56 @@ from typing import Any, Literal
 
 from numpy.random import RandomState
 
-from tabtree.estimators import graphs, networks, tables
+from tabtree.estimators import blend, graphs, networks, tables
+
+class BlendClassifier(blend.BlendClassifier):
+    def __init__(
+        self,
+        *,
+        members: Any = ...,
+        n_bags: int = 8,
+        loss: str | Callable[..., Any] | None = None,
+        quantile: float | None = None,
+        tweedie_power: float | None = None,
+        scaling: Literal["quantile", "ranks", "standard", "raw"] = "ranks",
+        monitor: str | Callable[..., Any] = "loss",
+        patience: int | None = None,
+        restore_best: bool = False,
+        calibrate: bool = True,
+        class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
+        validation_fraction: float = 0.1,
+        refit: bool = True,
+        random_state: int | RandomState | None = None,
+        warm_start: bool = False,
+        time_limit: float | None = None,
+        verbose: bool | None = None,
+        callback: Callable[..., Any] | None = None,
+        smiles: str | None = None,
+    ) -> None: ...
+
+class BlendRegressor(blend.BlendRegressor):
+    def __init__(
+        self,
+        *,
+        members: Any = ...,
+        n_bags: int = 8,
+        loss: str | Callable[..., Any] | None = None,
+        quantile: float | None = None,
+        tweedie_power: float | None = None,
+        scaling: Literal["quantile", "ranks", "standard", "raw"] = "ranks",
+        monitor: str | Callable[..., Any] = "loss",
+        patience: int | None = None,
+        restore_best: bool = False,
+        calibrate: bool = True,
+        validation_fraction: float = 0.1,
+        refit: bool = True,
+        random_state: int | RandomState | None = None,
+        warm_start: bool = False,
+        time_limit: float | None = None,
+        verbose: bool | None = None,
+        callback: Callable[..., Any] | None = None,
+        smiles: str | None = None,
+    ) -> None: ...
 
 class DNDFClassifier(tables.DNDFClassifier):
     def __init__(

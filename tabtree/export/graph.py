@@ -1,6 +1,6 @@
 """The whole graph: an input for each column, then preprocessing, the network and the answer."""
 
-import dataclasses
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -8,9 +8,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tabtree.core.contract import find_model
+from tabtree.core import bags
+from tabtree.core.contract import Fitted, Model, find_model
+from tabtree.core.forward import Forward, groups_of, shared_and_stacked
 from tabtree.core.trained_model import TrainedModel
 from tabtree.data.columns.column import Column
+from tabtree.data.encoding.layout import Arrays
 from tabtree.data.encoding.molecule_rows import smiles_column_of
 from tabtree.data.encoding.tables import TableEncoder
 from tabtree.errors import InputError, listing
@@ -20,6 +23,7 @@ from tabtree.export.preprocessing import scaled_and_missing
 from tabtree.export.translation import translate
 from tabtree.layers.twins import plain_networks
 from tabtree.training.config import TrainConfig
+from tabtree.training.problem import Variables
 
 
 def to_onnx(model: TrainedModel) -> OnnxModel:
@@ -57,11 +61,7 @@ def to_onnx(model: TrainedModel) -> OnnxModel:
 
 
 def _table_encoder(model: TrainedModel) -> TableEncoder:
-    if not isinstance(model.config, TrainConfig) or model.config.takes_graphs:
-        raise InputError(
-            f"A {model.name!r} model cannot be exported. Grove, DOFEN, the LCN family, SBN, dNDF "
-            "and other networks of tables can."
-        )
+    _require_jax(model.name, bags.members_of(model.fitted)[0])
     if not isinstance(model.encoder, TableEncoder):
         kind = model.encoder.kind.replace("sparse", "sparse rows")
         kind = "molecules" if smiles_column_of(model.encoder, model.notes) else kind
@@ -72,11 +72,27 @@ def _table_encoder(model: TrainedModel) -> TableEncoder:
     return model.encoder
 
 
+def _require_jax(name: str, fitted: Fitted[Any]) -> None:
+    """Refuses a model, or a blend's member, that does not predict a table in JAX."""
+    module, config = find_model(name), fitted.config
+    if weighted_members := getattr(module, "weighted_members", None):
+        for member in weighted_members([fitted]):
+            _require_jax(member.name, member.folds[0])
+    elif config.takes_graphs or not (
+        isinstance(config, TrainConfig) or hasattr(module, "as_forward")
+    ):
+        raise InputError(
+            f"A {name!r} model cannot be exported. The blend's default members, DOFEN, the LCN "
+            "family, SBN, dNDF and other networks of tables can."
+        )
+
+
 def _outputs(model: TrainedModel, names: list[str], *encoded: jax.Array) -> jax.Array:
     """Does what `model.predict_encoded` does, in a form that JAX can trace."""
     n_rows, arrays = encoded[0].shape[0], dict(zip(names, encoded, strict=True))
     empty = {"numeric": jnp.zeros((n_rows, 0)), "categorical": jnp.zeros((n_rows, 0), jnp.int32)}
-    outputs, task = _mean_of_bag(model, empty | arrays), model.fitted.task
+    members, task = bags.members_of(model.fitted), model.fitted.task
+    outputs = _mean_of_bag(find_model(model.name), members, empty | arrays)
     if model.calibration.sharpness is None:
         return model.calibration.of_logits(outputs)  # which only shifts a quantile
     logits = jnp.log(jnp.maximum(outputs, 1e-37))
@@ -85,21 +101,40 @@ def _outputs(model: TrainedModel, names: list[str], *encoded: jax.Array) -> jax.
     return task.outputs(model.calibration.of_logits(logits))
 
 
-def _mean_of_bag(model: TrainedModel, arrays: dict[str, jax.Array]) -> jax.Array:
+def _mean_of_bag(
+    module: Model, members: Sequence[Fitted[Any]], arrays: dict[str, jax.Array]
+) -> jax.Array:
     """Models of one shape run as one, since for one row a node costs more than its arithmetic."""
-    predict, members = find_model(model.name).predict, [bag.fitted for bag in model.bags]
-    leaves = [jax.tree.leaves(member.variables) for member in members]
-    if len(members) == 1 or len({tuple(map(np.shape, of_one)) for of_one in leaves}) > 1:
-        return jnp.asarray(sum(predict(member, arrays) for member in members)) / len(members)
-    stacked = map(np.stack, zip(*leaves, strict=True))
-    differing = {place: leaf for place, leaf in enumerate(stacked) if (leaf != leaf[0]).any()}
+    if weighted_members := getattr(module, "weighted_members", None):  # a blend
+        terms = weighted_members(members)
+        return sum(term.weight * _mean_of_bag(term.model, term.folds, arrays) for term in terms)
+    forwards = [_as_forward(module, member) for member in members]
+    return sum(_total(group, arrays) for group in groups_of(forwards)) / len(members)
+
+
+def _as_forward(module: Model, fitted: Fitted[Any]) -> Forward:
+    if hasattr(module, "as_forward"):
+        return module.as_forward(fitted)
+    return Forward(_predict, (module, fitted.config, fitted.task, fitted.layout), fitted.variables)
+
+
+def _predict(static: tuple[Any, ...], variables: Variables, arrays: Arrays) -> jax.Array:
+    module, *settings = static
+    return module.predict(Fitted(*settings, variables), arrays)
+
+
+def _total(group: Sequence[Forward], arrays: dict[str, jax.Array]) -> jax.Array:
+    """Returns the summed outputs of models that differ only in their arrays' values."""
+    first, (shared, stacked) = group[0], shared_and_stacked(group)
 
     def of_member(member_leaves: dict[int, Any]) -> Any:
-        merged = [member_leaves.get(place, shared) for place, shared in enumerate(leaves[0])]
-        variables = jax.tree.unflatten(jax.tree.structure(members[0].variables), merged)
-        return predict(dataclasses.replace(members[0], variables=variables), arrays)
+        leaves = [leaf for _, leaf in sorted((shared | member_leaves).items())]
+        variables = jax.tree.unflatten(jax.tree.structure(first.variables), leaves)
+        return first._replace(variables=variables).over_rows(arrays)
 
-    return jax.vmap(of_member, axis_size=len(members))(differing).mean(axis=0)
+    if not stacked:
+        return len(group) * of_member({})
+    return jax.vmap(of_member)(stacked).sum(axis=0)
 
 
 def _add_answers(graph: Builder, model: TrainedModel, outputs: str) -> None:

@@ -278,15 +278,23 @@ def _looked_up(graph: Builder, step: Equation, table: Value, indices: Value) -> 
     """Translates a `gather` along one axis of a table, by indices that differ from row to row."""
     axes, result_axes = step.params["dimension_numbers"], range(step.outvars[0].aval.ndim)
     table_shape, shape = (variable.aval.shape for variable in step.invars)
-    axis = axes.start_index_map[0]
+    axis, paired = axes.start_index_map[0], axes.operand_batching_dims
+    copied = [n for n in range(len(table_shape)) if n != axis and n not in paired]
     is_one_axis = axes.start_index_map == axes.collapsed_slice_dims == (axis,)
-    one_slice = (*table_shape[:axis], 1, *table_shape[axis + 1 :])
-    if not is_one_axis or step.params["slice_sizes"] != one_slice:
+    if not is_one_axis or any(step.params["slice_sizes"][n] != table_shape[n] for n in copied):
         return None
-    gathered = graph.node("Gather", table, graph.reshape(indices, shape, shape[:-1]), axis=axis)
-    # ONNX puts the indices' axes in the place of that one.
     of_table = axes.offset_dims
-    places = [*of_table[:axis], *(n for n in result_axes if n not in of_table), *of_table[axis:]]
+    of_indices = [n for n in result_axes if n not in of_table]
+    if paired:  # under `vmap`: ONNX wants the axes that the table and the indices share in front
+        order = [*axes.start_indices_batching_dims]
+        order += [n for n in range(len(shape) - 1) if n not in order]
+        table = graph.transpose(table, [*paired, axis, *copied])
+        indices = graph.cast(graph.transpose(indices, [*order, len(order)]), np.int64)
+        gathered = graph.node("GatherND", table, indices, batch_dims=len(paired))
+        places = [*(of_indices[n] for n in order), *of_table]
+    else:  # ONNX puts the indices' axes in the place of the one that they index
+        gathered = graph.node("Gather", table, graph.reshape(indices, shape, shape[:-1]), axis=axis)
+        places = [*of_table[:axis], *of_indices, *of_table[axis:]]
     return graph.transpose(gathered, np.argsort(places).tolist())
 
 

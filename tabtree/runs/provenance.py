@@ -105,13 +105,18 @@ def _head(folder: Path) -> str | None:
 
 def _modules(config: RunConfig) -> dict[str, SourceFile]:
     """Returns the code that loads, splits and trains, with all that a setting names."""
-    model = config.model_name
-    if model in model_names():
-        model = f"tabtree.models.{model}.fit"
-    elif model in baseline_names():
-        model = f"tabtree.models.baselines.{model}"
-    named = filter(is_dotted, texts_in([model, config.model, _loaders(config.data.name)]))
+    names = [config.model_name]
+    if config.model_name == "blend":
+        names += [name for name, _ in vars(config.model)["members"]]
+    models = list(map(_module_of, names))
+    named = filter(is_dotted, texts_in([models, config.model, _loaders(config.data.name)]))
     return modules_behind(named, ["tabtree.core.fitting", "tabtree.runs.parts"])
+
+
+def _module_of(model: str) -> str:
+    if model in model_names():
+        return f"tabtree.models.{model}.fit"
+    return f"tabtree.models.baselines.{model}" if model in baseline_names() else model
 
 
 def _loaders(data_name: str) -> list[str]:

@@ -17,7 +17,6 @@ import pandas as pd
 import tabtree
 from tabtree._utils.escaping import for_csv
 from tabtree._utils.files import replacing, write_json
-from tabtree.core import sklearn_adapter
 from tabtree.core.fitting import fit_model
 from tabtree.core.trained_model import TrainedModel
 from tabtree.data.catalogue import load_dataset
@@ -41,11 +40,6 @@ _REPORTED_PACKAGES = ("jax", "jaxlib", "flax", "optax", "numpy", "scikit-learn")
 def load_data(config: DataConfig) -> Dataset:
     """Loads the data set that a run's `data.` settings name."""
     return load_dataset(config.name, **config.changed())
-
-
-def has_model_file(config: RunConfig) -> bool:
-    """Tells whether a run saves its model. A scikit-learn estimator keeps its predictions."""
-    return not isinstance(config.model, sklearn_adapter.Config)
 
 
 def run(
@@ -112,7 +106,7 @@ def _earlier_report(folder: RunFolder, config: RunConfig) -> Report | None:
             f"The unfinished run in {folder.path} cannot resume, since {stale.cause}. Undo that "
             "edit, or train afresh with --force."
         )
-    if report and has_model_file(config) and not folder.model.exists():
+    if report and config.model.has_model_file and not folder.model.exists():
         raise InputError(
             f"The run in {folder.path} has finished, but its {folder.model.name} is gone. Put it "
             f"back, or train afresh with --force. The scores are in {folder.report.name}."
@@ -128,7 +122,7 @@ def _finish(
     seconds: dict[str, float],
     digest: str,
 ) -> Report:
-    if has_model_file(config):
+    if config.model.has_model_file:
         model.save(folder.model)
     else:
         _save_predictions(model, parts.by_name(), folder.predictions)

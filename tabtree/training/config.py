@@ -90,6 +90,11 @@ class ModelConfig:
         """The regression loss that these settings name, if any. See `LossConfig`."""
         return None
 
+    @property
+    def has_model_file(self) -> bool:
+        """Whether a model file can hold the fitted model."""
+        return True
+
     def for_rows(self, n_rows: int) -> Self:
         """Returns the config with each "auto" replaced by its value for so many training rows."""
         return self

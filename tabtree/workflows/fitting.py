@@ -13,7 +13,6 @@ from tabtree._utils.settings import build
 from tabtree.core import bags
 from tabtree.core.contract import as_variant, baseline_names, find_model, model_names
 from tabtree.core.fitting import fit_model
-from tabtree.core.flax_adapter import FlaxModel
 from tabtree.core.trained_model import TrainedModel
 from tabtree.data.encoding.layout import TaskKind
 from tabtree.data.encoding.preprocessing import gives_sparse_rows
@@ -23,23 +22,15 @@ from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.data.smiles import Molecules
 from tabtree.errors import InputError, unknown
 from tabtree.estimators.base import Estimator
+from tabtree.estimators.families import FAMILIES, estimator_for, plain_settings, with_parameters
 from tabtree.estimators.loading import ESTIMATORS
 from tabtree.estimators.parameters import EstimatorParameters
+from tabtree.models.blend.config import DEFAULT_MEMBERS, as_pairs
 from tabtree.runs.config_files import with_value
-from tabtree.training.config import ModelConfig, TrainConfig
+from tabtree.training.config import ModelConfig
 from tabtree.training.deadline import Deadline
 from tabtree.training.progress import ProgressTracker
 from tabtree.training.tasks import TASKS
-
-_ESTIMATOR_FAMILIES = {
-    "grove": "Grove",
-    "dofen": "DOFEN",
-    "lcn": "LCN",
-    "elcn": "ELCN",
-    "sbn": "SBN",
-    "dndf": "DNDF",
-    "treeg": "TreeG",
-}
 
 
 class ChosenModel(NamedTuple):
@@ -73,7 +64,7 @@ def suits_inputs(config: type[ModelConfig], loaded: TrainingData) -> bool:
 
 def config_class(name: str) -> type[ModelConfig]:
     """Returns the `Config` of any model that `choose` takes."""
-    known = sorted({*_ESTIMATOR_FAMILIES, *model_names(), *baseline_names()})
+    known = sorted({*FAMILIES, *model_names(), *baseline_names()})
     if name not in known and not is_dotted(name):
         raise unknown("model", name, known)
     return find_model("lcn" if name == "elcn" else as_variant(name)[0]).Config
@@ -111,41 +102,55 @@ def choose(
             f"The model {name!r} does not do {loaded.task}. Choose another --model, or give "
             "another --task."
         )
-    model, values = as_variant(name)
+    values = as_variant(name)[1]
+    if name == "blend":
+        settings = _addressed_to_members(settings)
     for key, value in settings.items():
         values = with_value(values, key, value)
 
-    if model in _ESTIMATOR_FAMILIES:
-        family = _ESTIMATOR_FAMILIES[model]
-        if isinstance(loaded.inputs, Vertices):
-            family += "Vertex"
-    elif isinstance(find_model(model), FlaxModel):
-        module_fields = values.keys() & vars(config).get("__annotations__", {}).keys()
-        options = values.get("network_options", {}) | {k: values.pop(k) for k in module_fields}
-        family, values = "Network", values | {"network": name, "network_options": options}
+    kind = "Classifier" if TASKS[loaded.task].gives_probabilities else "Regressor"
+    parameters = {"random_state": seed, "verbose": verbose, **values}
+    if name == "blend":
+        estimator: Estimator | None = with_parameters(ESTIMATORS["Blend" + kind](), parameters)
     else:
-        if issubclass(config, TrainConfig):  # like ours, a network keeps its best epoch
-            values = {"restore_best": True, "batch_size": "auto", **values}
-        built = build(config, values)
+        rows = "Vertex" if isinstance(loaded.inputs, Vertices) else ""
+        estimator = estimator_for(name, parameters, rows + kind)
+    if estimator is None:
+        built = build(config, plain_settings(name, values))
         fit = partial(_fit_plain, name, built, seed, verbose, loaded)
         return ChosenModel(name, loaded.task, loaded.examples, fit, bags.is_bag(built))
 
-    kind = "Classifier" if TASKS[loaded.task].gives_probabilities else "Regressor"
-    estimator = ESTIMATORS[family + kind]()
-    for setting in values.keys() - estimator.get_params().keys():
-        fields = (field.name for field in dataclasses.fields(config))
-        raise unknown("setting", setting, {*estimator.get_params(), *fields})
-    estimator.set_params(**{"random_state": seed, "verbose": verbose, **values})
-    title = name if is_dotted(name) else family + kind
+    title = name if is_dotted(name) else type(estimator).__name__
     is_bag = estimator.get_params().get("n_bags", 1) not in (1, "auto")
     fit = partial(_fit_estimator, estimator, loaded)
     return ChosenModel(title, loaded.task, loaded.examples, fit, is_bag)
 
 
+def _addressed_to_members(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Lets "members.NAME.SETTING" change one of a blend's members, and keeps the others.
+
+    A setting of its network, such as "epochs", needs no such prefix.
+    """
+    of_grove = ESTIMATORS["GroveRegressor"]().get_params().keys()
+    of_blend = ESTIMATORS["BlendRegressor"]().get_params().keys() - {"patience", "restore_best"}
+    members = {
+        name: dict(values) for name, values in as_pairs(settings.get("members", DEFAULT_MEMBERS))
+    }
+    only_of_grove = of_grove - of_blend if "grove" in members else set()
+    addressed = {
+        f"members.grove.{key}" if key.partition(".")[0] in only_of_grove else key: value
+        for key, value in settings.items()
+    }
+    if not any(key.startswith("members.") for key in addressed):
+        return addressed
+    addressed.pop("members", None)
+    return {"members": members, **addressed}
+
+
 def _default_model(loaded: TrainingData) -> str:
     if is_graphs(loaded):
         return "treeg"
-    return "elcn" if gives_sparse_rows(loaded.inputs) else "grove"
+    return "elcn" if gives_sparse_rows(loaded.inputs) else "blend"
 
 
 def _without_single_group(train: Examples) -> Examples:

@@ -13,7 +13,7 @@ from tests.helpers import FIXTURES, assert_trees_equal, fit_tiny, tiny_data, tra
 
 every_model = pytest.mark.parametrize("name", model_names() + baseline_names())
 # Their seeds only break ties, or start an iteration that converges.
-SEEDLESS = ("cart", "hgbt", "hhcart", "tao")
+SEEDLESS = ("cart", "hgbt", "hhcart", "linear", "tao")
 
 
 @every_model

@@ -10,6 +10,7 @@ DOFEN = {"hidden_size": 32, "n_forests": 16, "epochs": 40}
 GROVE = {"n_trees": 32, "depth": 2, "hidden_size": 16, "n_forests": 2}
 LCN = {**QUICK, "depth": 4, "epochs": 30}
 ELCN = {**QUICK, "depth": 2, "n_members": 2}
+BLEND = {"members": "linear,extra_trees", "n_bags": 2}
 REPEATS = "A weight of 2 and a repeated row fall into different minibatches."
 
 
@@ -34,6 +35,8 @@ def test_the_shared_base(estimator, check):
 @pytest.mark.slow
 @checks(
     tabtree.LCNRegressor(**LCN),
+    tabtree.BlendClassifier(**BLEND),
+    tabtree.BlendRegressor(**BLEND),
     tabtree.GroveClassifier(**GROVE, epochs=20, learning_rate=0.05),
     tabtree.GroveRegressor(**GROVE),
     tabtree.DOFENClassifier(**DOFEN),

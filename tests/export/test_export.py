@@ -13,7 +13,7 @@ from tabtree.models.dndf import explain
 from tests.helpers import fit_tiny, tiny_data
 
 ARRAYS = (jax.Array, np.ndarray, np.generic)
-STEPS = {"treeg": {"grow_tree", "route"}}
+STEPS = {"blend": {"_boost", "_cost", "apply_to_chunk"}, "treeg": {"grow_tree", "route"}}
 
 
 def jitted_functions():
@@ -41,7 +41,7 @@ def lowered_programs(name, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")  # so the plain networks run
     for module, step, function in list(jitted_functions()):
         monkeypatch.setattr(module, step, exporting(step, function))
-    model = fit_tiny(name, **{"n_rounds" if name == "treeg" else "epochs": 1})
+    model = fit_tiny(name, **{"treeg": {"n_rounds": 1}, "blend": {}}.get(name, {"epochs": 1}))
     model.predict(tiny_data(name).test.inputs)
     return lowered
 

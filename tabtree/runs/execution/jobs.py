@@ -23,7 +23,7 @@ from tabtree.runs.experiment import Measure, Run
 from tabtree.runs.folder import FolderInUseError, Report, RunFolder, read_json
 from tabtree.runs.parts import Parts, split_parts
 from tabtree.runs.provenance import Staleness, function_digest, scorer_digest
-from tabtree.runs.run import has_model_file, run
+from tabtree.runs.run import run
 from tabtree.training.config import TrainConfig
 from tabtree.training.scoring.metrics import UnsuitableMetricError
 from tabtree.training.stacking.stacked_fits import stacked
@@ -202,7 +202,7 @@ def execute(job: Job) -> Outcome:
 def _add_pending_scores(job: Job) -> None:
     if not (pending := job.pending_scores()):
         return
-    if not has_model_file(job.config):
+    if not job.config.model.has_model_file:
         raise InputError(
             f"{job.config.model_name} has no model file to measure. For a scorer, make it the "
             "setting 'monitor'; or read the run's predictions.csv."

@@ -18,7 +18,7 @@ from tabtree.workflows.scoring import scores_of
 # only when they are named.
 _BUILT_IN = (
     *("cart", "lightgbm", "xgboost", "random_forest", "catboost", "gbdt", "mlp"),
-    *("lcn", "sbn", "elcn", "dndf", "grove", "dofen", "gcn", "gin", "treeg"),
+    *("lcn", "sbn", "elcn", "dndf", "grove", "blend", "dofen", "gcn", "gin", "treeg"),
 )
 _LIBRARIES = ("lightgbm", "xgboost", "catboost")
 
