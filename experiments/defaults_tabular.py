@@ -1,11 +1,11 @@
-"""The defaults of the Grove and SBN estimators against those of boosted trees."""
+"""The defaults of the blend, Grove, DOFEN and SBN against those of boosted trees."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
-from tabtree.experiments._defaults import GROVE, QUICK, SBN
+from tabtree.experiments._defaults import BLEND, DOFEN, GROVE, QUICK, SBN
 from tabtree.runs.experiment import Budget, Cell, Experiment, Section, Table, markdown_table
 
 # Named before the search, which saw only their validation rows.
@@ -25,7 +25,9 @@ OTHERS = {
 }
 METRICS = {"clf": "Accuracy", "reg": "R²"}
 METHODS: dict[str, dict[str, Any]] = {
+    "Blend": BLEND,
     "Grove": GROVE,
+    "DOFEN": DOFEN,
     "CatBoost": {"model_name": "catboost"},
     "LightGBM": {"model_name": "lightgbm"},
 }
@@ -37,6 +39,7 @@ CC18 = (  # but for MNIST and connect-4
     "segment semeion splice steel-plates-fault texture vehicle vowel wall-robot-navigation"
 )
 NOTES = [
+    "The blend is an ensemble of four kinds of model, and each of the others is of one kind.",
     "All methods train on the training rows alone. The Tabular Benchmark has one split and one "
     "seed here, which cannot separate means that differ in the third digit.",
     "Grove's settings were chosen on the development sets' validation rows, and inside TabArena's "
@@ -50,15 +53,14 @@ NOTES = [
 
 def get_experiment(budget: Budget) -> Experiment:
     if budget == "quick":
+        grove = Cell("wine", "Grove", GROVE | QUICK)
         cells = [
-            Cell(
-                "wine",
-                column,
-                settings | (QUICK if column == "Grove" else {"data.name": "sklearn/wine"}),
-            )
-            for column, settings in METHODS.items()
+            Cell("wine", column, METHODS[column] | {"data.name": "sklearn/wine"})
+            for column in ("CatBoost", "LightGBM")
         ]
-        return Experiment([Table("Accuracy", cells)], notes=["A bundled set, and few epochs."])
+        return Experiment(
+            [Table("Accuracy", [grove, *cells])], notes=["A bundled set, and few epochs."]
+        )
     tables = [
         Table(f"{metric}, {part}", benchmark(sets, task), mean=True, digits=4, figure=False)
         for part, sets in (("the other sets", OTHERS), ("development sets", DEVELOPMENT))
