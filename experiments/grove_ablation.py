@@ -1,4 +1,4 @@
-"""What each part of Grove adds, on small sets of TabArena."""
+"""What each part of Grove adds, on six small sets of TabArena and one with many categories."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from tabtree.runs.experiment import Budget, Cell, Experiment, Table, grid
 
 SETS = (
     "airfoil_self_noise",
+    "Amazon_employee_access",
     "anneal",
     "Fitness_Club",
     "healthcare_insurance_expenses",
@@ -17,6 +18,8 @@ CHANGES: dict[str, dict[str, Any]] = {
     "Grove": {},
     "No oblique condition": {"model.oblique": False},
     "No column expansion": {"model.expand_columns": False},
+    "No pairs of categories": {"model.category_pairs": 0},
+    "A constant learning rate": {"model.schedule": "constant"},
     "No gentle start": {"model.gentle": False},
     "Columns at random": {"model.column_choice": "random"},
     "DOFEN's Δ2": {"model.weight_layers": 2},
@@ -25,7 +28,8 @@ CHANGES: dict[str, dict[str, Any]] = {
 }
 NOTES = [
     "The loss is the log loss of classes, or the squared error of a standardised target. Each row "
-    "changes one thing. Column expansion changes only tables with categories or missing values.",
+    "changes one thing. Column expansion changes only tables with categories or missing values, "
+    "and pairs only those with many categories.",
     "Grove's parts were chosen inside the training rows of TabArena's sets, these among them.",
 ]
 

@@ -41,6 +41,7 @@ _DOFEN_DEFAULTS: dict[str, Any] = {
     "overshoot": 0.0,
     "tolerance": 0.0,
     "average_epochs": 0.0,
+    "schedule": "constant",
     "warmup_epochs": 0,
     "learning_rate": 1e-3,
     "beta2": None,

@@ -10,7 +10,6 @@ from tabtree.data.encoding.category_pairs import CategoryPairs
 from tabtree.data.encoding.category_statistics import CategoryStatistics
 from tabtree.data.encoding.layout import Layout
 from tabtree.data.encoding.target_means import (
-    PAIR_PRIOR_ROWS,
     PRIOR_ROWS,
     FoldedTargets,
     useful_pairs,
@@ -62,7 +61,7 @@ def test_a_pairs_mean_is_that_of_the_other_folds_and_needs_two_rows(generator):
     def mean(combination, among):
         rows = among & (codes == combination).all(axis=1) & (weights > 0)
         total = weights[rows] @ targets.axes[rows, 0]
-        return total / (weights[rows].sum() + PAIR_PRIOR_ROWS) if rows.sum() > 1 else 0
+        return total / (weights[rows].sum() + PRIOR_ROWS) if rows.sum() > 1 else 0
 
     expected = [
         mean(row, targets.folds != fold) for row, fold in zip(codes, targets.folds, strict=True)

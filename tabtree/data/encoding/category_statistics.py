@@ -14,10 +14,9 @@ import numpy as np
 
 from tabtree.data.encoding.category_pairs import CategoryPairs
 from tabtree.data.encoding.layout import Arrays, Layout
-from tabtree.data.encoding.target_means import FoldedTargets
+from tabtree.data.encoding.target_means import MAX_FLAGS, FoldedTargets
 
 FLAG, FREQUENCY, MEAN_TARGET = range(3)
-_MAX_FLAGS = 8  # of one column
 _MIN_FLAG_ROWS = 3  # of a category that gets a flag
 _PAIRS = "pair_"  # begins the stored name of each array of the pairs
 
@@ -69,12 +68,12 @@ class CategoryStatistics(NamedTuple):
         for source, n_codes in enumerate(layout.cardinalities):
             counts = np.bincount(inputs["categorical"][:, source], minlength=n_codes)
             by_count = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-            flagged = by_count[1:] if len(by_count) == 2 else by_count[:_MAX_FLAGS]
+            flagged = by_count[1:] if len(by_count) == 2 else by_count[:MAX_FLAGS]
             for code in flagged:
                 if counts[code] >= _MIN_FLAG_ROWS or code == flagged[0]:
                     made.append((source, FLAG, code))
                     tables.append(np.arange(n_codes) == code)
-            if len(by_count) > _MAX_FLAGS:
+            if len(by_count) > MAX_FLAGS:
                 made.append((source, FREQUENCY, 0))
                 tables.append(np.zeros(n_codes))
                 add_means(source, n_codes)

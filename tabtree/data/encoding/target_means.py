@@ -10,7 +10,7 @@ from tabtree.data.encoding.category_pairs import MIN_PAIR_ROWS, combined
 
 N_FOLDS = 10
 PRIOR_ROWS = 10  # a category's mean target is shrunk as if by so many rows of the overall mean
-PAIR_PRIOR_ROWS = 10
+MAX_FLAGS = 8  # of one column; with more categories than this it gets statistics too
 _MAX_PAIRED_COLUMNS, _MAX_SEARCHED_ROWS = 16, 50_000
 _MIN_Z_SCORE = 3.0
 
@@ -83,9 +83,9 @@ class FoldedTargets(NamedTuple):
                 too few rows, then have the overall mean, which is 0.
         """
         weights = np.where(codes > 0, self.weights, 0) if is_pair else self.weights
-        prior_rows, min_rows = (PAIR_PRIOR_ROWS, MIN_PAIR_ROWS) if is_pair else (PRIOR_ROWS, 1)
+        min_rows = MIN_PAIR_ROWS if is_pair else 1
         by_code, by_row = (
-            np.where(counts >= min_rows, sums / (sizes + prior_rows), 0)
+            np.where(counts >= min_rows, sums / (sizes + PRIOR_ROWS), 0)
             for counts, sums, sizes in zip(
                 self.sums(codes, n_codes, weights > 0),
                 self.sums(codes, n_codes, weights * self.axes[:, axis]),
@@ -105,7 +105,8 @@ def useful_pairs(
     """Returns the pairs of columns whose mean targets tell what no single column's do, best first.
 
     The targets and a pair's out-of-fold means are both regressed on the single columns' means. The
-    pair is useful if the two residuals have a covariance of three standard errors or more.
+    pair is useful if the two residuals have a covariance of three standard errors or more. One of
+    its columns must have more categories than flags, since a model can combine flags by itself.
 
     Args:
         codes: The training rows' categories, as [rows, columns].
@@ -118,10 +119,14 @@ def useful_pairs(
     root_weights = np.sqrt(targets.weights, dtype=np.float64)
     weighted_targets = root_weights * targets.axes[:, 0]
 
+    n_categories = [np.count_nonzero(np.bincount(column)) for column in codes.T]
+    if max(n_categories) <= MAX_FLAGS:
+        return []
+
     singles = {
         column: root_weights * targets.means(codes[:, column], n_codes)[1]
         for column, n_codes in enumerate(cardinalities)
-        if np.ptp(codes[:, column])
+        if n_categories[column] > 1
     }
     by_strength = sorted(singles, key=lambda column: -_z_score(singles[column], weighted_targets))
     columns = sorted(by_strength[:_MAX_PAIRED_COLUMNS])
@@ -132,6 +137,8 @@ def useful_pairs(
 
     residuals, scores = unexplained(weighted_targets), {}
     for first, second in itertools.combinations(columns, 2):
+        if max(n_categories[first], n_categories[second]) <= MAX_FLAGS:
+            continue
         keys = combined(codes, first, second, cardinalities[second])
         distinct, numbers = np.unique(keys, return_inverse=True)
         _, means = targets.means(numbers + 1, len(distinct) + 1, is_pair=True)

@@ -10,6 +10,7 @@ from tabtree.errors import InputError
 from tabtree.models import dofen
 from tabtree.models.grove.network import Grove
 from tabtree.models.grove.variants import on_top_of
+from tabtree.training.config import Schedule
 
 _BAG_OVERSHOOT = 0.5
 
@@ -31,7 +32,7 @@ class Config(dofen.Config):
             thresholds to cut: flags, and for many categories their frequency and mean target.
         category_pairs: With `expand_columns`, up to this many pairs of categorical columns get a
             mean target of their own. A pair is taken only if that tells more than the single
-            columns' means do.
+            columns' means do, and one of its columns has over 8 categories.
         gentle: Whether training starts near the constant model, and takes shorter steps in what
             all rows share: the embeddings, the head and the oblique conditions.
         m: The number of trees per column if `n_trees` is None. It also sets the size of forests
@@ -69,12 +70,13 @@ class Config(dofen.Config):
 
     scaling: Scaling = "ranks"
     n_bags: Count = 8
-    epochs: Count = 80
+    epochs: Count = 100
     batch_size: Count | Literal["auto"] = "auto"  # type: ignore[assignment]
     patience: Count | None = 6
     overshoot: NonNegative | Literal["auto"] = "auto"  # type: ignore[assignment]
     tolerance: Rate | Literal["auto"] = "auto"  # type: ignore[assignment]
     learning_rate: Positive = 0.04
+    schedule: Schedule = "cosine"
     warmup_epochs: Natural = 1
     beta2: Rate | None = 0.99
     weight_decay: NonNegative = 0.005

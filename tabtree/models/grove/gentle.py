@@ -13,8 +13,8 @@ from tabtree.models import dofen
 from tabtree.training.problem import Problem, Variables
 
 _START_SCALE = 0.3
-_STEP_SCALE = 0.17
-_SLOW_PARAMS = {"ensemble", "mix"}
+# By the name of a parameter, or else of its module. What is left of "ensemble" is the head.
+_STEP_SCALES = {"embeddings": 0.17, "mix": 0.17, "ensemble": 0.05}
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,11 @@ class GentleLoss(dofen.ForestLoss):
         """Returns the parameters after a step, from those before it and the optimiser's."""
 
         def shortened(path: tuple, old: jax.Array, new: jax.Array) -> jax.Array:
-            is_slow = _SLOW_PARAMS & {getattr(step, "key", None) for step in path}
-            return old + _STEP_SCALE * (new - old) if is_slow else new
+            names = {getattr(step, "key", None) for step in path}
+            for name, scale in _STEP_SCALES.items():
+                if name in names:
+                    return old + scale * (new - old)
+            return new
 
         return jax.tree.map_with_path(shortened, params, moved)
 

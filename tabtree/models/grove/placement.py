@@ -59,14 +59,14 @@ def place_thresholds(
         The new collection "structure".
     """
     generator = np.random.default_rng(seed)
-    values, positions, _, _ = _sample(problem, generator)
+    values, positions, targets, _ = _sample(problem, generator)
     columns = np.array(structure["trees"])
     if probs is not None:
         columns[:] = generator.choice(len(probs), columns.shape, p=probs)
 
     fixed, spreads = dict(structure.get("thresholds", {})), _spreads(values)
     if "slopes" in fixed:  # and not a user's own conditions
-        fixed["centres"] = _between_values(np.sort(values, axis=0), columns, generator)
+        fixed["centres"] = _between_values(values, _draw_rows(targets, columns, generator), columns)
         fixed["slopes"] = np.float32(fixed["slopes"] / spreads[columns])
     if positions:
         fixed["positions"] = np.concatenate(positions, dtype=np.float32)
@@ -91,13 +91,23 @@ def _spreads(values: np.ndarray) -> np.ndarray:
     return np.where(high > low, np.maximum(spreads, 1e-12), 1)
 
 
-def _between_values(
-    sorted_values: np.ndarray, columns: np.ndarray, generator: np.random.Generator
+def _draw_rows(
+    targets: np.ndarray, columns: np.ndarray, generator: np.random.Generator
 ) -> np.ndarray:
-    """Returns points midway from a random row's value to the next, so that no row is on a cut."""
-    centres = sorted_values[generator.integers(len(sorted_values), size=columns.shape), columns]
+    """Draws a row for each threshold: half evenly, and half by the size of its centred target.
+
+    Even draws alone would leave few thresholds among the rows of a rare class, or of a long tail.
+    """
+    sizes = np.linalg.norm(targets.astype(np.float64), axis=1)
+    odds = sizes + (sizes.mean() or 1)
+    return generator.choice(len(odds), columns.shape, p=odds / odds.sum())
+
+
+def _between_values(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Returns points midway from these rows' values to the next, so that no row is on a cut."""
+    centres = values[rows, columns]
     for column in np.unique(columns):
-        distinct, there = np.unique(sorted_values[:, column]), columns == column
+        distinct, there = np.unique(values[:, column]), columns == column
         lower = np.searchsorted(distinct, centres[there]).clip(max=max(len(distinct) - 2, 0))
         centres[there] = (distinct[lower] + distinct.take(lower + 1, mode="clip")) / 2
     return centres.astype(np.float32)

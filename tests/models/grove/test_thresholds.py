@@ -116,6 +116,13 @@ def test_thresholds_start_between_rows_and_importance_moves_them_to_the_useful_c
         np.testing.assert_allclose(slopes, 1 / numeric[:, column].std(), rtol=1e-4)
 
 
+def test_a_rare_class_draws_more_thresholds_than_its_share_of_the_rows():
+    numeric = np.arange(1000.0)[:, None]
+    result = placed(numeric, np.ones(1000), 2, numeric[:, 0] >= 980, False, task=Classification(2))
+    # Its rows have half of the targets' total size, so they get 1/4 + 2%/2 of the draws.
+    assert 0.1 < (result["thresholds"]["centres"] > 980).mean() < 0.45
+
+
 @pytest.mark.parametrize("task", [None, Classification(3)])
 def test_categories_line_up_by_target_and_rare_ones_count_as_unknown(task):
     codes = np.repeat([1, 2, 3, 4, 5], [100, 100, 100, 1, 1])
