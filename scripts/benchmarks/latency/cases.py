@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.rivals.measure import table
 
-_ESTIMATORS = ("Grove", "DOFEN", "LCN", "ELCN", "SBN", "DNDF")
+_ESTIMATORS = ("Blend", "Grove", "DOFEN", "LCN", "ELCN", "SBN", "DNDF")
 CASES = ()
 OURS_ONLY = (
     "Grove_first_fit",

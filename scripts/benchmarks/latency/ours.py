@@ -28,7 +28,8 @@ def prepare(case: str, data: dict[str, np.ndarray]) -> Callable[[], object]:
         return partial(subprocess.run, command, check=True)
 
     # The epochs do not change a model's size. Without patience, an ELCN keeps all its members.
-    model = getattr(tabtree, estimator)(epochs=2, patience=None, random_state=0)
+    settings = {} if case.startswith("Blend") else {"epochs": 2, "patience": None}
+    model = getattr(tabtree, estimator)(random_state=0, **settings)
     as_frame = _mixed_frame if "mixed" in case else _numeric_frame
     model.fit(as_frame(data["features"]), data["classes"])
     return partial(model.predict_proba, as_frame(data["new_features"]))

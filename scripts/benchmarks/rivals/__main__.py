@@ -1,4 +1,4 @@
-"""The default Grove, CatBoost and LightGBM, on generated tables of 20 columns and two classes."""
+"""The default blend and Grove, CatBoost and LightGBM, on generated tables of 20 columns and two classes."""
 
 import argparse
 import json

@@ -13,6 +13,7 @@ from benchmarks.worker import peak_megabytes
 
 # Each at its defaults, but for the seed and for printing.
 MODELS = {
+    "blend": ("tabtree", "BlendClassifier", {}),
     "grove": ("tabtree", "GroveClassifier", {}),
     "catboost": ("catboost", "CatBoostClassifier", {"verbose": 0, "allow_writing_files": False}),
     "lightgbm": ("lightgbm", "LGBMClassifier", {"verbose": -1}),
