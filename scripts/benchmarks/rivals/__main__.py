@@ -1,4 +1,4 @@
-"""The default blend and Grove, CatBoost and LightGBM, on generated tables of 20 columns and two classes."""
+"""Our defaults, CatBoost and LightGBM, on generated tables of 20 columns and two classes."""
 
 import argparse
 import json
