@@ -59,7 +59,8 @@ class Predictor(dofen.Predictor):
         if self.expansion is None:
             return forward
         variables = self.expansion, forward.variables
-        return forward._replace(function=_outputs_of_expanded, variables=variables)
+        cost = sum(map(np.size, jax.tree.leaves(self.variables)))  # a row reads little of a table
+        return Forward(_outputs_of_expanded, forward.static, variables, cost)
 
     def over_rows(self, method: Callable, inputs: Arrays) -> np.ndarray:
         """Expands the columns of encoded rows, and applies a method of `ForestLoss` to them."""
