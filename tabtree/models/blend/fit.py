@@ -16,12 +16,10 @@ from tabtree.core.cross_fitting import CrossFit, take
 from tabtree.data.holdout import Fold
 from tabtree.errors import InputError, listing
 from tabtree.models.blend.config import Config
-from tabtree.models.blend.weights import bagging_gains, choose_weights
+from tabtree.models.blend.weights import choose_weights
 from tabtree.training.problem import Problem, Rows, Variables
 from tabtree.training.stopping import validation_record
 from tabtree.training.tracking import Tracker
-
-_MAX_DISAGREEMENT_ROWS = 1024
 
 
 class BlendFit(CrossFit):
@@ -58,11 +56,7 @@ class BlendFit(CrossFit):
         problem, rows, n_members = self._problem, self._held_out_rows(), len(self._members)
         if rows is None and not needs_validation_rows:
             raise InputError("A blend needs validation rows, or 'n_bags' above 1.")
-        n_rows = len(problem.train.targets)
-        sample = np.sort(np.random.default_rng(0).permutation(n_rows)[:_MAX_DISAGREEMENT_ROWS])
-        has_trained = np.stack([np.isin(sample, train) for train, _ in self._folds])
-        on_held_out, on_sample = [], []
-
+        on_held_out = []
         tracker.begin((), n_members, "member")
         for number, (_, model, config) in enumerate(self._members):
             member_fit = CrossFit(model, config, problem, self._folds, self._seed, {})
@@ -75,11 +69,7 @@ class BlendFit(CrossFit):
                 self._weights[: number + 1] = 1 / (number + 1)
             else:
                 on_held_out.append(self._held_out_outputs(member_fit))
-                gains = np.zeros(number + 1)
-                if problem.validation is None and self._is_bag:
-                    on_sample.append(self._by_fold(member_fit, take(problem.train, sample)))
-                    gains = bagging_gains(problem.task, np.stack(on_sample), has_trained)
-                record |= self._weigh(rows, np.stack(on_held_out), gains)
+                record |= self._weigh(rows, np.stack(on_held_out))
             if number >= len(tracker.history):  # else it was recorded before an interruption
                 tracker.record(record, (), number + 1 == n_members)
             if tracker.wants_to_stop:
@@ -106,22 +96,20 @@ class BlendFit(CrossFit):
         return take(self._problem.train, np.concatenate(held)) if all(map(len, held)) else None
 
     def _held_out_outputs(self, member_fit: CrossFit) -> np.ndarray:
-        if self._problem.validation is not None:
-            return self._by_fold(member_fit, self._problem.validation).mean(axis=0)
-        return member_fit.out_of_fold_outputs()
+        """Returns a member's predictions of `_held_out_rows`, [rows, outputs]."""
+        rows = self._problem.validation
+        if rows is None:
+            return member_fit.out_of_fold_outputs()
+        return np.mean([member_fit.predict(fold, rows) for fold in range(len(self._folds))], axis=0)
 
-    def _by_fold(self, member_fit: CrossFit, rows: Rows) -> np.ndarray:
-        """Returns what each fold's model predicts for the rows, [folds, rows, outputs]."""
-        return np.stack([member_fit.predict(number, rows) for number in range(len(self._folds))])
-
-    def _weigh(self, rows: Rows, outputs: np.ndarray, gains: np.ndarray) -> dict[str, float]:
+    def _weigh(self, rows: Rows, outputs: np.ndarray) -> dict[str, float]:
         """Scores the newest member, chooses the weights, and returns the blend's record."""
         problem, n_fitted = self._problem, len(outputs)
         if np.isfinite(outputs[-1]).all():
             for name, score in problem.score(outputs[-1], rows).items():
                 self._scores.setdefault(name, np.full(len(self._members), np.nan))
                 self._scores[name][n_fitted - 1] = score
-        weights = choose_weights(problem.task, rows, outputs, gains)
+        weights = choose_weights(problem.task, rows, outputs)
         self._weights[:n_fitted] = weights
         blended = np.tensordot(weights[weights > 0], outputs[weights > 0], 1)
         return validation_record(problem.score(blended, rows))

@@ -2,70 +2,43 @@
 
 The weights w are not negative, sum to one, and minimise
 
-    L(Σ w_m ŷ_m)  −  Σ w_m² V_m  +  κ ‖w − 1/M‖² / n
+    L(Σ w_m ŷ_m)  +  κ ‖w − 1/M‖² / n
 
-L is the mean loss on the n held-out rows. Each of those is predicted by one model of a member's
-bag, but new rows get the mean of all, which is better by V_m: the loss that the models'
-disagreement costs. Without that term a network, whose models differ much, would get too little
-weight. The last term keeps few rows from choosing far from equal weights.
+where L is the mean loss on the n held-out rows. The second term keeps few rows from choosing far
+from equal weights.
 """
 
 import numpy as np
 import scipy.optimize
 
+from tabtree.errors import InputError
 from tabtree.training.problem import Rows
 from tabtree.training.tasks import Task
 
-MIN_WEIGHT = 0.01  # a member that the held-out rows alone give less is dropped
+MIN_WEIGHT = 0.03  # a member that gets less is dropped
 _PULL = 8.0  # κ, in nats of all rows' loss
 
 
-def choose_weights(task: Task, rows: Rows, outputs: np.ndarray, gains: np.ndarray) -> np.ndarray:
+def choose_weights(task: Task, rows: Rows, outputs: np.ndarray) -> np.ndarray:
     """Returns the members' weights [members], with zero for each that adds nothing.
 
     Args:
         task: The task, with its loss.
         rows: The held-out rows' targets and weights.
         outputs: What each member predicted for them, [members, rows, outputs].
-        gains: V from `bagging_gains`, [members].
     """
     weights = np.zeros(len(outputs))
     is_usable = np.isfinite(outputs).all(axis=(1, 2))
-    weights[is_usable] = _minimise(task, rows, outputs[is_usable], gains[is_usable], pull=0)
+    if not is_usable.any():
+        raise InputError("No member of the blend gave finite predictions.")
+    weights[is_usable] = _minimise(task, rows, outputs[is_usable])
     is_kept = weights >= min(MIN_WEIGHT, weights.max())
     weights[~is_kept] = 0
-    weights[is_kept] = _minimise(task, rows, outputs[is_kept], gains[is_kept], _PULL)
+    weights[is_kept] = _minimise(task, rows, outputs[is_kept])
     return weights
 
 
-def bagging_gains(task: Task, outputs: np.ndarray, has_trained: np.ndarray) -> np.ndarray:
-    """Returns V [members]: to second order, a model's loss less that of the mean of its bag.
-
-    That is the variance among the models times half the loss's curvature. It needs no targets. No
-    row is new to two models, so it is measured among those that trained on each row, where they
-    agree more than on new rows. Under a loss that the user chose, it is taken as zero.
-
-    Args:
-        task: The task.
-        outputs: Each model's predictions of some training rows, [members, folds, rows, outputs].
-        has_trained: Whether each fold's models trained on each of them, [folds, rows].
-    """
-    if task.custom_loss is not None or task.named_loss is not None:
-        return np.zeros(len(outputs))
-    is_skipped = np.broadcast_to(~has_trained[..., None] | ~np.isfinite(outputs), outputs.shape)
-    by_model = np.ma.array(outputs, np.float64, mask=is_skipped)
-    variances = by_model.var(axis=1)  # [members, rows, outputs]
-    if not task.gives_probabilities:
-        return variances.mean(axis=(1, 2)).filled(0)
-    probs = by_model.mean(axis=(0, 1)).clip(1e-4, 1 - 1e-4)
-    if task.has_labels:
-        return (variances / (2 * probs * (1 - probs))).mean(axis=(1, 2)).filled(0)
-    return (variances / (2 * probs)).sum(axis=2).mean(axis=1).filled(0)
-
-
-def _minimise(
-    task: Task, rows: Rows, outputs: np.ndarray, gains: np.ndarray, pull: float
-) -> np.ndarray:
+def _minimise(task: Task, rows: Rows, outputs: np.ndarray) -> np.ndarray:
     equal = np.full(len(outputs), 1 / len(outputs))
     row_weights = np.ones(len(rows.targets)) if rows.weights is None else rows.weights
     n_rows = row_weights.sum() ** 2 / np.square(row_weights).sum()  # as many as they are worth
@@ -84,8 +57,8 @@ def _minimise(
     nat = 1.0 if task.gives_probabilities else 2 * scale
 
     def cost(weights: np.ndarray) -> float:
-        penalty = pull * nat * np.square(weights - equal).sum() / n_rows
-        return (loss(weights) - np.square(weights) @ gains + penalty) / scale
+        penalty = _PULL * nat * np.square(weights - equal).sum() / n_rows
+        return (loss(weights) + penalty) / scale
 
     result = scipy.optimize.minimize(
         cost,

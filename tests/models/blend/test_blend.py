@@ -12,9 +12,9 @@ import tabtree
 from tabtree.errors import InputError
 from tabtree.models import blend
 from tabtree.models.baselines import extra_trees
-from tabtree.models.blend.weights import bagging_gains, choose_weights
+from tabtree.models.blend.weights import choose_weights
 from tabtree.training.problem import Rows
-from tabtree.training.tasks import Classification, Regression
+from tabtree.training.tasks import Regression
 
 N = 400
 GENERATOR = np.random.default_rng(0)
@@ -174,19 +174,10 @@ def test_named_losses_and_several_targets():
 def test_the_weights_minimise_the_stated_cost():
     truth = GENERATOR.normal(size=(200, 1))
     outputs = truth + GENERATOR.normal(size=(2, 200, 1)) * np.array([0.5, 0.8])[:, None, None]
-    gains, shares = np.array([0.0, 0.2]), np.linspace(0, 1, 1001)
+    shares = np.linspace(0, 1, 1001)
     weights = np.column_stack([1 - shares, shares])
     losses = np.square(np.tensordot(weights, outputs, 1) - truth).mean(axis=(1, 2))
     pull = 8 * 2 * losses[500] * np.square(weights - 0.5).sum(axis=1) / 200
-    expected = weights[np.argmin(losses - np.square(weights) @ gains + pull)]
-    chosen = choose_weights(Regression(1), Rows(None, truth), outputs, gains)
+    expected = weights[np.argmin(losses + pull)]
+    chosen = choose_weights(Regression(1), Rows(None, truth), outputs)
     np.testing.assert_allclose(chosen, expected, atol=0.005)
-
-
-def test_the_bagging_gain_is_what_averaging_takes_off_the_loss():
-    probs = GENERATOR.uniform(0.3, 0.7, (1, 20_000)) + GENERATOR.normal(0, 0.03, (8, 20_000))
-    outputs, task = np.stack([1 - probs, probs], axis=-1), Classification(2)
-    mean = outputs.mean(axis=0)
-    expected = -(mean * np.log(outputs)).sum(axis=-1).mean() + (mean * np.log(mean)).sum(-1).mean()
-    gains = bagging_gains(task, outputs[None], np.ones(probs.shape, bool))
-    assert gains == pytest.approx([expected], rel=0.03)
