@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from tabtree._utils.types import PyTree
 from tabtree.core import bags
 from tabtree.core.contract import Fitted, Model, find_model
 from tabtree.core.forward import Forward, groups_of, shared_and_stacked
@@ -107,23 +108,25 @@ def _mean_of_bag(
     """Models of one shape run as one, since for one row a node costs more than its arithmetic."""
     if weighted_members := getattr(module, "weighted_members", None):  # a blend
         terms = weighted_members(members)
-        return sum(term.weight * _mean_of_bag(term.model, term.folds, arrays) for term in terms)
+        return jnp.asarray(sum(t.weight * _mean_of_bag(t.model, t.folds, arrays) for t in terms))
     forwards = [_as_forward(module, member) for member in members]
-    return sum(_total(group, arrays) for group in groups_of(forwards)) / len(members)
+    return jnp.asarray(sum(_total(group, arrays) for group in groups_of(forwards))) / len(members)
 
 
 def _as_forward(module: Model, fitted: Fitted[Any]) -> Forward:
     if hasattr(module, "as_forward"):
         return module.as_forward(fitted)
-    return Forward(_predict, (module, fitted.config, fitted.task, fitted.layout), fitted.variables)
+    return Forward(
+        _predict, (module.predict, fitted.config, fitted.task, fitted.layout), fitted.variables
+    )
 
 
 def _predict(static: tuple[Any, ...], variables: Variables, arrays: Arrays) -> jax.Array:
-    module, *settings = static
-    return module.predict(Fitted(*settings, variables), arrays)
+    predict, config, task, layout = static
+    return predict(Fitted(config, task, layout, variables), arrays)
 
 
-def _total(group: Sequence[Forward], arrays: dict[str, jax.Array]) -> jax.Array:
+def _total(group: Sequence[Forward], arrays: PyTree) -> jax.Array:
     """Returns the summed outputs of models that differ only in their arrays' values."""
     first, (shared, stacked) = group[0], shared_and_stacked(group)
 

@@ -22,7 +22,7 @@ from tabtree.training.config import LossConfig
 from tabtree.training.problem import Problem, Variables
 from tabtree.training.stopping import BestScore, require_validation, validation_record
 from tabtree.training.tasks import Task
-from tabtree.training.tracking import Tracker
+from tabtree.training.tracking import Record, Tracker
 
 TREES_PER_ROUND = 32
 _MAX_SAMPLED_ROWS, _MAX_SAMPLED_COLUMNS = 8192, 16
@@ -89,7 +89,7 @@ def fit(
         )
         trees = jax.tree.map(lambda *parts: np.concatenate(parts), trees, new_trees)
 
-        record = {"round": number}
+        record: Record = {"round": number}
         if problem.validation is not None:
             on_validation = problem.score(np.asarray(outputs)[validation_rows], problem.validation)
             best = best.after(number, on_validation, config)
@@ -98,7 +98,7 @@ def fit(
         tracker.record(record, (trees, scores, best, has_ended), has_ended)
 
     n_kept = max(best.step, 1) * TREES_PER_ROUND if config.keeps_best else None
-    columns, cuts, leaves = (array[:n_kept] for array in trees)
+    columns, cuts, leaves = (np.asarray(array[:n_kept]) for array in trees)
     thresholds = oblivious_trees.as_thresholds(columns, cuts, edges)
     trees_by_name = {"columns": columns, "thresholds": thresholds, "leaves": leaves}
     return {**variables, "base": base, "trees": trees_by_name}

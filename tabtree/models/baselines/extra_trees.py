@@ -63,8 +63,12 @@ def fit(
     plan = plan or shared_by_bag(config, problem, seed)["plan"]
     problem, variables = expanded_columns.expand(problem, plan, seed)
     features, targets, weights = with_loss_weights(problem.train)
-    rows = Rows(features, problem.task.as_columns(targets), weights.reshape(len(weights), -1))
-    means = (rows.targets * rows.weights).sum(axis=0) / rows.weights.sum(axis=0).clip(1e-12)
+    targets, weights = (
+        problem.task.as_columns(targets),
+        np.asarray(weights).reshape(len(targets), -1),
+    )
+    means = (targets * weights).sum(axis=0) / weights.sum(axis=0).clip(1e-12)
+    rows = Rows(features, targets, weights)
 
     forest_leaves = _MAX_BYTES // (16 + 4 * problem.task.n_outputs)  # each comes with a split
     full_leaves = 2 * min(plan.n_rows, _MAX_TREE_ROWS) // (config.min_split_size + 1) + 1

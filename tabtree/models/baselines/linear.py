@@ -22,7 +22,7 @@ from tabtree.training.config import LossConfig
 from tabtree.training.problem import Problem, Rows, Variables
 from tabtree.training.stopping import BestScore, require_validation, validation_record
 from tabtree.training.tasks import Task
-from tabtree.training.tracking import Tracker
+from tabtree.training.tracking import Record, Tracker
 
 _MAX_ITERATIONS = 30  # in a round
 _CLIP_SIGMAS = 5.0  # a rare flag, or a value far from all training rows, counts as no more
@@ -74,7 +74,7 @@ def fit(
             problem.task, coefficients, rows, config.penalties[number]
         )
         number += 1
-        record = {"round": number}
+        record: Record = {"round": number}
         if problem.validation is not None:
             on_validation = problem.score(outputs[validation_rows], problem.validation)
             best = best.after(number, on_validation, config)
@@ -139,7 +139,7 @@ def _cost(
 ) -> tuple[jax.Array, jax.Array]:
     """Returns the penalised loss per row, and beside it the outputs [rows, outputs]."""
     logits = _logits(task, coefficients, rows.inputs)
-    loss = task.loss(logits, rows.targets, rows.weights)
+    loss = task.loss(logits, jnp.asarray(rows.targets), jnp.asarray(rows.weights))
     return (loss + penalty / 2 * jnp.square(coefficients[1:]).sum()) / len(logits), task.outputs(
         logits
     )

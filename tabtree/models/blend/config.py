@@ -114,7 +114,8 @@ class Config(LossConfig):
             number: Its place.
             may_import: Whether a dotted name may be imported, which one from a file may not.
         """
-        return self._member(*self.members[number], may_import)
+        name, values = self.members[number]
+        return self._member(name, values, may_import)
 
     def for_rows(self, n_rows: int) -> Self:
         """Returns the config with all settings of every member, and a value for each "auto"."""

@@ -19,7 +19,7 @@ from tabtree.models.blend.config import Config
 from tabtree.models.blend.weights import choose_weights
 from tabtree.training.problem import Problem, Rows, Variables
 from tabtree.training.stopping import validation_record
-from tabtree.training.tracking import Tracker
+from tabtree.training.tracking import Record, Tracker
 
 
 class BlendFit(CrossFit):
@@ -64,7 +64,7 @@ class BlendFit(CrossFit):
                 member_fit.fit(member_tracker, needs_validation_rows)
             self._member_fits.append(member_fit)
 
-            record = {"member": number + 1}
+            record: Record = {"member": number + 1}
             if rows is None:  # on so few rows nothing is held out
                 self._weights[: number + 1] = 1 / (number + 1)
             else:
@@ -75,13 +75,13 @@ class BlendFit(CrossFit):
             if tracker.wants_to_stop:
                 break
 
-        kept = np.flatnonzero(self._weights)
+        kept = np.flatnonzero(self._weights).tolist()
         self.by_fold = self._combined({n: self._member_fits[n].by_fold for n in kept})
         return self._joined(self.by_fold)
 
     def refit_by_fold(self, tracker: Tracker) -> list[Variables]:
         """Fits the members that were kept again on all rows. Their weights stay."""
-        kept, refitted = np.flatnonzero(self._weights), {}
+        kept, refitted = np.flatnonzero(self._weights).tolist(), {}
         for n_done, number in enumerate(kept):
             label = f"{self._labels[number]}, refit"
             with tracker.part(1 / (len(kept) - n_done), label) as member_tracker:

@@ -10,6 +10,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from tabtree._utils.types import PyTree
+
 N_BINS = 256
 # A level tries every 8th cut of a column, from a random one on. Other trees try the others.
 _STRIDE = 8
@@ -42,9 +44,9 @@ class Tree(NamedTuple):
         leaves: Each leaf's Newton step, [2^depth, scores].
     """
 
-    columns: jax.Array
-    cuts: jax.Array
-    leaves: jax.Array
+    columns: jax.Array | np.ndarray
+    cuts: jax.Array | np.ndarray
+    leaves: jax.Array | np.ndarray
 
 
 def bin_edges(features: np.ndarray) -> np.ndarray:
@@ -107,7 +109,7 @@ def grow(
         squares = jnp.square(sums[:, :, :-1]).sum(axis=2)
         return (squares / (jnp.maximum(sums[:, :, -1], 0) + l2)).sum(axis=0)
 
-    def add_level(nodes: jax.Array, level: tuple[jax.Array, ...]) -> tuple[jax.Array, tuple]:
+    def add_level(nodes: jax.Array, level: PyTree) -> tuple[jax.Array, PyTree]:
         columns, offsets, noise = level
         coarse_bins = (bins[columns][:, draws.rows] + offsets[:, None]) // _STRIDE
         cells = (nodes[draws.rows] * n_columns + np.arange(n_columns)[:, None]) * _N_CUTS
