@@ -1,5 +1,6 @@
 """Building an ONNX graph, node by node."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -38,6 +39,7 @@ class Builder:
         self._onnx = import_optional("onnx", "onnx", "Exporting")
         (self.rows,) = jax.export.symbolic_shape(_ROWS)
         self._shapes: dict[Shape, str] = {}
+        self._constants: dict[bytes, str] = {}
         self._graph = self._onnx.GraphProto(name="tabtree")
 
     def add_input(self, name: str, dtype: DTypeLike) -> None:
@@ -59,13 +61,8 @@ class Builder:
         self, n_outputs: int, operator: str, *inputs: Value, **attributes: Any
     ) -> list[str]:
         """Adds a node, and returns the names of its outputs."""
-        as_tensor, names = self._onnx.numpy_helper.from_array, []
-        for value in inputs:
-            if isinstance(value, str):
-                names.append(value)
-            else:
-                names.append(f"tabtree/constant/{len(self._graph.initializer)}")
-                self._graph.initializer.append(as_tensor(np.asarray(value), names[-1]))
+        as_tensor = self._onnx.numpy_helper.from_array
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
         attributes = {
             name: as_tensor(value) if isinstance(value, np.ndarray) else value
             for name, value in attributes.items()
@@ -132,6 +129,15 @@ class Builder:
                 f"This network cannot be exported. ONNX says: {error!s:.300}"
             ) from None
         return model
+
+    def _constant(self, value: np.ndarray) -> str:
+        """Returns a constant's name. One that several nodes read is stored once."""
+        tensor = self._onnx.numpy_helper.from_array(np.asarray(value))
+        digest = hashlib.sha256(tensor.SerializeToString()).digest()
+        if digest not in self._constants:
+            tensor.name = self._constants[digest] = f"tabtree/constant/{len(self._constants)}"
+            self._graph.initializer.append(tensor)
+        return self._constants[digest]
 
     def _type(self, dtype: DTypeLike) -> int:
         return self._onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
