@@ -252,10 +252,11 @@ def joined_rows(parts: Sequence[GraphSet | Vertices]) -> GraphSet | Vertices:
 
 def _are_same(first: GraphSet, second: GraphSet) -> bool:
     """Tells whether two encoded sets come from one, whose adjacency they then share."""
-    pairs = zip(
-        (first.features, *first.edge_values), (second.features, *second.edge_values), strict=True
+    if first.adjacency is not second.adjacency:
+        return False
+    return np.array_equal(first.features, second.features) and not np.any(
+        first.edge_values.differs(second.edge_values)
     )
-    return first.adjacency is second.adjacency and all(np.array_equal(*pair) for pair in pairs)
 
 
 def _joined_sets(sets: Sequence[GraphSet]) -> GraphSet:

@@ -33,10 +33,10 @@ class Config(lightgbm.Config):
 
 def fit(config: Config, problem: Problem, seed: int, tracker: Tracker) -> Variables:
     """Fits LightGBM to the vertices' rows of summaries, and returns its variables."""
-    train, validation = (
-        rows and rows._replace(inputs=_as_table(config, rows.inputs))
-        for rows in (problem.train, problem.validation)
-    )
+    train = problem.train._replace(inputs=_as_table(config, problem.train.inputs))
+    validation = problem.validation
+    if validation is not None:
+        validation = validation._replace(inputs=_as_table(config, validation.inputs))
     layout = Layout(_n_columns(config, problem.layout))
     on_rows = dataclasses.replace(problem, layout=layout, train=train, validation=validation)
     return lightgbm.fit(config, on_rows, seed, tracker)

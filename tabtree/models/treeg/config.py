@@ -18,6 +18,7 @@ class Config(ModelConfig):
 
     Attributes:
         max_walk_length: The length of the longest walk that a split may count: the paper's d.
+            A directed graph is walked both ways.
         max_ancestor_distance: How many levels up a split may look for a subset of the vertices:
             the paper's a. 0 turns subsets off.
         walk_types: The ways in which a subset may restrict the walks: "source", "cycle", "target"
@@ -31,8 +32,8 @@ class Config(ModelConfig):
         edge_inputs: What is used of the edges' own data: "weights", "labels", both or neither.
             Beyond the paper.
         neighbour_extremes: Whether a split may also test the lowest or the highest value at which
-            the walks to a vertex start, and not only the sum. For vertex tasks only, whose trees
-            it makes about three times as slow. Beyond the paper.
+            the walks to a vertex start, and not only the sum. For vertex tasks only. It triples
+            the walks to compute. Beyond the paper.
         max_leaves: The most leaves that a tree may have. The best leaf is split first.
         max_depth: The greatest depth of a tree.
         min_leaf_size: The fewest training graphs or vertices that a leaf may hold.

@@ -160,9 +160,9 @@ class FirstNeighbours(NamedTuple):
     """
 
     offsets: jax.Array  # int [vertices, list length]
-    weights: jax.Array  # [vertices, list length]
     other_sources: jax.Array  # int [other steps]
     other_targets: jax.Array  # int [other steps]
+    weights: jax.Array  # [vertices, list length]
     other_weights: jax.Array  # [other steps]
 
     @staticmethod

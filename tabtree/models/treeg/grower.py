@@ -51,7 +51,7 @@ class TreeGrower:
         if self._is_blank:
             self._table = blank_table(plan, self._n_slots, packed, self._features)
         else:
-            request = Request(np.stack([packed.real] * 2), 1, plan.root_slot, self._is_training, 0)
+            request = Request(jnp.stack([packed.real] * 2), 1, plan.root_slot, self._is_training, 0)
             blank = blank_table(plan, n_root_slots, packed, self._features)
             self._root_table = fill_table(plan, packed, self._features, request, blank)
             _, self._root_places = np.unique(self._features.numbers, return_index=True)

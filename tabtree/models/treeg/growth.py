@@ -13,11 +13,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tabtree.models.treeg.layout.packing import Packed
+from tabtree.models.treeg.layout.packing import CHUNK, Packed
 from tabtree.models.treeg.search import FORBIDDEN, Limits, best_split
 from tabtree.models.treeg.split_function import Array, Split, apply_split, initial_subsets
 from tabtree.models.treeg.table.features import FeatureBlocks
-from tabtree.models.treeg.table.filling import Request, fill_table
+from tabtree.models.treeg.table.filling import Parent, Request, fill_table
 from tabtree.models.treeg.table.plan import Plan
 
 _MIN_RELATIVE_GAIN = 1e-6  # of Σ g²/h. Less is rounding, as in a node that is already pure.
@@ -53,6 +53,7 @@ class _PartialTree(NamedTuple):
     """The state of the loop. Splits are held as `_pack` packs them."""
 
     table: jax.Array
+    has_vertices: jax.Array  # whether each slot's subset has any in each graph: bool [slots, rows]
     node_of_row: jax.Array
     subsets: jax.Array  # bool [nodes, vertices]
     splits: jax.Array  # [splits, fields]: those made so far
@@ -60,6 +61,7 @@ class _PartialTree(NamedTuple):
     depths: jax.Array  # [nodes]
     ancestors: jax.Array  # [nodes, pairs of slots]: the split whose subsets each pair holds
     sums: jax.Array  # [nodes, channels], of the statistics; zero but at the leaves
+    parent_slot: Array = 0  # which holds the subset that the last split cut
     n_splits: Array = 0
     n_searches: Array = 0
     is_growing: Array = True
@@ -118,6 +120,9 @@ def grow_tree(
         """Records one leaf's best split."""
         n_slots = plan.root_slot + 1 + 2 * jnp.minimum(tree.depths[node], n_ancestors)
         is_allowed = draws.allowed_kinds[tree.n_searches][kind_of_column]
+        is_present = features.is_present
+        if is_present is not None:  # an empty subset gives only zeros, too
+            is_present = tree.has_vertices[:, None] & is_present
         best = best_split(
             n_bins,
             tree.table,
@@ -127,7 +132,7 @@ def grow_tree(
             statistics,
             limits,
             None if draws.cuts is None else draws.cuts[tree.n_searches],
-            features.is_present,
+            is_present,
         )
         # From its position in the table back to the split's fields.
         slot, block = divmod(best.part, n_blocks)
@@ -154,6 +159,12 @@ def grow_tree(
         sides = jax.lax.dynamic_slice_in_dim(tree.subsets, jnp.maximum(children[0], 0), 2)
         is_chosen = (in_children & may_split[:, None]).any(axis=0)
         request = Request(sides, n_sides, slot, is_chosen, limits.min_leaf_size)
+        if features.is_present is not None and n_ancestors:
+            has_vertices = _graphs_with_vertices(packed, sides) | is_root
+            request = request._replace(parent=Parent(tree.parent_slot, has_vertices))
+            pair = slot + jnp.arange(2)
+            updated = jnp.where(is_chosen, has_vertices, tree.has_vertices[pair])
+            tree = tree._replace(has_vertices=tree.has_vertices.at[pair].set(updated))
         tree = tree._replace(table=fill_table(plan, packed, features, request, tree.table))
         return jax.lax.fori_loop(
             0, 2, lambda i, tree: search(tree, children[i], may_split[i]), tree
@@ -169,6 +180,10 @@ def grow_tree(
             plan.aggregates, packed, split, number, tree.node_of_row, tree.subsets
         )
         depth = tree.depths[node]
+        maker, side = divmod(split.subset - 1, 2)
+        parent_slot = jnp.where(
+            maker < 0, 0, 1 + 2 * (tree.ancestors[node] == maker).argmax() + side
+        )
         ancestors = tree.ancestors[node].at[depth % n_pairs].set(number)
         sums = jnp.where((node_of_row == children[:, None])[..., None], statistics, 0).sum(axis=1)
         return tree._replace(
@@ -179,6 +194,7 @@ def grow_tree(
             depths=tree.depths.at[children].set(depth + 1),
             ancestors=tree.ancestors.at[children].set(ancestors),
             sums=tree.sums.at[children].set(sums).at[node].multiply(~is_made),
+            parent_slot=plan.root_slot + parent_slot,
             n_splits=number + 1,
             is_growing=is_made & (number + 2 < max_leaves),
         )
@@ -186,6 +202,7 @@ def grow_tree(
     no_sums = jnp.zeros((n_nodes, statistics.shape[1]), jnp.float32)
     root = _PartialTree(
         table=table,
+        has_vertices=jnp.ones((len(table), len(is_training)), bool),
         node_of_row=jnp.zeros(len(is_training), jnp.int32),
         subsets=initial_subsets(packed.real, max_leaves - 1),
         splits=_pack(unused_splits(max_leaves - 1)),
@@ -199,6 +216,13 @@ def grow_tree(
     )
     values = -tree.sums[:, :-2] / jnp.maximum(tree.sums[:, -2:-1] + limits.l2, 1e-12)
     return Tree(_unpack(tree.splits), values), tree.node_of_row, tree.n_searches, tree.table
+
+
+def _graphs_with_vertices(packed: Packed, subsets: jax.Array) -> jax.Array:
+    """Returns whether subsets, bool [subsets, vertices], meet each graph: bool [subsets, rows]."""
+    by_chunk = subsets.reshape(len(subsets), -1, CHUNK).any(axis=2)
+    by_graph = jnp.zeros((len(subsets), packed.n_rows), bool)
+    return by_graph.at[:, packed.graph_of_chunk].max(by_chunk, mode="drop")
 
 
 def _kinds_and_ranks(

@@ -69,19 +69,17 @@ def best_split(
         draws: For a randomised tree, uniform numbers [2, columns]. Each column then offers one
             threshold, which the first number places within its range. The second breaks the ties
             that small nodes have, which would all go to short walks.
-        is_present: The rows whose values are not all 0 in each block, bool [feature blocks, rows].
-            The others are then searched as one row.
+        is_present: The rows whose values are not all 0, bool [slots, feature blocks, rows]. The
+            others are then searched as one row.
 
     Returns:
         The best split.
     """
-    n_blocks, parts = table.shape[1], table.reshape(-1, *table.shape[2:])
+    parts = table.reshape(-1, *table.shape[2:])
     total = jnp.where(in_node[:, None], statistics, 0).sum(axis=0)
 
-    def search_slot(
-        rows: _NodeRows, block: jax.Array, slot: jax.Array, best: BestSplit
-    ) -> BestSplit:
-        rows, column_ranks = rows._replace(part=slot * n_blocks + block), ranks[slot, block]
+    def search_rows(rows: _NodeRows, best: BestSplit) -> BestSplit:
+        column_ranks = ranks.reshape(len(parts), -1)[rows.part]
         if draws is not None:
             left, cuts = _random_cuts(rows, draws[0])
         elif n_bins is None:
@@ -104,23 +102,24 @@ def best_split(
         is_better = (here.gain > best.gain) | ((here.gain == best.gain) & (here.rank < best.rank))
         return jax.tree.map(partial(jnp.where, is_better), here, best)
 
-    all_rows = _NodeRows.of(parts, in_node, statistics)
+    zero = jnp.int32(0)
+    all_rows = _NodeRows.of(parts, zero, in_node, statistics)
 
-    def search_block(block: jax.Array, best: BestSplit) -> BestSplit:
+    def search_part(part: jax.Array, best: BestSplit) -> BestSplit:
         if is_present is None:
-            return jax.lax.fori_loop(0, n_slots, partial(search_slot, all_rows, block), best)
+            return search_rows(all_rows._replace(part=part), best)
+        in_part = is_present.reshape(len(parts), -1)[part]
 
         def search_present(best: BestSplit) -> BestSplit:
-            rows = _NodeRows.of(parts, *_merging(in_node & ~is_present[block], in_node, statistics))
-            return jax.lax.fori_loop(0, n_slots, partial(search_slot, rows, block), best)
+            merged = _merging(in_node & ~in_part, in_node, statistics)
+            return search_rows(_NodeRows.of(parts, part, *merged), best)
 
         # The rows of zeros stay together, so the other side of any cut has only present ones.
-        may_split = (in_node & is_present[block]).sum() >= limits.min_leaf_size
+        may_split = (in_node & in_part).sum() >= limits.min_leaf_size
         return jax.lax.cond(may_split, search_present, lambda best: best, best)
 
-    zero = jnp.int32(0)
     no_split = BestSplit(jnp.float32(-jnp.inf), zero, zero, zero, jnp.float32(0))
-    best = jax.lax.fori_loop(0, n_blocks * (n_slots > 0), search_block, no_split)
+    best = jax.lax.fori_loop(0, n_slots * table.shape[1], search_part, no_split)
     if draws is not None:
         return best
 
@@ -138,7 +137,7 @@ def _merging(
 ) -> tuple[jax.Array, jax.Array]:
     """Returns the node's rows and their statistics, with some summed into the first of them."""
     is_first = is_merged & (jnp.arange(len(is_merged)) == is_merged.argmax())
-    merged = jnp.where(is_merged[:, None], statistics, 0).sum(axis=0)
+    merged = jnp.matmul(is_merged, statistics, precision=EXACT)
     return (in_node & ~is_merged) | is_first, jnp.where(is_first[:, None], merged, statistics)
 
 
@@ -164,10 +163,12 @@ class _NodeRows(NamedTuple):
     n_channels: int  # without that padding
 
     @classmethod
-    def of(cls, parts: jax.Array, is_member: jax.Array, statistics: jax.Array) -> Self:
+    def of(
+        cls, parts: jax.Array, part: jax.Array, is_member: jax.Array, statistics: jax.Array
+    ) -> Self:
         members, n_channels = true_places(is_member, len(is_member), 0), statistics.shape[1]
         padded = jnp.pad(statistics, ((0, 0), (0, -n_channels % 4)))
-        return cls(parts, jnp.int32(0), is_member, members, is_member.sum(), padded, n_channels)
+        return cls(parts, part, is_member, members, is_member.sum(), padded, n_channels)
 
     @property
     def batch_size(self) -> int:

@@ -126,7 +126,7 @@ def test_triangles_through_hubs_never_pair_up_their_neighbours(monkeypatch):
 def test_the_search_finds_the_best_second_order_gain(n_bins, seed):
     generator = np.random.default_rng(seed)
     table = generator.integers(0, 9, (3, 2, 50, 4)).astype(np.float32)  # few enough values for bins
-    is_present = generator.random((2, 50)) < [[0.5], [0.1 if seed else 1]]
+    is_present = generator.random((3, 2, 50)) < [[0.5], [0.1 if seed else 1]]
     table *= is_present[..., None]
     nodes, allowed = generator.integers(0, 2, 50), np.array([True, False, True, True])
     g, h = generator.normal(size=50), generator.uniform(0.1, 1, 50)
@@ -158,6 +158,6 @@ def test_of_equal_candidates_the_search_takes_the_lowest_rank():
     statistics = np.column_stack([generator.normal(size=50), np.ones((50, 2))])
     ranks, arguments = generator.permutation(24).reshape(3, 2, 4), (statistics, Limits(5.0, 2.0))
     best = best_split(
-        32, table, ranks, 3, np.ones(50, bool), *arguments, is_present=np.ones((2, 50), bool)
+        32, table, ranks, 3, np.ones(50, bool), *arguments, is_present=np.ones((3, 2, 50), bool)
     )
     assert ranks.reshape(6, 4)[best.part, best.column] == 0

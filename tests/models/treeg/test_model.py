@@ -16,7 +16,7 @@ from tabtree.errors import InputError
 from tabtree.models import treeg
 from tabtree.models.treeg.fit import trees_of
 from tabtree.models.treeg.growth import grow_tree
-from tabtree.models.treeg.table import features
+from tabtree.models.treeg.table.features import FeatureBlocker
 from tabtree.models.treeg.walks import WALK_TYPES
 from tabtree.training.tracking import Tracker
 from tests.helpers import fit_tiny, tiny_data, trained_tiny
@@ -226,17 +226,21 @@ def test_a_refit_grows_the_kept_rounds_on_all_rows_with_the_same_program(monkeyp
 
 @pytest.mark.slow
 @pytest.mark.parametrize("feature_share", [1.0, 0.6])
-def test_leaving_out_the_graphs_that_lack_a_block_loses_no_gain(feature_share, monkeypatch):
+def test_skipping_absent_features_and_empty_subsets_loses_no_gain(feature_share, monkeypatch):
     graphs, generator = plain.random_graphs(1, 80, False, 20), np.random.default_rng(0)
     for graph in graphs:
         graph.features[:, generator.random(20) > np.linspace(0.02, 0.3, 20)] = 0
-    settings = {"max_leaves": 4, "max_walk_length": 1, "feature_share": feature_share}
-    actual = fit(graphs, NOISE, **settings).variables["splits"]["gain"]
+    settings = {"max_leaves": 8, "max_walk_length": 1, "feature_share": feature_share}
+    actual = fit(graphs, NOISE, n_rounds=1, **settings).variables["splits"]
+    blocks_of = FeatureBlocker.blocks_of
     monkeypatch.setattr(
-        features, "_graphs_with_each_feature", lambda p: np.ones((21, p.n_rows), bool)
+        FeatureBlocker,
+        "blocks_of",
+        lambda *arguments: blocks_of(*arguments)._replace(is_present=None),
     )
-    expected = fit(graphs, NOISE, **settings).variables["splits"]["gain"]
-    np.testing.assert_allclose(actual, expected, rtol=1e-4)
+    expected = fit(graphs, NOISE, n_rounds=1, **settings).variables["splits"]
+    assert expected["subset"].any()
+    np.testing.assert_allclose(actual["gain"], expected["gain"], rtol=1e-4)
 
 
 def separates(first, second, **settings):

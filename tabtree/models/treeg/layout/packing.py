@@ -192,5 +192,6 @@ def _as_first_neighbours(directions: list[Adjacency], vertices: _Chunked) -> _La
         others = edges._replace(positions=joined_ranges(CHUNK * edges.starts[:n_graphs], counts))
         ends = others.pad(sources[~is_listed]), others.pad(targets[~is_listed])
         by_label = zip(list_weights, others.pad(weights[:, ~is_listed]), strict=True)
-        by_direction.append([FirstNeighbours(offsets, w, *ends, other) for w, other in by_label])
+        indices = jax.device_put((offsets, *ends))  # which the labels share
+        by_direction.append([FirstNeighbours(*indices, *jax.device_put(w)) for w in by_label])
     return by_direction, edges.starts

@@ -27,7 +27,7 @@ class FeatureBlocks(NamedTuple):
     # Each block twice, side by side, so that one pass over the edges serves both of a split's
     # subsets: [blocks, vertices, 2 × block].
     values: jax.Array
-    is_present: np.ndarray | None  # bool [blocks, rows]; None if all rows need all blocks
+    is_present: jax.Array | None  # bool [blocks, rows]; None if all rows need all blocks
 
 
 class FeatureBlocker:
@@ -55,7 +55,9 @@ class FeatureBlocker:
             features = features[np.argsort(-n_graphs, kind="stable")]
         features = np.pad(features, (0, -len(features) % self.block_size), "edge")
         numbers = features.reshape(-1, self.block_size).astype(np.int32)
-        is_present = None if self._has_feature is None else self._has_feature[numbers].any(axis=1)
+        is_present = None
+        if self._has_feature is not None:
+            is_present = jax.device_put(self._has_feature[numbers].any(axis=1))
         return FeatureBlocks(numbers, _in_blocks(self._features, np.tile(numbers, 2)), is_present)
 
 

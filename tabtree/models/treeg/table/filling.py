@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import NamedTuple, cast
+from typing import NamedTuple, Self, cast
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +17,16 @@ from tabtree.models.treeg.table.plan import Kind, Plan
 from tabtree.models.treeg.walks import CARRIERS, Carrier, Endpoints, Matrices, VertexMatrix
 
 
+class Parent(NamedTuple):
+    """Describes the subset S that a split has cut in two, in a graph task.
+
+    In most molecules one side gets all of S. It then has the values of S, and the other has zeros.
+    """
+
+    slot: jax.Array  # which holds the values of S
+    has_vertices: jax.Array  # whether each side has any in each graph: bool [2, rows]
+
+
 class Request(NamedTuple):
     """Says what `fill_table` is to write."""
 
@@ -25,6 +35,7 @@ class Request(NamedTuple):
     slot: jax.Array | int  # for the first subset. The second goes into the next.
     is_chosen: jax.Array  # the rows to write: bool [rows]
     min_rows: float  # a block that fewer of them need can give no split, and is left alone
+    parent: Parent | None = None  # with it, the graphs that the split did not cut are copied
 
 
 @partial(jax.jit, static_argnums=(0, 1))
@@ -63,9 +74,8 @@ def _vertex_filler(
     plan: Plan, packed: Packed, features: FeatureBlocks, request: Request
 ) -> _BlockFiller:
     """Walks over the one graph, and copies the chosen rows' values into the table."""
-    vertex_of_row, n_rows = jnp.asarray(packed.vertex_of_row), packed.n_rows
-    batch_size = min(n_rows, 256 if jax.default_backend() == "cpu" else 2**15)
-    chosen, n_chosen = true_places(request.is_chosen, n_rows, n_rows), request.is_chosen.sum()
+    vertex_of_row = jnp.asarray(packed.vertex_of_row)
+    batches = _Batches.of(request.is_chosen, 256)
     is_read = jnp.zeros_like(packed.real).at[vertex_of_row].max(request.is_chosen)
     _, n_vertices, width = features.values.shape
     all_values, subsets = (
@@ -82,12 +92,11 @@ def _vertex_filler(
         kinds = plan.slot_kinds[-1]
         walked = _walk_all(kinds, packed.matrices, packed.cycles, values, subsets, last_matrices)
 
-        def copy_batch(index: jax.Array, table: jax.Array) -> jax.Array:
-            rows = jax.lax.dynamic_slice_in_dim(chosen, index * batch_size, batch_size)
+        def copy_batch(rows: jax.Array, table: jax.Array) -> jax.Array:
             phi = [v[vertex_of_row[rows], None] for v, _ in walked]
-            return _write(table, request, block, rows, phi)
+            return _write(table, request, block, rows, _by_side(phi))
 
-        return jax.lax.fori_loop(0, -(-n_chosen // batch_size), copy_batch, table)
+        return batches.fold(copy_batch, table)
 
     return fill_block
 
@@ -110,13 +119,22 @@ def _graph_filler(
         masks = [ends & real[..., None] for _, ends in walked]
         at_ends = VertexValues([v for v, _ in walked], masks, tile.graph_of_chunk, len(tile.graphs))
         phi = [aggregate.apply(at_ends) for aggregate in plan.aggregates]
-        return _write(table, request, block, tile.graphs, phi)
+        return _write(table, request, block, tile.graphs, _by_side(phi))
+
+    def copy_from(parent: Parent, block: jax.Array, rows: jax.Array, table: jax.Array) -> jax.Array:
+        by_side = jnp.where(parent.has_vertices[:, rows, None], table[parent.slot, block, rows], 0)
+        return _write(table, request, block, rows, list(by_side))
 
     def fill_block(block: jax.Array, table: jax.Array) -> jax.Array:
         is_chosen = request.is_chosen
         if features.is_present is not None:
             is_chosen &= features.is_present[block]
             is_chosen &= is_chosen.sum() >= request.min_rows
+        if request.parent is not None:
+            is_cut = request.parent.has_vertices.all(axis=0)
+            copy_batch = partial(copy_from, request.parent, block)
+            table = _Batches.of(is_chosen & ~is_cut, 64).fold(copy_batch, table)
+            is_chosen &= is_cut
         return for_each_tile(packed, is_chosen, capacity, partial(fill_tile, block), table)
 
     return fill_block
@@ -128,15 +146,40 @@ def _side_by_side(sides: jax.Array, block_size: int) -> jax.Array:
     return jnp.where(is_first, sides[0][..., None], sides[1][..., None])
 
 
+def _by_side(phi: list[jax.Array]) -> list[jax.Array]:
+    """Turns some kinds after others, each [rows, kinds, 2 × block], into two [rows, columns]."""
+    halves = jnp.split(jnp.concatenate(phi, axis=1), 2, axis=-1)
+    return [half.reshape(len(half), -1) for half in halves]
+
+
 def _write(
-    table: jax.Array, request: Request, block: jax.Array, rows: jax.Array, phi: list[jax.Array]
+    table: jax.Array, request: Request, block: jax.Array, rows: jax.Array, by_side: list[jax.Array]
 ) -> jax.Array:
-    """Writes some rows. `phi` has their kinds in turn, in arrays of [rows, kinds, 2 × block]."""
-    by_side = jnp.split(jnp.concatenate(phi, axis=1), 2, axis=-1)
+    """Writes both subsets' values, each [rows, columns]. Rows beyond the table are padding."""
     for side, values in enumerate(by_side):
         slot = jnp.where(side < request.n_sides, request.slot + side, len(table))
-        table = table.at[slot, block, rows].set(values.reshape(len(rows), -1), mode="drop")
+        table = table.at[slot, block, rows].set(values, mode="drop")
     return table
+
+
+class _Batches(NamedTuple):
+    """Some of the table's rows, in batches of one size."""
+
+    rows: jax.Array  # int [batches, batch], padded with a row beyond the table
+    n_used: jax.Array  # of the batches
+
+    @classmethod
+    def of(cls, is_chosen: jax.Array, size_on_cpu: int) -> Self:
+        n_rows = len(is_chosen)
+        size = min(n_rows, size_on_cpu if jax.default_backend() == "cpu" else 2**15)
+        rows = true_places(is_chosen, n_rows + -n_rows % size, n_rows)
+        return cls(rows.reshape(-1, size), -(-is_chosen.sum() // size))
+
+    def fold(
+        self, visit: Callable[[jax.Array, jax.Array], jax.Array], table: jax.Array
+    ) -> jax.Array:
+        """Runs `table = visit(rows, table)` over the batches."""
+        return jax.lax.fori_loop(0, self.n_used, lambda i, table: visit(self.rows[i], table), table)
 
 
 def _walk_all(
