@@ -43,7 +43,8 @@ class CategoryPairs(NamedTuple):
         Returns:
             The pairs, or None if none has room.
         """
-        described, keys, offset = [], [], 0
+        keys: list[np.ndarray] = []
+        described, offset = [], 0
         for first, second in wanted:
             stride = cardinalities[second]
             distinct, counts = np.unique(combined(codes, first, second, stride), return_counts=True)

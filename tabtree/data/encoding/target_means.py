@@ -130,7 +130,7 @@ def useful_pairs(
     }
     by_strength = sorted(singles, key=lambda column: -_z_score(singles[column], weighted_targets))
     columns = sorted(by_strength[:_MAX_PAIRED_COLUMNS])
-    basis = np.linalg.qr(np.column_stack([root_weights, *map(singles.get, columns)]))[0]
+    basis = np.linalg.qr(np.column_stack([root_weights, *(singles[c] for c in columns)]))[0]
 
     def unexplained(values: np.ndarray) -> np.ndarray:
         return values - basis @ (values @ basis)
