@@ -101,6 +101,17 @@ def build(cls: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
         raise InputError(" ".join(_sentence(p, prefix) for p in error.errors())) from None
 
 
+def changed_settings(config: Any) -> dict[str, Any]:
+    """Returns the fields of a dataclass of settings whose values differ from their defaults."""
+    changed = {}
+    for field in dataclasses.fields(config):
+        factory = field.default_factory
+        default = field.default if factory is dataclasses.MISSING else factory()
+        if getattr(config, field.name) != default:
+            changed[field.name] = getattr(config, field.name)
+    return changed
+
+
 def _sentence(problem: Mapping[str, Any], prefix: str) -> str:
     if not problem["loc"]:  # raised by a __post_init__
         return str(problem["ctx"]["error"])

@@ -11,7 +11,7 @@ import pandas as pd
 import pydantic
 
 from tabtree._utils.names import find
-from tabtree._utils.settings import Options, no_options, settings
+from tabtree._utils.settings import Options, changed_settings, no_options, settings
 from tabtree.data import holdout
 from tabtree.data.columns.type_inference import with_inferred_types
 from tabtree.data.dataset import Dataset, count_rows, from_polars
@@ -98,8 +98,7 @@ class UserDataSettings:
 
     def changed(self) -> dict[str, Any]:
         """Returns those of the settings above that are not at their defaults."""
-        values = {name: getattr(self, name) for name in _DEFAULTS}
-        return {name: value for name, value in values.items() if value != _DEFAULTS[name]}
+        return {name: value for name, value in changed_settings(self).items() if name in _DEFAULTS}
 
     def refuse_all_but(self, allowed: set[str], what: str) -> None:
         """Raises an `InputError` about `what` if any setting but the `allowed` ones is given."""

@@ -117,17 +117,6 @@ def resolve(values: Mapping[str, Any], may_import: bool = True) -> RunConfig:
     return config
 
 
-def changed_settings(config: Any) -> dict[str, Any]:
-    """Returns the fields of a dataclass of settings whose values differ from their defaults."""
-    changed = {}
-    for field in dataclasses.fields(config):
-        factory = field.default_factory
-        default = field.default if factory is dataclasses.MISSING else factory()
-        if getattr(config, field.name) != default:
-            changed[field.name] = getattr(config, field.name)
-    return changed
-
-
 def _field_names(cls: Any) -> set[str]:
     return {field.name for field in dataclasses.fields(cls)}
 

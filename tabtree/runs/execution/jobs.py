@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from tabtree._utils.files import write_json
-from tabtree._utils.settings import FrozenDict, frozen
+from tabtree._utils.settings import FrozenDict, changed_settings, frozen
 from tabtree.core.contract import baseline_names
 from tabtree.core.trained_model import TrainedModel
 from tabtree.data.catalogue import load_dataset
 from tabtree.data.dataset import Dataset
 from tabtree.errors import DivergenceError, InputError, MissingLibraryError
-from tabtree.runs.config import DataConfig, RunConfig, changed_settings, resolve
+from tabtree.runs.config import DataConfig, RunConfig, resolve
 from tabtree.runs.experiment import Measure, Run
 from tabtree.runs.folder import FolderInUseError, Report, RunFolder, read_json
 from tabtree.runs.parts import Parts, split_parts

@@ -13,8 +13,9 @@ from typing import Any, Self
 import filelock
 
 from tabtree._utils.files import replacing
+from tabtree._utils.settings import changed_settings
 from tabtree.errors import InputError
-from tabtree.runs.config import RunConfig, changed_settings, resolve
+from tabtree.runs.config import RunConfig, resolve
 from tabtree.runs.config_files import flatten, merge
 from tabtree.runs.execution.jobs import Job, run_name
 from tabtree.runs.folder import FORMAT_VERSION, Report, RunFolder, read_json, upgraded
