@@ -110,8 +110,10 @@ def choose(
 
     kind = "Classifier" if TASKS[loaded.task].gives_probabilities else "Regressor"
     parameters = {"random_state": seed, "verbose": verbose, **values}
+    estimator: Estimator | None
     if name == "blend":
-        estimator: Estimator | None = with_parameters(ESTIMATORS["Blend" + kind](), parameters)
+        of_grove = list(ESTIMATORS["Grove" + kind]().get_params())
+        estimator = with_parameters(ESTIMATORS["Blend" + kind](), parameters, of_grove)
     else:
         rows = "Vertex" if isinstance(loaded.inputs, Vertices) else ""
         estimator = estimator_for(name, parameters, rows + kind)
