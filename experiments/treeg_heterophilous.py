@@ -35,16 +35,10 @@ def get_experiment(budget: Budget) -> Experiment:
         cells = [Cell("Communities", name, method | short) for name, method in METHODS.items()]
         return Experiment([Table("Accuracy", cells)], notes=["A generated graph, and few trees."])
     splits = grid({"data.split": range(10)})
-
-    def cells_of(metric: str) -> list[Cell]:
-        return [
-            Cell(row, name, method | {"data.name": f"heterophilous/{row}"}, splits, metric=metric)
-            for row in ("minesweeper", "tolokers")
-            for name, method in METHODS.items()
-        ]
-
-    tables = [
-        Table("AUC", cells_of("auc"), quoted=PUBLISHED, figure=False, methods=None),
-        Table("Seconds for a fit", cells_of("seconds"), digits=1, figure=False, methods=None),
+    cells = [
+        Cell(row, name, method | {"data.name": f"heterophilous/{row}"}, splits, metric="auc")
+        for row in ("minesweeper", "tolokers")
+        for name, method in METHODS.items()
     ]
-    return Experiment(tables, notes=NOTES)
+    table = Table("AUC", cells, quoted=PUBLISHED, figure=False, methods=None)
+    return Experiment([table], notes=NOTES)

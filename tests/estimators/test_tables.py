@@ -49,7 +49,12 @@ SETTINGS = {
         "learning_rate": 0.02,
     },
 }
-NAMES = [name for name in tabtree.__all__ if name.endswith(("er", "or")) and "TreeG" not in name]
+# The networks. The blend has no epochs or embedding, and its tests are in tests/models/blend.
+NAMES = [
+    name
+    for name in tabtree.__all__
+    if name.endswith(("er", "or")) and name.startswith(tuple(SETTINGS))
+]
 
 
 def make(name="LCNClassifier", **settings):

@@ -86,7 +86,9 @@ class Config(LossConfig):
                 raise ValueError(f"{name!r} is not a model, or the name of one.")
             name = Name.of(name)
             if name.target is None and not is_dotted(name):
-                values = unshared(vars(self._member(name, values, may_import=False).config))
+                config = self._member(name, values, may_import=False).config
+                # `replace` converts the defaults too, so that 1024 is 1024.0 as it is once stored.
+                values = unshared(vars(dataclasses.replace(config)))
             members.append((name, values))
         object.__setattr__(self, "members", frozen(members))
 

@@ -1,6 +1,7 @@
 """The blend through its estimators: members, weights, folds, the file, time and ONNX."""
 
 import functools
+import json
 from types import SimpleNamespace
 
 import numpy as np
@@ -95,6 +96,11 @@ def test_a_member_that_adds_nothing_is_dropped_and_not_stored():
     model.fit(TABLE[["size"]], TABLE["size"])
     assert model.members_["weight"].to_dict() == {"linear": 1, "cart": 0}
     assert list(model.model_.bags[0].variables["members"]) == ["0"]
+
+
+def test_its_settings_read_the_same_once_they_have_been_stored():
+    text = json.dumps(vars(blend.Config()))
+    assert json.dumps(vars(blend.Config(**json.loads(text)))) == text
 
 
 def test_a_member_may_be_an_estimator_and_gets_its_estimators_defaults():
