@@ -1,5 +1,6 @@
 """`scripts/benchmark`: prints a table, then the speed-ups as one line of JSON.
 
+Those are over the authors' code if it is given, and otherwise over the other checkout.
 `scripts/benchmark stacks` measures stacks of runs, and `scripts/benchmark rivals` our default
 beside CatBoost and LightGBM. Each has its own --help.
 """
@@ -39,8 +40,6 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"{options.reference} is not a folder")
     if options.reference and not shutil.which(options.reference_python):
         parser.error(f"{options.reference_python} is not a program")
-    if options.checkout and options.reference:
-        parser.error("give either --checkout or --reference")
     if options.checkout and not (options.checkout / "tabtree").is_dir():
         parser.error(f"{options.checkout} is not a checkout of tabtree")
     if options.rounds < 1:
@@ -77,6 +76,11 @@ def time_case(
     ]
 
 
+def formatted(figures: Figures) -> list[str]:
+    """Returns the warm time, the cold time and the peak memory, as text."""
+    return [duration(figures["warm"]), duration(figures["cold"]), f"{figures['memory']:,.0f} MB"]
+
+
 def main() -> None:
     """Times the chosen cases, and prints them."""
     options = parse_arguments()
@@ -89,19 +93,17 @@ def main() -> None:
     table = [["case", "side", "warm", "cold", "peak memory"]]
     speedups: dict[str, Figures] = {"warm": {}, "cold": {}}
     for case in options.case or known:
-        sides = ["ours", "reference"] if options.reference and case not in ours_only else ["ours"]
-        sides += ["checkout"] if options.checkout else []
-        results = time_case(options, case, cases.data(case), sides)
-        for side, figures in zip(sides, results, strict=True):
-            times = [duration(figures["warm"]), duration(figures["cold"])]
-            table.append([case, side, *times, f"{figures['memory']:,.0f} MB"])
-        if len(results) == 2:
-            ratios = {key: results[1][key] / results[0][key] for key in results[0]}
-            table.append(
-                [case, "ratio", *(f"{ratios[k]:.2f}×" for k in ("warm", "cold", "memory"))]
-            )
-            for key, by_case in speedups.items():
-                by_case[case] = round(ratios[key], 2)
+        others = ["reference"] if options.reference and case not in ours_only else []
+        others += ["checkout"] if options.checkout else []
+        ours, *theirs = time_case(options, case, cases.data(case), ["ours", *others])
+        table.append([case, "ours", *formatted(ours)])
+        for side, figures in zip(others, theirs, strict=True):
+            ratios = {key: figures[key] / ours[key] for key in ("warm", "cold", "memory")}
+            table.append([case, side, *formatted(figures)])
+            table.append([case, f"{side} ÷ ours", *(f"{r:.2f}×" for r in ratios.values())])
+            if side == "reference" or not options.reference:
+                for key, by_case in speedups.items():
+                    by_case[case] = round(ratios[key], 2)
     print_table(table)
     print(json.dumps(speedups))
 
