@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _COST_NOTE = (
     "Times are for one worker. They follow the recorded and finished runs of the same settings on "
-    "the same data set."
+    "the same data set. A run that is in several tables is trained once."
 )
 
 

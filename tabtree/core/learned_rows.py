@@ -12,6 +12,7 @@ import jax
 import numpy as np
 import pandas as pd
 
+from tabtree.data.encoding.images import LazyImages
 from tabtree.data.encoding.layout import Encoded
 from tabtree.data.holdout import Fold
 
@@ -80,10 +81,12 @@ def digests_of(inputs: Encoded) -> np.ndarray:
     """Returns uint64 [rows] for an encoded table, sparse rows or images.
 
     A digest is the sum of the row's bits times fixed random numbers, so the zeros that pad sparse
-    rows do not count. Equal rows are told apart by their order.
+    rows do not count. Equal rows are told apart by their order. Images that stay on disk are known
+    by their row numbers there.
     """
     by_array = []
-    for number, array in enumerate(jax.tree.leaves(inputs)):
+    for number, leaf in enumerate(jax.tree.leaves(inputs)):
+        array = leaf.rows if isinstance(leaf, LazyImages) else leaf
         bits = array.reshape(len(array), -1).view(f"u{array.itemsize}")
         factors = np.random.default_rng(number).integers(2**64, size=bits.shape[1], dtype=np.uint64)
         by_array.append(np.einsum("rc,c->r", bits, factors))

@@ -50,7 +50,8 @@ def _sections(runs: pd.DataFrame) -> Iterator[Section]:
             ]
             text = markdown_table([["", *scores.columns], *lines])
             yield Section(title, text, is_first=part == "validation")
-    if (curves := draw_curves(Table("Score", [], methods="rows"), runs)) is not None:
+    untitled = runs.assign(column="")  # the column names a test score, which no curve shows
+    if (curves := draw_curves(Table("Score", [], methods="rows"), untitled)) is not None:
         yield Section("Score curves", "The mean over the runs of each row.", curves)
 
 

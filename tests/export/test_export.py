@@ -37,7 +37,7 @@ def lowered_programs(name, monkeypatch):
         call.eval_shape = function.eval_shape
         return call
 
-    find_model(name)
+    find_model(name).Config()  # imports the model, and a blend's members
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")  # so the plain networks run
     for module, step, function in list(jitted_functions()):
         monkeypatch.setattr(module, step, exporting(step, function))
