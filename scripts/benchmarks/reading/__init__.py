@@ -1,0 +1,1 @@
+"""The benchmark of reading a CSV file for `tabtree fit`, beside `pandas.read_csv`."""
