@@ -99,16 +99,16 @@ class Report:
         stale = describe_stale(result.stale for result in results)
         for section in sections + curves:
             _save_figure(folder, section, is_stale=bool(stale))
-        text = self._markdown(sections, results, stale, failures)
+        text = self._markdown(
+            sections, f"{_effort(results)} {self._legend(cells)}", stale, failures
+        )
         _write_text(folder / "table.md", text)
         return Summary(text, len(failures), tuple(stale))
 
     def _markdown(
-        self, sections: list[Section], results: list[Result], stale: list[str], failures: list[str]
+        self, sections: list[Section], opening: str, stale: list[str], failures: list[str]
     ) -> str:
-        legend = "Ours is the mean ± deviation over the runs"
-        legend += ", and a published figure follows in brackets." if self._has_published() else "."
-        blocks = [self.heading, f"{_effort(results)} {legend}"]
+        blocks = [self.heading, opening]
         if stale:
             blocks.append("**Some scores are stale, and so is whatever is worked out from them.**")
         for title, text, figure, _ in sorted(sections, key=lambda section: not section.is_first):
@@ -150,6 +150,12 @@ class Report:
             names = ", ".join(f"`{name}`" for name in sorted(self.absent, key=str.lower))
             lines.insert(0, f"Data sets: {names}.")
         return lines
+
+    def _legend(self, cells: pd.DataFrame) -> str:
+        is_repeated = (cells["runs"] > 1).any()
+        ours = "the mean ± deviation over the runs" if is_repeated else "the score of a single run"
+        published = ", and a published figure follows in brackets" if self._has_published() else ""
+        return f"Ours is {ours}{published}."
 
     def _has_published(self) -> bool:
         return any(
