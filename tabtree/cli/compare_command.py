@@ -18,7 +18,7 @@ from tabtree.cli.training_file import add_training_file, read_training_file
 from tabtree.errors import InputError
 
 if TYPE_CHECKING:
-    from tabtree.data.files.for_fitting import TrainingData
+    from tabtree.data.files.training_data import TrainingData
 
 _FIGURE = OutputKind("a figure of `tabtree compare`", rb"\x89PNG.*tEXtSoftware\0tabtree compare")
 

@@ -12,7 +12,7 @@ from tabtree.cli.printing import print_table
 from tabtree.errors import InputError
 
 if TYPE_CHECKING:
-    from tabtree.data.files.for_fitting import Choices, TrainingData
+    from tabtree.data.files.training_data import Choices, TrainingData
 
 
 def add_training_file(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +39,7 @@ def add_training_file(parser: argparse.ArgumentParser) -> None:
 
 def choices_of(options: argparse.Namespace) -> Choices:
     """Returns what the flags say about the target and the other columns."""
-    from tabtree.data.files.for_fitting import Choices
+    from tabtree.data.files.training_data import Choices
 
     target, *more_targets = options.target or [None]
     kinds = options.categorical, options.numeric, options.ignore

@@ -17,10 +17,11 @@ from tabtree.data.columns.type_inference import with_inferred_types
 from tabtree.data.dataset import Dataset, count_rows, from_polars
 from tabtree.data.encoding.layout import TaskKind
 from tabtree.data.examples import Examples, checked
-from tabtree.data.files.for_fitting import Choices, read_for_fitting
+from tabtree.data.files.for_fitting import read_for_fitting
 from tabtree.data.files.options import ReadOptions, as_lines, as_separator
 from tabtree.data.files.source import Source
 from tabtree.data.files.targets import looks_like_classes
+from tabtree.data.files.training_data import Choices
 from tabtree.data.graphs.graph import Graph
 from tabtree.data.graphs.sets import GraphSet
 from tabtree.errors import InputError, listing, unknown

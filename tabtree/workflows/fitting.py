@@ -17,7 +17,7 @@ from tabtree.core.trained_model import TrainedModel
 from tabtree.data.encoding.layout import TaskKind
 from tabtree.data.encoding.preprocessing import gives_sparse_rows
 from tabtree.data.examples import Examples
-from tabtree.data.files.for_fitting import TrainingData
+from tabtree.data.files.training_data import TrainingData
 from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.data.smiles import Molecules
 from tabtree.errors import InputError, unknown

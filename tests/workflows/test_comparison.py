@@ -5,7 +5,7 @@ from sklearn.metrics import r2_score
 from sklearn.tree import DecisionTreeRegressor
 
 from tabtree.core.contract import baseline_names, model_names
-from tabtree.data.files.for_fitting import TrainingData
+from tabtree.data.files.training_data import TrainingData
 from tabtree.errors import InputError
 from tabtree.workflows.comparison.rounds import make_folds, run_rounds
 from tabtree.workflows.comparison.summary import summarise

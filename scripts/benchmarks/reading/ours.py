@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tabtree.data.files.for_fitting import Choices, read_for_fitting
+from tabtree.data.files.for_fitting import read_for_fitting
 from tabtree.data.files.source import Source
+from tabtree.data.files.training_data import Choices
 
 
 def prepare(case: str, data: dict[str, np.ndarray]) -> Callable[[], object]:

@@ -4,7 +4,6 @@ import dataclasses
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,12 +18,18 @@ from tabtree.data.encoding.layout import TaskKind
 from tabtree.data.encoding.molecules import scaffolds
 from tabtree.data.examples import Examples, checked
 from tabtree.data.files import libsvm, summary_rows
-from tabtree.data.files.graph_tables import ID_NAMES, join_graphs, one_hot_features
+from tabtree.data.files.graph_tables import ID_NAMES
 from tabtree.data.files.source import Source
 from tabtree.data.files.table_file import TableFile, code_pages_for
 from tabtree.data.files.targets import looks_like_classes, read_targets, target_kinds
-from tabtree.data.files.tu_files import read_tu
-from tabtree.data.graphs.sets import GraphSet, Vertices
+from tabtree.data.files.training_data import (
+    Choices,
+    TrainingData,
+    known_targets,
+    labelled_rows,
+    target_frame,
+)
+from tabtree.data.files.training_graphs import as_graphs, by_graph, from_tu
 from tabtree.data.smiles import Molecules, find_smiles_column
 from tabtree.errors import InputError, listing
 
@@ -39,82 +44,10 @@ _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|row|key)$|^unnamed)|[a-z]I[dD]$")
 _DENSE_SHARE = 0.1  # a libsvm file with more of its cells filled is a table like any other
 
 
-@dataclass(frozen=True)
-class Choices:
-    """What the user said about the columns, each of which is given by its name or position.
-
-    Attributes:
-        target: The column to predict.
-        task: The kind of prediction. By default it follows from the target's values.
-        categorical: Columns to read as categories.
-        numeric: Columns to read as numbers.
-        ignored: Columns to leave out.
-        more_targets: Further columns to predict.
-        weight: The column that says how much each row counts.
-        group: The column that names groups of rows, which are held out whole.
-        order_by: The column by which the latest rows are held out.
-        scaffold: Whether the molecules of one scaffold are a group.
-    """
-
-    target: str | None = None
-    task: TaskKind | None = None
-    categorical: Sequence[str] = ()
-    numeric: Sequence[str] = ()
-    ignored: Sequence[str] = ()
-    more_targets: Sequence[str] = ()
-    weight: str | None = None
-    group: str | None = None
-    order_by: str | None = None
-    scaffold: bool = False
-
-    @property
-    def names_columns(self) -> bool:
-        """Whether anything is chosen besides the target and the task."""
-        return any(value for key, value in vars(self).items() if key not in ("target", "task"))
-
-
-@dataclass(frozen=True)
-class TrainingData:
-    """The rows of a file that have a target.
-
-    Attributes:
-        inputs: A typed frame, a matrix, molecules or graphs.
-        targets: An array [rows], or a frame of several targets.
-        task: The kind of prediction.
-        inferred: What was inferred, by its title, for the user to check.
-        notes: What the model file keeps, to read later files alike.
-        weights: float [rows]: how much each row counts.
-        groups: int [rows]: each row's group.
-        order: int [rows]: each row's rank in time.
-    """
-
-    inputs: Any
-    targets: Any
-    task: TaskKind
-    inferred: dict[str, str]
-    notes: dict[str, Any]
-    weights: np.ndarray | None = None
-    groups: np.ndarray | None = None
-    order: np.ndarray | None = None
-
-    @property
-    def examples(self) -> Examples:
-        """The inputs, with their targets, weights, groups and order."""
-        return Examples(self.inputs, self.targets, self.weights, self.groups, self.order)
-
-    @property
-    def summary(self) -> dict[str, str]:
-        """All that was `inferred`, and the task."""
-        task: str = self.task
-        if task == "classification":
-            task += f", into {listing(sorted(set(self.targets.tolist()), key=str))}"
-        return self.inferred | {"Task": task}
-
-
 def read_for_fitting(source: Source, choices: Choices) -> TrainingData:
     """Reads a table, a libsvm file or a set of graphs, and decides what each column is."""
     if source.is_tu:
-        return _from_tu(source, choices)
+        return from_tu(source, choices)
     if libsvm.is_libsvm(source.path):
         return _from_libsvm(source, choices)
     if choices.target is None:
@@ -147,12 +80,12 @@ def read_for_fitting(source: Source, choices: Choices) -> TrainingData:
             about = about.assign(group=scaffolds(inputs.smiles.tolist()))
             inferred["Groups"] = f"{about['group'].nunique():,} scaffolds"
     if source.edges:
-        inputs, graph_numbers = _as_graphs(source, cells, features, inferred, notes)
+        inputs, graph_numbers = as_graphs(source, cells, features, inferred, notes)
         if "graph" in roles:
-            targets = _by_graph(targets, graph_numbers, cells.series(roles["graph"]))
-            about = _by_graph(about, graph_numbers, cells.series(roles["graph"]))
+            targets = by_graph(targets, graph_numbers, cells.series(roles["graph"]))
+            about = by_graph(about, graph_numbers, cells.series(roles["graph"]))
     extras = [np.asarray(about[role]) if role in about else None for role in _ROLE_TITLES]
-    return _labelled(TrainingData(inputs, targets, task, inferred, notes, *extras))
+    return labelled_rows(TrainingData(inputs, targets, task, inferred, notes, *extras))
 
 
 def _roles(file: TableFile, source: Source, choices: Choices, targets: list[str]) -> dict[str, Any]:
@@ -283,57 +216,6 @@ def _describe_table(
     return inferred
 
 
-def _as_graphs(
-    source: Source,
-    cells: Cells,
-    features: pd.DataFrame,
-    inferred: dict[str, str],
-    notes: dict[str, Any],
-) -> tuple[GraphSet | Vertices, np.ndarray]:
-    """Returns the graphs or their vertices, and each row's graph. It adds to both dictionaries."""
-    ids, owner = notes.setdefault("id", None), notes.setdefault("graph", None)
-    by_name = {column.name: column for column in typed.columns_of(features)}
-    columns = [by_name[name] for name in features]
-    vertices = one_hot_features(columns, features)
-    graphs, graph_numbers = join_graphs(vertices, cells, ids, owner, source, source.directed)
-    notes |= {"directed": source.directed, "features": [column.to_json() for column in columns]}
-    inferred["Graphs"] = (
-        f"{len(graphs):,}, {'directed' if source.directed else 'undirected'}; edges name vertices "
-        f"by {ids or 'their row, from 0'}; one prediction per {'graph' if owner else 'vertex'}"
-    )
-    inferred["Edges"] = _describe_edges(graphs)
-    return graphs if owner else Vertices.of(graphs), graph_numbers
-
-
-def _by_graph(table: pd.DataFrame, graph_numbers: np.ndarray, names: pd.Series) -> pd.DataFrame:
-    """Returns a row for each graph, from those of its vertices, which must agree."""
-    for name, column in table.items():
-        if (varies := column.groupby(graph_numbers).transform("nunique") > 1).any():
-            raise InputError(
-                f"The graph {names[varies].iloc[0]!r} has more than one target or value of "
-                f"{name!r}. To predict vertices, leave out --graph."
-            )
-    return table.groupby(graph_numbers).first()
-
-
-def _from_tu(source: Source, choices: Choices) -> TrainingData:
-    graphs, labels, attributes = read_tu(source.path)
-    if choices.names_columns or source.directed:
-        raise InputError("A TU set is undirected, and has no columns to choose.")
-    task = choices.task or ("regression" if labels is None else "classification")
-    from_attributes = task == "regression" and attributes is not None
-    targets = attributes if from_attributes else labels
-    if targets is None:
-        raise InputError(f"{source.path} has no NAME_graph_labels.txt.")
-    inferred = {
-        "Read": f"{len(graphs):,} graphs with {len(graphs.features):,} vertices, as a TU set",
-        "Target": "the first graph attribute" if from_attributes else "the first graph label",
-        "Features": listing(graphs.feature_names, 40) or "none",
-        "Edges": _describe_edges(graphs),
-    }
-    return _labelled(TrainingData(graphs, _as_targets(targets, task), task, inferred, {}))
-
-
 def _from_libsvm(source: Source, choices: Choices) -> TrainingData:
     if choices.target not in (None, "0", "first") or choices.names_columns:
         raise InputError("A libsvm file has its target first, and no columns to choose.")
@@ -342,40 +224,7 @@ def _from_libsvm(source: Source, choices: Choices) -> TrainingData:
     inferred = {"Read": f"{len(labels):,} rows of {rows.shape[1]:,} features, as a libsvm file"}
     inputs = rows.toarray() if rows.nnz > _DENSE_SHARE * np.prod(rows.shape) else rows
     notes = {"from_zero": from_zero}
-    return _labelled(TrainingData(inputs, _as_targets(labels, task), task, inferred, notes))
-
-
-def _as_targets(values: np.ndarray, task: TaskKind) -> pd.DataFrame:
-    frame = pd.DataFrame({"y": values})
-    return frame if task == "regression" else as_categories(Cells.of(frame, ["y"]), "y").to_frame()
-
-
-def _describe_edges(graphs: GraphSet) -> str:
-    weights, labels = graphs.edge_values
-    named = "no labels" if labels is None else f"the labels {listing(np.unique(labels).tolist())}"
-    return f"{'no weights' if weights is None else 'weights'}, and {named}"
-
-
-def _labelled(loaded: TrainingData) -> TrainingData:
-    """Returns only the rows that have a target, from all rows with a frame of targets."""
-    rows, targets = _known(loaded.targets)
-    if n_missing := len(loaded.targets) - len(rows):
-        warnings.warn(
-            f"The target is missing in {n_missing} of {len(loaded.targets)} rows, which are "
-            "neither trained on nor scored.",
-            stacklevel=2,
-        )
-    inputs, _, *about = loaded.examples.take(rows)
-    about = list(checked(Examples(rows, rows, *about))[2:])
-    return TrainingData(inputs, targets, loaded.task, loaded.inferred, loaded.notes, *about)
-
-
-def _known(targets: pd.DataFrame) -> tuple[np.ndarray, np.ndarray | pd.DataFrame]:
-    """Returns the positions of the rows that have a target, and theirs: for one, as an array."""
-    rows = np.flatnonzero(targets.notna().any(axis=1))
-    if not len(rows):
-        raise InputError(f"The target is missing in all {len(targets)} rows.")
-    return rows, targets.iloc[rows] if targets.shape[1] > 1 else np.asarray(targets.iloc[rows, 0])
+    return labelled_rows(TrainingData(inputs, target_frame(labels, task), task, inferred, notes))
 
 
 def read_labels(
@@ -400,7 +249,7 @@ def read_labels(
         targets = (cells.series(name) if is_text else as_categories(cells, name)).to_frame()
     else:
         _, targets = read_targets(cells, columns, file.reader.conform(cells, columns), "regression")
-    rows, known = _known(targets)
+    rows, known = known_targets(targets)
     weights = None
     if choices.weight:
         weight = Column(file.column(like.inferred["Weights"]), "number", converts_units=True)

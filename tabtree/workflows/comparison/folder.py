@@ -8,7 +8,7 @@ import joblib
 import pandas as pd
 
 from tabtree._utils.files import OutputKind, replacing, require_replaceable, write_json
-from tabtree.data.files.for_fitting import TrainingData
+from tabtree.data.files.training_data import TrainingData
 from tabtree.data.holdout import Fold
 from tabtree.errors import InputError
 from tabtree.workflows.comparison.rounds import Attempt

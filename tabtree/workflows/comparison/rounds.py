@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from tabtree.data import holdout
-from tabtree.data.files.for_fitting import TrainingData
+from tabtree.data.files.training_data import TrainingData
 from tabtree.data.holdout import Fold
 from tabtree.errors import InputError
 from tabtree.workflows.comparison.trials import Trial

@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 
-from tabtree.data.files.for_fitting import TrainingData
+from tabtree.data.files.training_data import TrainingData
 from tabtree.data.holdout import Fold
 from tabtree.errors import DivergenceError, InputError
 from tabtree.runs.execution.workers import Resources, Worker, WorkerDiedError

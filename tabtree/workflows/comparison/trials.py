@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tabtree._utils.names import is_dotted
-from tabtree.data.files.for_fitting import TrainingData
+from tabtree.data.files.training_data import TrainingData
 from tabtree.data.holdout import Fold
 from tabtree.errors import InputError, listing
 from tabtree.workflows.fitting import choose, config_class, suits_inputs

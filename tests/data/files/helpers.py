@@ -2,10 +2,11 @@
 
 import pandas as pd
 
-from tabtree.data.files.for_fitting import Choices, read_for_fitting
+from tabtree.data.files.for_fitting import read_for_fitting
 from tabtree.data.files.for_predicting import read_for_predicting
 from tabtree.data.files.options import ReadOptions
 from tabtree.data.files.source import Source
+from tabtree.data.files.training_data import Choices
 
 
 def written(folder, content, name="t.csv"):

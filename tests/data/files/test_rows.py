@@ -11,8 +11,9 @@ from odf import opendocument, table, text
 
 from tabtree.data.encoding.tables import TableEncoder
 from tabtree.data.files import delimited
-from tabtree.data.files.for_fitting import Choices, read_labels
+from tabtree.data.files.for_fitting import read_labels
 from tabtree.data.files.source import Source
+from tabtree.data.files.training_data import Choices
 from tabtree.data.files.tu_files import read_tu
 from tabtree.errors import InputError
 from tests.data.files.helpers import for_fit, rows_to_predict, with_column, written
