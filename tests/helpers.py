@@ -22,6 +22,11 @@ TABLE_MODELS = [name for name in model_names() if not find_model(name).Config.ta
 COMMAND = [sys.executable, "-m", "tabtree"]
 
 
+def some_slow(cases, *slow):
+    """Returns the cases for `parametrize`, of which the `slow` ones run only with --slow."""
+    return [pytest.param(case, marks=pytest.mark.slow) if case in slow else case for case in cases]
+
+
 def tiny_config(model_name, **settings):
     """The run config `<model>/tiny`, which every model has, or `baselines/<model>`."""
     name = f"baselines/{model_name}" if model_name in baseline_names() else f"{model_name}/tiny"

@@ -14,7 +14,7 @@ from sklearn.datasets import load_wine
 from tabtree.cli import main, process
 from tabtree.core.contract import model_names
 from tabtree.runs.config_files import config_paths, experiment_paths
-from tests.helpers import ROOT, tabtree
+from tests.helpers import ROOT, some_slow, tabtree
 
 BLOCK = re.compile(r"```(python|sh)\n(.*?)```", re.DOTALL)
 WITH_EXAMPLES = [
@@ -62,7 +62,7 @@ def test_the_readmes_commands_run_as_written(tmp_path):
         assert done.returncode == 0, (words, done.stderr)
 
 
-@pytest.mark.parametrize("name", WITH_EXAMPLES)
+@pytest.mark.parametrize("name", some_slow(WITH_EXAMPLES, "tabtree.estimators.tables"))
 def test_the_docstrings_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
@@ -101,6 +101,7 @@ def accuracies(printed):
     return [float(x) for x in re.findall(r"^test +(\S+)", "".join(printed), re.MULTILINE)]
 
 
+@pytest.mark.slow
 def test_a_sixth_model_under_the_contract(follow):
     scores, table, loaded = follow("docs/contract.md")
     assert accuracies(scores)[0] > 0.9
@@ -108,6 +109,7 @@ def test_a_sixth_model_under_the_contract(follow):
     assert ast.literal_eval(loaded)["accuracy"] > 0.9
 
 
+@pytest.mark.slow
 def test_every_recipe_is_short_and_learns(follow):
     blocks = BLOCK.findall((ROOT / "docs/extending.md").read_text("utf-8"))
     assert max(code.count("\n") for _, code in blocks) <= 20
@@ -132,6 +134,7 @@ def test_estimators_learn_in_one_program(follow):
     assert float(*follow("docs/api.md")) > 0.9
 
 
+@pytest.mark.slow
 def test_the_networks_learn_as_layers(follow):
     in_optax, in_linen, in_nnx = map(float, follow("docs/layers.md"))
     assert min(in_optax, in_linen, in_nnx) > 0.8

@@ -146,6 +146,7 @@ def test_intervals_and_attributions_are_written_beside_the_prediction(command, m
     )
 
 
+@pytest.mark.slow
 def test_several_targets_with_missing_values(command):
     table = TABLE.assign(cost=TABLE["cost"].mask(TABLE["count"] == 1), late=TABLE["count"] // 3)
     table.drop(columns="day").to_csv("t.csv", index=False)

@@ -121,6 +121,7 @@ def test_a_saved_model_needs_its_module_imported(command, edit):
     assert command("predict m my.csv --import mine.nets").out.count("\n") == 121
 
 
+@pytest.mark.slow
 def test_compare_takes_variants_and_any_scorer(capsys, monkeypatch):
     monkeypatch.syspath_prepend(ROOT)
     lab.frame().assign(y=lambda frame: frame["y"] > 0).to_csv("my.csv", index=False)

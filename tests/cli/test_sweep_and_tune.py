@@ -219,6 +219,7 @@ def test_the_deterministic_mode_adds_to_the_users_own_flags(command, monkeypatch
     assert os.environ["XLA_FLAGS"] == f"{flags} {process.DETERMINISTIC_FLAGS}"
 
 
+@pytest.mark.slow
 def test_a_worker_trains_a_stack(tmp_path):
     words = [*MLP, "--over", "seed=0..2", "--stack", 2, "--workers", 1, "--deterministic"]
     done = helpers.tabtree("sweep", *words, "--workdir", tmp_path)

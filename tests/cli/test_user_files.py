@@ -240,7 +240,9 @@ def test_models_of_images_and_of_sparse_rows_take_columns_by_position(command):
 @pytest.mark.parametrize(
     ("file", "target", "n_rows", "numbers"),
     [
-        ("adult.data", "last", 32561, "x0, x2, x4, x10, x11, x12"),
+        pytest.param(
+            "adult.data", "last", 32561, "x0, x2, x4, x10, x11, x12", marks=pytest.mark.slow
+        ),
         ("bank.csv", "y", 4521, "age, balance, day, duration, campaign, pdays, previous"),
         ("titanic.csv", "Survived", 891, "Pclass, Age, SibSp, Parch, Fare"),
         ("winequality-red.csv", "quality", 1599, "fixed acidity, volatile acidity"),

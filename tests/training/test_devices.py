@@ -76,9 +76,8 @@ def on_two_hosts(name, folder, **settings):
             process.kill()
 
 
-@pytest.mark.parametrize(
-    "name", ["dndf", *(pytest.param(n, marks=pytest.mark.slow) for n in ("sbn", "dofen", "lcn"))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["dndf", "sbn", "dofen", "lcn"])
 def test_two_hosts_resume_one_devices_run_to_its_result(name, tmp_path):
     interrupt_run(tiny_config(name, **CASES[name]), tmp_path / "0", n_steps=1)
     (scores, errors, code), (their_scores, their_errors, their_code) = on_two_hosts(

@@ -55,6 +55,7 @@ def test_it_learns_a_missing_value_a_category_or_a_cut_and_says_so_in_the_users_
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_it_fits_and_prunes_with_parts_switched_off(settings):
     frame = pd.DataFrame({"x": np.arange(40.0), "town": list("ab") * 20})
     model = tabtree.GroveRegressor(epochs=1, depth=2, n_bags=2, **settings).fit(frame, frame["x"])
