@@ -26,7 +26,7 @@ LCN = _SHARED | {
     "dropconnect": "auto",
     "epochs": 100,
     "patience": None,
-    "restore_best": True,
+    "restore_best": "auto",
     "calibrate": True,
 }
 LCN_DENSE, LCN_SPARSE = {"dropconnect": 0.1}, {"dropconnect": 0.75}  # what "auto" stands for

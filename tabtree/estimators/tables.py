@@ -152,10 +152,18 @@ def _by_kind_of_rows(dense: dict[str, Any], sparse: dict[str, Any]) -> dict[str,
 
 class _LCN(TableEstimator):
     _defaults: ClassVar = defaults.LCN
-    _meaning_of_auto: ClassVar = _by_kind_of_rows(defaults.LCN_DENSE, defaults.LCN_SPARSE)
+    _meaning_of_auto: ClassVar = _by_kind_of_rows(defaults.LCN_DENSE, defaults.LCN_SPARSE) | {
+        "restore_best": "False for an annealed LCN, and True otherwise"
+    }
+    variant: str
+    anneal: bool
 
     def _automatic(self, train: Examples) -> dict[str, Any]:
-        return defaults.LCN_SPARSE if gives_sparse_rows(train.inputs) else defaults.LCN_DENSE
+        by_rows = defaults.LCN_SPARSE if gives_sparse_rows(train.inputs) else defaults.LCN_DENSE
+        # Until annealing ends, the network that trains is not the tree that is scored. So a good
+        # score of an earlier epoch is luck, which neither new rows nor a refit would repeat.
+        is_annealed = self.variant == "lcn" and self.anneal
+        return by_rows | {"restore_best": not is_annealed}
 
     def to_tree(self, X: Inputs | None = None, member: int | None = None) -> lcn.ObliqueTree:
         """Converts the network into the oblique decision tree that predicts the same.

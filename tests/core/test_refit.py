@@ -93,3 +93,12 @@ def test_an_estimator_knows_a_town_that_only_its_held_out_rows_have():
     model = tabtree.LCNRegressor(**LCN, epochs=10, restore_best=False, random_state=0)
     model.fit(rows, targets, order_by=np.arange(300))
     assert np.abs(model.predict(rows[270:]) - targets[270:]).mean() < 0.75
+
+
+@pytest.mark.parametrize(
+    ("settings", "keeps_best"),
+    [({}, False), ({"variant": "alcn"}, True), ({"restore_best": True}, True)],
+)
+def test_an_annealed_lcn_is_kept_at_the_end_of_its_annealing(settings, keeps_best):
+    model = tabtree.LCNRegressor(depth=2, epochs=2, random_state=0, **settings)
+    assert model.fit(ROWS, EXAMPLES.targets).model_.config.keeps_best == keeps_best
