@@ -69,7 +69,11 @@ def example_calls(run: RunState) -> list[tuple[Callable, tuple]]:
     """
 
     def with_first_axes(sizes: tuple[int, ...], tree: PyTree) -> PyTree:
-        return jax.tree.map(lambda a: jax.ShapeDtypeStruct((*sizes, *a.shape[1:]), a.dtype), tree)
+        def shape_on_device(array: np.ndarray) -> jax.ShapeDtypeStruct:
+            dtype = jax.dtypes.canonicalize_dtype(array.dtype)
+            return jax.ShapeDtypeStruct((*sizes, *array.shape[1:]), dtype)
+
+        return jax.tree.map(shape_on_device, tree)
 
     state, validation = run.arrays_on_host().train_state, run.problem.validation
     data = with_first_axes((run.batches.size,), run.batches.rows)
