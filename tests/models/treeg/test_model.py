@@ -231,14 +231,14 @@ def test_skipping_absent_features_and_empty_subsets_loses_no_gain(feature_share,
     for graph in graphs:
         graph.features[:, generator.random(20) > np.linspace(0.02, 0.3, 20)] = 0
     settings = {"max_leaves": 8, "max_walk_length": 1, "feature_share": feature_share}
-    actual = fit(graphs, NOISE, n_rounds=1, **settings).variables["splits"]
+    actual = fit(graphs, NOISE, n_rounds=2, **settings).variables["splits"]
     blocks_of = FeatureBlocker.blocks_of
     monkeypatch.setattr(
         FeatureBlocker,
         "blocks_of",
         lambda *arguments: blocks_of(*arguments)._replace(is_present=None),
     )
-    expected = fit(graphs, NOISE, n_rounds=1, **settings).variables["splits"]
+    expected = fit(graphs, NOISE, n_rounds=2, **settings).variables["splits"]
     assert expected["subset"].any()
     np.testing.assert_allclose(actual["gain"], expected["gain"], rtol=1e-4)
 
