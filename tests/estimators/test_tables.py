@@ -159,7 +159,8 @@ def test_class_weights_are_sample_weights_and_zero_drops_a_row(tmp_path):
 
 def test_a_given_validation_set_decides_the_best_epoch():
     held = FRAME[216:], LABELS[216:]
-    model = make(calibrate=False).fit(FRAME[:216], LABELS[:216], X_val=held[0], y_val=held[1])
+    model = make(restore_best=True, calibrate=False)
+    model.fit(FRAME[:216], LABELS[:216], X_val=held[0], y_val=held[1])
     best = model.history_["validation_loss"].min()
     assert model.model_.evaluate(*held)["loss"] == pytest.approx(best)
 
