@@ -22,9 +22,9 @@ TABLE_MODELS = [name for name in model_names() if not find_model(name).Config.ta
 COMMAND = [sys.executable, "-m", "tabtree"]
 
 
-def some_slow(cases, *slow):
-    """Returns the cases for `parametrize`, of which the `slow` ones run only with --slow."""
-    return [pytest.param(case, marks=pytest.mark.slow) if case in slow else case for case in cases]
+def slow_cases(*cases):
+    """Returns cases for `parametrize` that run only with --slow."""
+    return [pytest.param(case, marks=pytest.mark.slow) for case in cases]
 
 
 def tiny_config(model_name, **settings):

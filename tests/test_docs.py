@@ -14,14 +14,15 @@ from sklearn.datasets import load_wine
 from tabtree.cli import main, process
 from tabtree.core.contract import model_names
 from tabtree.runs.config_files import config_paths, experiment_paths
-from tests.helpers import ROOT, some_slow, tabtree
+from tests.helpers import ROOT, slow_cases, tabtree
 
 BLOCK = re.compile(r"```(python|sh)\n(.*?)```", re.DOTALL)
-WITH_EXAMPLES = [
+WITH_EXAMPLES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
     for path in sorted((ROOT / "tabtree").rglob("*.py"))
     if ">>> " in path.read_text("utf-8")
-]
+}
+SLOW = {"tabtree.estimators.tables"}
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/own-data.md"])
@@ -62,7 +63,7 @@ def test_the_readmes_commands_run_as_written(tmp_path):
         assert done.returncode == 0, (words, done.stderr)
 
 
-@pytest.mark.parametrize("name", some_slow(WITH_EXAMPLES, "tabtree.estimators.tables"))
+@pytest.mark.parametrize("name", [*sorted(WITH_EXAMPLES - SLOW), *slow_cases(*SLOW)])
 def test_the_docstrings_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE

@@ -9,7 +9,14 @@ import tabtree
 from tabtree.core.contract import baseline_names, find_model, model_names
 from tabtree.data.dataset import take_rows
 from tabtree.errors import InputError
-from tests.helpers import FIXTURES, assert_trees_equal, fit_tiny, some_slow, tiny_data, trained_tiny
+from tests.helpers import (
+    FIXTURES,
+    assert_trees_equal,
+    fit_tiny,
+    slow_cases,
+    tiny_data,
+    trained_tiny,
+)
 
 every_model = pytest.mark.parametrize("name", model_names() + baseline_names())
 # Their seeds only break ties, or start an iteration that converges.
@@ -27,7 +34,7 @@ def test_it_learns(name):
     )
 
 
-@pytest.mark.parametrize("name", some_slow(model_names() + baseline_names(), *baseline_names()))
+@pytest.mark.parametrize("name", model_names() + slow_cases(*baseline_names()))
 def test_the_seed_decides_the_result(name):
     *_, test = tiny_data(name)
     assert_trees_equal(fit_tiny(name).variables, trained_tiny(name).variables)

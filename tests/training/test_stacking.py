@@ -20,7 +20,7 @@ from tabtree.training.problem import Problem
 from tabtree.training.stacking import stack_size, threads
 from tabtree.training.stacking.scheduler import largest_stack, training_clock
 from tabtree.training.tracking import Tracker
-from tests.helpers import assert_trees_close, tiny_config, tiny_data
+from tests.helpers import assert_trees_close, slow_cases, tiny_config, tiny_data
 from tests.training.test_loop import ROWS, START, TASK, Linear, Y, fit
 
 # Adam would turn the rounding of a gradient that should be zero into a whole step.
@@ -76,7 +76,7 @@ MORE = {
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("gpu", marks=pytest.mark.slow)])
-@pytest.mark.parametrize("case", [*CASES, *(pytest.param(c, marks=pytest.mark.slow) for c in MORE)])
+@pytest.mark.parametrize("case", [*CASES, *slow_cases(*MORE)])
 def test_runs_of_other_seeds_rows_and_rates_share_a_stack(case, device, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: device)  # which chooses the plain networks
     name, first, second = (CASES | MORE)[case]

@@ -22,6 +22,7 @@ from tests.helpers import (
     assert_gradient_matches,
     assert_trees_close,
     jittered,
+    slow_cases,
     tiny_config,
     tiny_data,
     trained_tiny,
@@ -299,10 +300,7 @@ def test_trompt():
     "name",
     [
         *("hgbt", "tao", "hhcart", "tabm"),
-        *(
-            pytest.param(name, marks=pytest.mark.slow)
-            for name in ("resnet", "ft_transformer", "node", "grande", "saint", "trompt")
-        ),
+        *slow_cases("resnet", "ft_transformer", "node", "grande", "saint", "trompt"),
     ],
 )
 def test_regression_on_numbers_missing_values_and_categories(name):
