@@ -21,10 +21,11 @@ def in_fresh_process(
     module: str, *arguments: str, python: str = sys.executable, imports: Sequence[Path] = ()
 ) -> Figures:
     """Runs the module, whose last line is JSON. `imports` are further folders to import from."""
+    folders = [Path(__file__).parents[1], *imports, os.getenv("PYTHONPATH")]
     environment = {
         **os.environ,
         **ALLOCATOR,
-        "PYTHONPATH": os.pathsep.join(map(str, [Path(__file__).parents[1], *imports])),
+        "PYTHONPATH": os.pathsep.join(map(str, filter(None, folders))),
         "PYTHONDONTWRITEBYTECODE": "1",  # leaves the authors' checkout as it is
         "JAX_ENABLE_COMPILATION_CACHE": "false",
     }

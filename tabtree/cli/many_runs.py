@@ -39,7 +39,12 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
     )
     process.add_deterministic_flag(parser)
     add = parser.add_mutually_exclusive_group().add_argument
-    add("--workers", metavar="N", type=count, help="default: one per GPU, or per core up to 8")
+    add(
+        "--workers",
+        metavar="N",
+        type=count,
+        help="default: one per GPU, or per core up to 8; several may share a GPU",
+    )
     add("--slurm", metavar="NAME=VALUE", nargs="*", help="as in --slurm partition=gpu gres=gpu:1")
     parser.set_defaults(overrides=[])
 

@@ -188,7 +188,9 @@ def test_how_the_machine_is_shared_out(monkeypatch):
     monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 1, 2, 3}, raising=False)
     monkeypatch.setattr("joblib.cpu_count", lambda: 4)
     assert share_out("gpu", ["2", "5"], None) == [Resources("2", (0, 2)), Resources("5", (1, 3))]
-    assert share_out("gpu", ["0"], 3) == share_out("tpu", list("01"), 2) == [Resources()]
+    assert share_out("gpu", ["0"], None) == share_out("tpu", list("01"), 2) == [Resources()]
+    shared = [(share.gpu, share.n_sharing) for share in share_out("gpu", ["2", "5"], 3)]
+    assert shared == [("2", 2), ("5", 1), ("2", 2)]
     assert share_out("cpu", ["0"], None) == [Resources(None, (core,)) for core in range(4)]
     assert share_out("cpu", ["0"], 5) == [Resources()] * 5
     monkeypatch.delattr("os.sched_getaffinity")  # as on macOS and Windows

@@ -35,3 +35,17 @@ def test_an_error_in_unpacking_the_work_is_shown():
     with pytest.raises(WorkerDiedError, match=r"ModuleNotFoundError.*a_module_that_was_moved"):
         worker.collect()
     assert not worker.is_alive
+
+
+@pytest.mark.parametrize(("for_all", "for_each"), [(None, 0.25), ("0.9", 0.3)])
+def test_workers_on_one_gpu_divide_its_memory(monkeypatch, for_all, for_each):
+    name = "XLA_PYTHON_CLIENT_MEM_FRACTION"
+    monkeypatch.delenv(name, raising=False)
+    if for_all:
+        monkeypatch.setenv(name, for_all)
+    worker = Worker(Resources("0", n_sharing=3), prepare=os.getcwd)
+    worker.start(partial(os.getenv, name))
+    try:
+        assert float(worker.collect()) == pytest.approx(for_each)
+    finally:
+        worker.stop()

@@ -31,20 +31,25 @@ def find_devices() -> tuple[str, list[str]]:
 
 
 def share_out(backend: str, devices: list[str], n_workers: int | None) -> list[Resources]:
-    """Returns each worker's GPUs and cores. A lone one gets all, and a TPU host allows only one."""
-    if backend == "cpu":
-        n_workers = n_workers or min(joblib.cpu_count(), _MAX_CPU_WORKERS)
-    else:
-        n_workers = min(n_workers or len(devices), len(devices) if backend == "gpu" else 1)
+    """Returns each worker's GPUs and cores. A lone one gets all, and a TPU host allows only one.
+
+    Workers that outnumber the GPUs share them, so that one trains while the others compile.
+    """
+    defaults = {"cpu": min(joblib.cpu_count(), _MAX_CPU_WORKERS), "gpu": len(devices)}
+    n_workers = (n_workers or defaults[backend]) if backend in defaults else 1
     if n_workers == 1:
         return [Resources()]
     cores = _cores()
-    return [
-        Resources(
-            ",".join(devices[place::n_workers]) if backend == "gpu" else None,
-            tuple(cores[place::n_workers]) if len(cores) >= n_workers else None,
-        )
+    shares = [
+        Resources(cores=tuple(cores[place::n_workers]) if len(cores) >= n_workers else None)
         for place in range(n_workers)
+    ]
+    if backend == "cpu":
+        return shares
+    gpus = [",".join(devices[place % len(devices) :: n_workers]) for place in range(n_workers)]
+    return [
+        share._replace(gpu=gpu, n_sharing=gpus.count(gpu))
+        for share, gpu in zip(shares, gpus, strict=True)
     ]
 
 
@@ -120,7 +125,7 @@ class Pool:
         if backend != "cpu" and self._n_workers is None:
             idle = share_out_idle_cores(len(shares))
             self._cpu_workers = [Worker(resources, self._prepare) for resources in idle]
-        n_devices = len(devices) // len(shares) if backend == "gpu" else len(devices)
+        n_devices = max(len(devices) // len(shares), 1) if backend == "gpu" else len(devices)
         self._max_jobs = self._stack or n_devices * max_runs_per_device(backend)
 
 

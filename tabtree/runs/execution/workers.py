@@ -16,6 +16,9 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
+_MEMORY_SHARE = "XLA_PYTHON_CLIENT_MEM_FRACTION"  # of a GPU, which a process takes at its start
+_JAX_MEMORY_SHARE = 0.75  # its default
+
 
 class Resources(NamedTuple):
     """Says what one worker may use.
@@ -24,11 +27,13 @@ class Resources(NamedTuple):
         gpu: Its value of CUDA_VISIBLE_DEVICES, or None for every GPU.
         cores: The numbers of its cores, or None for all.
         cpu_only: Whether it keeps off the accelerators, and so takes none of their memory.
+        n_sharing: The number of workers on its GPU, which take equal parts of the memory.
     """
 
     gpu: str | None = None
     cores: tuple[int, ...] | None = None
     cpu_only: bool = False
+    n_sharing: int = 1
 
 
 class WorkerDiedError(Exception):
@@ -97,6 +102,9 @@ def _serve(pipe: Connection, resources: Resources, prepare: Callable[[], None]) 
     try:
         if resources.gpu is not None:
             os.environ["CUDA_VISIBLE_DEVICES"] = resources.gpu
+        if resources.n_sharing > 1:
+            for_all = float(os.environ.get(_MEMORY_SHARE, _JAX_MEMORY_SHARE))
+            os.environ[_MEMORY_SHARE] = str(for_all / resources.n_sharing)
         if resources.cpu_only:
             os.environ["JAX_PLATFORMS"] = "cpu"
         if resources.cores is not None:
