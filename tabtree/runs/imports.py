@@ -76,7 +76,16 @@ def _is_same(version: object, other: object) -> bool:
 
 @functools.cache
 def _is_installed(path: Path) -> bool:
-    return "site-packages" in path.parts or any(map(path.is_relative_to, _INSTALLED))
+    if "site-packages" in path.parts or any(map(path.is_relative_to, _INSTALLED)):
+        return True
+    return any(path.relative_to(folder).as_posix() in _put_in(folder) for folder in path.parents)
+
+
+@functools.cache
+def _put_in(folder: Path) -> frozenset[str]:
+    """Returns the files that an installer put in a folder, as `pip install --target` does."""
+    lists = (record.read_text("utf-8") for record in folder.glob("*.dist-info/RECORD"))
+    return frozenset(line.partition(",")[0] for text in lists for line in text.splitlines())
 
 
 def _locate(name: str) -> tuple[str, Path | None]:

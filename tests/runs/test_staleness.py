@@ -176,6 +176,16 @@ def test_a_runs_source_is_its_model_its_loader_and_what_they_run_on(tmp_path):
     assert any(name.startswith("tabtree.data.files.") for name in files)
 
 
+def test_a_library_is_left_out_wherever_it_is_installed(command):
+    Path("library.py").write_text("")
+    Path("beside_it.py").write_text("")
+    Path("library-1.dist-info").mkdir()
+    Path("library-1.dist-info/RECORD").write_text("library.py,sha256=0,0\n")
+    edit("parts.py", "import library, beside_it\nGAIN = 1")
+    files = source_of(resolve(CONFIG))["files"]
+    assert {"library", "beside_it"} & files.keys() == {"beside_it"}
+
+
 def test_across_releases_only_the_users_files_count_as_edited():
     def source(ours, theirs, **version):
         return {"files": {"tabtree.training.loop": ours, "mylab.net": theirs}, **version}
