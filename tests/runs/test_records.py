@@ -169,6 +169,7 @@ def test_the_results_pages_are_what_the_records_give(name, tmp_path, monkeypatch
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("real_data")
+@pytest.mark.filterwarnings("ignore:RDKit cannot read")  # a few of HIV's molecules
 @pytest.mark.parametrize("name", RECORDED)
 def test_the_cheapest_record_of_each_model_comes_out_again(name, tmp_path):
     records = read_records(records_path(experiment_paths()[name])).values()
