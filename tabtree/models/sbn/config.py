@@ -68,10 +68,11 @@ class Config(NetworkConfig):
             raise ValueError("'max_leaves' must be at least 2.")
 
     def step_to_keep(self, best_step: int) -> int:
-        """Returns the epoch at which the patience runs out, if the last one is kept."""
+        """Under `keep_last`, returns the last epoch: both the patience and `overshoot` are over."""
+        overshot = super().step_to_keep(best_step)
         if self.keep_last and self.patience is not None:
-            return best_step + self.patience
-        return super().step_to_keep(best_step)
+            return max(best_step + self.patience, overshot)
+        return overshot
 
     def search_space(self) -> dict[str, str]:
         """Returns what `tabtree tune` searches: the regime, the teacher's size, the optimiser."""

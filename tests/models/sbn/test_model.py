@@ -50,6 +50,12 @@ def test_the_authors_rule_stops_on_the_loss_and_keeps_the_last_epoch():
     assert_trees_equal(result.variables, last.variables)
 
 
+@pytest.mark.parametrize(("overshoot", "last"), [(0.0, 13), (0.2, 13), (0.5, 15)])
+def test_the_last_epoch_comes_after_both_the_patience_and_the_overshoot(overshoot, last):
+    config = sbn.Config(patience=3, keep_last=True, overshoot=overshoot)
+    assert config.step_to_keep(best_step=10) == last
+
+
 def test_a_branch_keeps_its_origin_through_save_and_load(tmp_path):
     with_forest().save(tmp_path / "m")
     model = tabtree.load(tmp_path / "m")
