@@ -9,6 +9,7 @@ import tabtree
 from tabtree.core.contract import baseline_names, find_model, model_names
 from tabtree.data.dataset import take_rows
 from tabtree.errors import InputError
+from tests.fixtures.write import data_of
 from tests.helpers import (
     FIXTURES,
     assert_trees_equal,
@@ -71,10 +72,10 @@ def model_of(fixture):
 
 @every_model
 def test_files_of_every_format_version_still_predict_the_same(name):
-    *_, test = tiny_data(name)
     files = [file for file in FIXTURES.glob("format_*/*.safetensors") if model_of(file) == name]
     assert files, f"run `python -m tests.fixtures.write {name}`"
     for file in files:
+        *_, test = data_of(name, file.stem)
         expected = np.loadtxt(file.with_suffix(".txt"))
         model = tabtree.load(file)
         assert model.name == name
