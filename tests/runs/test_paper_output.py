@@ -87,11 +87,22 @@ def test_which_way_is_better():
 
 
 def test_ranks_follow_demsar():
-    section = rank_section("t", rank_methods(Table("t", []), lines()))
+    scores = pd.concat([SCORES.add_suffix(copy, axis="index") for copy in "123"])
+    section = rank_section("t", rank_methods(Table("t", []), lines(scores=scores)))
     assert "| Mean rank | 1.38 | 2.12 | 2.50  |" in section.text
-    assert f"p = {scipy.stats.friedmanchisquare(*SCORES.to_numpy().T).pvalue:.2g}." in section.text
-    assert f"difference is {2.343 * np.sqrt(3 * 4 / (6 * 4)):.2f}." in section.text  # his Table 5
+    assert f"p = {scipy.stats.friedmanchisquare(*scores.to_numpy().T).pvalue:.2g}." in section.text
+    assert f"difference is {2.343 * np.sqrt(3 * 4 / (6 * 12)):.2f}." in section.text  # his Table 5
     assert "a_1 (1.38)" in [text.get_text() for text in section.figure.axes[0].texts]
+
+
+@pytest.mark.parametrize(("n_sets", "p", "n_bars"), [(4, 0.12, 1), (6, 0.031, 0)])
+def test_the_diagram_agrees_with_the_test_above_it(n_sets, p, n_bars):
+    """A wins on every set, so p = 2 / 2**n_sets. Nemenyi's test would part them on four sets."""
+    scores = pd.DataFrame({"A": np.linspace(0.6, 0.9, n_sets), "B": 0.5}, [*"uvwxyz"][:n_sets])
+    section = rank_section("t", rank_methods(Table("t", []), lines(scores=scores)))
+    assert f"p = {p}." in section.text
+    spans = [list(line.get_xdata()) for line in section.figure.axes[0].lines]
+    assert spans.count([1, 2]) == n_bars
 
 
 def test_overlapping_splits_are_ranked_with_no_p_value_and_one_run_not_at_all():

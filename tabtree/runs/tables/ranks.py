@@ -1,6 +1,7 @@
 """Mean ranks, their significance and the critical-difference diagram, as in Demšar (2006)."""
 
 import warnings
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
@@ -79,13 +80,20 @@ def rank_section(title: str, ranking: Ranking) -> Section:
         return Section(f"{title}: ranks", f"{text}\n\n{table}")
 
     test, p = _significance(ranking.costs)
-    spread = np.sqrt(n_methods * (n_methods + 1) / (12 * n_blocks))
-    difference = stats.studentized_range.ppf(1 - _LEVEL, n_methods, np.inf) * spread
-    text += (
-        f" {test} gives p = {p:.2g}. A bar joins methods that Nemenyi's test cannot tell apart at "
-        f"{_LEVEL:.0%}: the critical difference is {difference:.2f}."
-    )
-    return Section(f"{title}: ranks", f"{text}\n\n{table}", _diagram(ranking.costs, ranks))
+    text += f" {test} gives p = {p:.2g}."
+    # Nemenyi's test is post hoc: it asks which methods differ, once Friedman's finds that some do.
+    if n_methods > 2 and p < _LEVEL:
+        pairwise_p = _posthocs().posthoc_nemenyi_friedman(ranking.costs)
+        spread = np.sqrt(n_methods * (n_methods + 1) / (12 * n_blocks))
+        difference = stats.studentized_range.ppf(1 - _LEVEL, n_methods, np.inf) * spread
+        text += (
+            f" A bar joins methods that Nemenyi's test cannot tell apart at {_LEVEL:.0%}: the "
+            f"critical difference is {difference:.2f}."
+        )
+    else:
+        pairwise_p = pd.DataFrame(p, ranks.index, ranks.index)
+        text += f" A bar joins methods that it cannot tell apart at {_LEVEL:.0%}."
+    return Section(f"{title}: ranks", f"{text}\n\n{table}", _diagram(ranks, pairwise_p))
 
 
 def _significance(costs: pd.DataFrame) -> tuple[str, float]:
@@ -96,15 +104,19 @@ def _significance(costs: pd.DataFrame) -> tuple[str, float]:
     return name, test(*samples).pvalue if np.ptp(samples, axis=0).any() else 1.0
 
 
-def _diagram(costs: pd.DataFrame, ranks: pd.Series) -> Figure:
+def _posthocs() -> ModuleType:
     with warnings.catch_warnings(action="ignore"):  # of seaborn's use of matplotlib
         import scikit_posthocs
 
+    return scikit_posthocs
+
+
+def _diagram(ranks: pd.Series, pairwise_p: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(8, 1.0 + 0.17 * len(ranks)), layout="constrained")
     axes = figure.subplots()
-    scikit_posthocs.critical_difference_diagram(
+    _posthocs().critical_difference_diagram(
         ranks,
-        scikit_posthocs.posthoc_nemenyi_friedman(costs),
+        pairwise_p,
         ax=axes,
         label_fmt_left="{label} ({rank:.2f})",
         label_fmt_right="({rank:.2f}) {label}",
