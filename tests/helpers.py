@@ -41,8 +41,8 @@ def tiny_data(model_name):
     return split_parts(load_data(data), data)
 
 
-def fit_tiny(model_name, seed=0, tracker=None, **settings):
-    task, train, validation, _ = tiny_data(model_name)
+def fit_tiny(model_name, seed=0, tracker=None, data=None, **settings):
+    task, train, validation, _ = data or tiny_data(model_name)
     config = tiny_config(model_name, **settings).model
     return fit_model(model_name, config, task, train, validation, seed, tracker)
 
