@@ -1,8 +1,11 @@
 import os
+import sys
 import tempfile
+import zlib
 from pathlib import Path
 
 import jax
+import numpy as np
 import pytest
 
 DATA_FOLDER = os.environ.get("TABTREE_DATA_DIR", "")
@@ -37,6 +40,23 @@ def pytest_collection_modifyitems(config, items):
         slow = [item for item in items if item.get_closest_marker("slow")]
         config.hook.pytest_deselected(items=slow)
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
+def reseed(function):
+    """Gives a test or a fixture the same random numbers, whatever its worker ran before it."""
+    seed = zlib.crc32(function.__name__.encode())
+    np.random.seed(seed)  # what an estimator with `random_state=None` draws from
+    for value in vars(sys.modules[function.__module__]).values():
+        if isinstance(value, np.random.Generator):
+            value.bit_generator.state = np.random.PCG64(seed).state
+
+
+def pytest_fixture_setup(fixturedef):
+    reseed(fixturedef.func)
+
+
+def pytest_pyfunc_call(pyfuncitem):
+    reseed(pyfuncitem.function)
 
 
 @pytest.fixture

@@ -76,7 +76,8 @@ def test_every_models_add_up_to_its_probabilities_also_in_an_old_file(name):
 
 def test_a_sparse_rows_zeros_get_nothing():
     rows = scipy.sparse.random_array((80, 50), density=0.2, rng=0, format="csr")
-    model = tabtree.LCNRegressor(variant="alcn", depth=2, epochs=3).fit(rows, rows.sum(axis=1))
+    model = tabtree.LCNRegressor(variant="alcn", depth=2, epochs=3, random_state=0)
+    model.fit(rows, rows.sum(axis=1))
     parts = model.attributions(rows[:4])
     np.testing.assert_array_equal(np.abs(parts.values) > 1e-7, rows[:4].toarray() != 0)
     np.testing.assert_allclose(
