@@ -153,6 +153,7 @@ def test_the_reference_leaves_out_no_estimator_or_model():
         assert f"tabtree.models.{name}.Config\n" in settings
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::PendingDeprecationWarning")
 def test_attributions_intervals_and_free_text(follow):
     pytest.importorskip("skrub")

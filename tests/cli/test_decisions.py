@@ -135,15 +135,14 @@ def test_a_test_file_is_scored_as_scikit_learn_would_with_its_weights(command):
 @pytest.mark.parametrize("model", [SMALL, "--model cart"])
 def test_intervals_and_attributions_are_written_beside_the_prediction(command, model):
     command("fit t.csv --target cost --ignore ill day --out m", model)
-    written = pd.read_csv(io.StringIO(command("predict m t.csv --interval 0.9 --attributions").out))
+    rows = TABLE[:80].reset_index(drop=True)  # each row's attributions take many predictions
+    rows.to_csv("u.csv", index=False)
+    written = pd.read_csv(io.StringIO(command("predict m u.csv --interval 0.9 --attributions").out))
     parts = [f"attribution_{name}" for name in ("patient", "dose", "town", "count")]
     assert list(written) == ["prediction", "lower", "upper", "base_value", *parts]
     np.testing.assert_allclose(written.iloc[:, 3:].sum(axis=1), written["prediction"], atol=0.01)
-    assert written["attribution_dose"].corr(TABLE["dose"].reset_index(drop=True)) > 0.95
-    assert (
-        TABLE["cost"].reset_index(drop=True).between(written["lower"], written["upper"]).mean()
-        > 0.85
-    )
+    assert written["attribution_dose"].corr(rows["dose"]) > 0.95
+    assert rows["cost"].between(written["lower"], written["upper"]).mean() > 0.85
 
 
 @pytest.mark.slow
