@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 import tempfile
@@ -20,6 +21,9 @@ if jax.__version_info__ < (0, 11):  # later versions lack this flag, and abort o
     QUICK_COMPILATION.append("--xla_cpu_use_fusion_emitters=false")
 os.environ["XLA_FLAGS"] = " ".join([os.environ.get("XLA_FLAGS", ""), *QUICK_COMPILATION]).strip()
 jax.config.update("jax_default_matmul_precision", "highest")
+# Tracing makes many small objects, and lowering would give each operation its Python traceback.
+gc.set_threshold(100_000)
+jax.config.update("jax_traceback_in_locations_limit", 0)
 
 
 @pytest.fixture(scope="session", autouse=True)

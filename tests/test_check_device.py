@@ -15,7 +15,8 @@ def check_device(folder, *arguments, **environment):
     return done.returncode, json.loads((folder / "report.json").read_text())
 
 
-@pytest.mark.parametrize("only", [["--only", "sbn"], pytest.param([], marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("only", [["--only", "sbn"], []])
 def test_the_plain_networks_pass_against_their_twins(tmp_path, only):
     code, report = check_device(tmp_path, *only, "--seconds=1500", TABTREE_FAST="0")
     assert (code, report["state"], report["failed"]) == (0, "passed", [])

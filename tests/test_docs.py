@@ -22,10 +22,10 @@ WITH_EXAMPLES = {
     for path in sorted((ROOT / "tabtree").rglob("*.py"))
     if ">>> " in path.read_text("utf-8")
 }
-SLOW = {"tabtree.estimators.tables"}
+SLOW = {"tabtree.estimators.graphs", "tabtree.estimators.tables"}
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/own-data.md"])
+@pytest.mark.parametrize("page", ["README.md", *slow_cases("docs/own-data.md")])
 def test_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for setting in ("keep_freed_memory", "cache_compilations", "show_warnings_plainly"):
@@ -63,7 +63,7 @@ def test_the_readmes_commands_run_as_written(tmp_path):
         assert done.returncode == 0, (words, done.stderr)
 
 
-@pytest.mark.parametrize("name", [*sorted(WITH_EXAMPLES - SLOW), *slow_cases(*SLOW)])
+@pytest.mark.parametrize("name", [*sorted(WITH_EXAMPLES - SLOW), *slow_cases(*sorted(SLOW))])
 def test_the_docstrings_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE

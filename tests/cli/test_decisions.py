@@ -14,6 +14,7 @@ import tabtree
 from tabtree.estimators import base
 from tabtree.workflows import scoring
 from tabtree.workflows.comparison.trial_process import TrialProcess
+from tests.helpers import slow_cases
 
 SMALL = "--set n_trees=16 --set n_forests=2 --set depth=2 --set n_bags=2 --set epochs=15"
 GENERATOR = np.random.default_rng(0)
@@ -132,7 +133,7 @@ def test_a_test_file_is_scored_as_scikit_learn_would_with_its_weights(command):
     )
 
 
-@pytest.mark.parametrize("model", [SMALL, "--model cart"])
+@pytest.mark.parametrize("model", ["--model cart", *slow_cases(SMALL)])
 def test_intervals_and_attributions_are_written_beside_the_prediction(command, model):
     command("fit t.csv --target cost --ignore ill day --out m", model)
     rows = TABLE[:80].reset_index(drop=True)  # each row's attributions take many predictions
@@ -176,7 +177,7 @@ def test_a_comparison_resumes_and_writes_every_score(command, monkeypatch):
     assert "other rows, columns, folds" in command(start, "--seed 1", code=2).err
 
 
-@pytest.mark.parametrize("model", ["treeg --set n_rounds=3", "lcn --set epochs=3"])
+@pytest.mark.parametrize("model", ["lcn --set epochs=3", *slow_cases("treeg --set n_rounds=3")])
 def test_molecules_by_scaffold_from_the_file_to_the_page(command, model):
     pytest.importorskip("rdkit")
     rings = ["C1" + "C" * n + "1" for n in range(2, 12)]

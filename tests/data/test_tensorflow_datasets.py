@@ -92,6 +92,7 @@ def png(pixels):
     return io.BytesIO(encoded.getvalue())
 
 
+@pytest.mark.slow
 def test_images_train_streamed_from_disk(build, tmp_path):
     generator = np.random.default_rng(0)
     rows = [

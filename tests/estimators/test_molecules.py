@@ -8,6 +8,7 @@ import pytest
 import tabtree
 from tabtree.data.encoding.molecules import fingerprints
 from tabtree.errors import InputError
+from tests.helpers import slow_cases
 
 pytest.importorskip("rdkit")
 CORES, ENDS = ("c1ccccc1", "C1CCCCC1", "c1ccncc1", "C1CC1", "C1CCOC1"), ("N", "O", "Cl", "C(=O)O")
@@ -64,7 +65,7 @@ def test_a_column_a_series_and_a_list_are_the_same_molecules(name, tmp_path):
     assert explained.draw().axes[0].images
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", ["ELCNClassifier", *slow_cases("TreeGClassifier")])
 def test_stereoisomers_and_the_other_columns_are_learned(name, tmp_path):
     generator = np.random.default_rng(0)
     is_left_handed, is_hot, is_wet = generator.random((3, 160)) < 0.5

@@ -10,9 +10,11 @@ from tabtree.core.contract import find_model
 from tabtree.core.fitting import fit_model
 from tabtree.data.examples import Examples
 from tabtree.errors import InputError
-from tests.helpers import TABLE_MODELS, tiny_config
+from tests.helpers import TABLE_MODELS, slow_cases, tiny_config
 
-pytestmark = pytest.mark.parametrize("name", TABLE_MODELS)
+# DOFEN is the slowest to compile, and takes its columns as Grove does.
+QUICK_MODELS = [name for name in TABLE_MODELS if name != "dofen"]
+pytestmark = pytest.mark.parametrize("name", QUICK_MODELS + slow_cases("dofen"))
 N = 129  # one more than a whole number of batches
 COLOURS = np.random.default_rng(0).choice(["red", "green", "blue"], N)
 LABELS = np.where(COLOURS == "red", "=yes", "no")

@@ -25,7 +25,7 @@ from tabtree.runs.parts import split_parts
 from tabtree.runs.run import run as run_config
 from tabtree.runs.tables.plan import Shard
 from tabtree.runs.tables.reproduce import Reproduction, Request
-from tests.helpers import tabtree
+from tests.helpers import slow_cases, tabtree
 from tests.runs.experiments import in_this_process, planned, write_experiment
 
 
@@ -378,7 +378,7 @@ def test_the_benchmarks_repeats_follow_its_test_sizes(real_data):
             assert n_repeats(*name.split("/")[1:]) == expected, name
 
 
-@pytest.mark.parametrize("name", ["Grove", "LCN", "SBN"])
+@pytest.mark.parametrize("name", ["LCN", "SBN", *slow_cases("Grove")])
 def test_a_run_of_an_estimators_defaults_is_that_estimator(name):
     from tabtree.experiments import _defaults
 

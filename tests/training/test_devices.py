@@ -22,6 +22,7 @@ from tests.helpers import (
     assert_trees_close,
     fit_tiny,
     interrupt_run,
+    slow_cases,
     tiny_config,
     tiny_data,
 )
@@ -32,9 +33,7 @@ def with_devices(count):
     return {**os.environ, "JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(count)}
 
 
-@pytest.mark.parametrize(
-    "names", ["sbn dndf", pytest.param("dofen lcn gin", marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("names", ["sbn", *slow_cases("dndf dofen lcn gin")])
 def test_four_devices_share_the_work_and_give_one_devices_result(names, tmp_path):
     command = [sys.executable, "-m", "tests.training.on_devices", tmp_path, *names.split()]
     subprocess.run(command, cwd=ROOT, env=with_devices(4), check=True)

@@ -60,13 +60,13 @@ def model_fit(name, seed, n_rows=None, **settings):
 
 MLP = {"backbone": "mlp", "trees_per_step": "all"}
 CASES = {
-    "dofen": ("dofen", {"dropout": 0.0}, {"dropout": 0.3}),
     "lcn": ("lcn", {"dropconnect": 0.1}, {"dropconnect": 0.0, "negative_slope": 0.1}),
     "sbn": ("sbn", {}, {}),
     "dndf": ("dndf", {}, {}),
     "module": ("tests.lab.Net", {"rate": 0.0, "batch_size": 32}, {"rate": 0.4, "batch_size": 32}),
 }
 MORE = {
+    "dofen": ("dofen", {"dropout": 0.0}, {"dropout": 0.3}),
     "elcn": ("lcn", {"n_members": 2}, {"n_members": 2, "shrinkage": 0.5}),
     "lln": ("lcn", {"variant": "lln"}, {"variant": "lln", "dropconnect": 0.2}),
     "sbn, both trained": ("sbn", {"train_w2": True}, {"train_w2": True}),
