@@ -69,8 +69,8 @@ DEPARTURES = {
 COMMON_DEPARTURES = [
     "Regression targets are standardised, and categories are counted on training rows.",
     "The other networks stop on the validation loss, after their authors' number of epochs without "
-    "gain. SAINT keeps the best of 100 epochs, and NODE the best within 5,000 steps. TabM is not "
-    "in the paper.",
+    "gain. NODE waits 500, which are at least its authors' 5,000 steps, in batches of 256 where "
+    "theirs are 1,024. SAINT keeps the best of 100 epochs. TabM is not in the paper.",
 ]
 NOTES = [
     "DOFEN trains for the paper's 500 epochs, and is scored at the last.",
