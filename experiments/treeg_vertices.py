@@ -25,6 +25,8 @@ SETS = {  # the config, and the published accuracies
 CITATIONS = "Cora", "Citeseer", "Pubmed"
 WITH_TEN_SPLITS = "Cornell", "Actor", "County"
 DECAY = {"model.weight_decay": 1.0}
+# GIN's authors classify whole graphs. With 20 labelled vertices a class, these two parts can hurt.
+GIN_PARTS = grid({"model.reads_input": (True, False), "model.norm_after_mlp": (True, False)})
 DEPARTURES = {
     "quick": ["The graph is generated. One split, no search, and short training."],
     "cpu": [
@@ -53,7 +55,9 @@ def get_experiment(budget: Budget) -> Experiment:
         departures=[
             *DEPARTURES[budget],
             "On the three citation sets, GAT and GATv2 have the GAT paper's width, L2 penalty, "
-            "scaling and early stopping. BGNN has its authors' width and early stopping.",
+            "scaling and early stopping, and GIN chooses on the validation vertices whether to "
+            "read out its input and to normalise after each MLP.",
+            "BGNN has its authors' width and early stopping.",
             "County has random splits of ours. Cornell is the version corrected in 2022.",
             *COMMON_DEPARTURES,
         ],
@@ -69,6 +73,9 @@ def cells_on(row: str, budget: Budget) -> list[Cell]:
     if row in CITATIONS:
         attention = subset(NETWORKS, ("GAT", "GATv2"))
         methods |= network_methods(attention, ATTENTION_ON_CITATIONS, budget)
+        gin = methods["GIN"]
+        search = [size | parts for size in gin.search or [{}] for parts in GIN_PARTS]
+        methods["GIN"] = gin._replace(search=search)
     repeats = grid({"seed": range(10 if budget == "paper" else 1)})
     if row in WITH_TEN_SPLITS:
         repeats = grid({"data.split": range(10)})
