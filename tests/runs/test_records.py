@@ -122,6 +122,13 @@ def test_what_has_no_record_is_said_to_have_none():
 
 
 @pytest.mark.usefixtures("recorded")
+def test_a_search_that_is_recorded_in_part_has_no_score():
+    write_experiment(CELLS.replace(SEARCH, "grid({'model.max_depth': [1, 3, 5]})"), OPTIONS)
+    assert planned(recorded=True).run(train_nothing).text.count("not recorded") == 2
+    assert set(pd.read_csv("out/runs.csv")["column"]) == {"Stump"}
+
+
+@pytest.mark.usefixtures("recorded")
 @pytest.mark.parametrize(
     ("request_", "message"),
     [

@@ -40,9 +40,14 @@ class SplitPlan:
     _final_jobs: dict[str, list[Job]] = field(default_factory=dict, repr=False, compare=False)
 
     def choice(self, store: ResultStore) -> Settings | None:
-        """Returns the candidate with the best validation score, or None if none has finished."""
+        """Returns the candidate with the best validation score, or None if none has finished.
+
+        A search that the records hold only a part of has no choice yet, and so no score.
+        """
         if not self.trials:
             return self.first_candidate
+        if any(job.name in store.recorded_only and not store.get(job) for job in self.trial_jobs):
+            return None
         costs = {}
         for place, jobs in enumerate(self.trials):
             results = [result for job in jobs if (result := store.get(job))]
