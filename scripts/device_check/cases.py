@@ -28,7 +28,7 @@ CHECKED: dict[str, Case] = {
     "dndf-lenet": ("dndf/tiny", _LENET, f"{__name__}.digit_images"),
     "mlp": ("baselines/mlp", {}, None),
     "gcn": ("baselines/gcn", {}, None),
-    "gin": ("baselines/gin", {}, None),
+    "gin": ("baselines/gin", {"schedule": "cosine"}, None),  # at a constant rate it need not settle
 }
 STACKED = ("dofen", "grove", "lcn", "sbn", "dndf", "mlp")
 TIMED: dict[str, Case] = {

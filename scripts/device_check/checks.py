@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import os
 import statistics
 import time
 from functools import partial
@@ -9,10 +10,12 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import jax
 import numpy as np
 
 import tabtree
 from device_check.cases import Case, config_of
+from tabtree.cli.process import DETERMINISTIC_FLAGS
 from tabtree.core.fitting import fit_model
 from tabtree.core.trained_model import TrainedModel
 from tabtree.runs.folder import RunFolder
@@ -51,7 +54,7 @@ class Checks:
         task, train, validation, _ = split_parts(self._data, self._config.data)
         name, settings, seed = self._config.model_name, self._config.model, self._config.seed
         self._again = fit_model(name, settings, task, train, validation, seed)
-        return self._agreement(self._again, self._outputs)
+        return self._as_the_first_fit(self._again)
 
     def load(self) -> Result:
         """Checks that a saved model predicts the same once it is loaded."""
@@ -75,7 +78,7 @@ class Checks:
                 run(self._config, folder.path)
             except InterruptedError:
                 run(self._config, folder.path)
-        result = self._agreement(TrainedModel.load(folder.model), self._outputs)
+        result = self._as_the_first_fit(TrainedModel.load(folder.model))
         return result | {"passed": result["passed"] and steps[:2] == [1, 2]}
 
     def stack(self) -> Result:
@@ -95,6 +98,18 @@ class Checks:
     def train_as_the_cpu(self, cpu_folder: Path) -> Result:
         """Checks that the model trained here is as accurate as the CPU's."""
         return self._as_accurate(self._outputs, np.load(cpu_folder / "outputs.npy"))
+
+    def _as_the_first_fit(self, model: TrainedModel) -> Result:
+        """Asks for the same bits, unless a GPU is free to add in any order.
+
+        Training magnifies such rounding: on a CPU too, a learning rate that differs in its seventh
+        digit moves half of the tiny DOFEN's rows by more than `TOLERANCE`.
+        """
+        outputs = model.predict_proba(self._data.inputs)
+        result = self._as_accurate(outputs, self._outputs)
+        if jax.default_backend() == "gpu" and DETERMINISTIC_FLAGS not in os.getenv("XLA_FLAGS", ""):
+            return result
+        return result | {"passed": np.array_equal(outputs, self._outputs)}
 
     def _as_accurate(self, ours: np.ndarray, theirs: np.ndarray) -> Result:
         here, there = (
