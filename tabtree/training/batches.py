@@ -57,6 +57,9 @@ class Batches:
         self._config, self._seed, self._n_rows = config, seed, len(rows.targets)
         self.size = min(config.batch_size, 2 ** math.ceil(math.log2(self._n_rows)))
         self.n_steps = math.ceil(self._n_rows / self.size)
+        # Each batch's places in an epoch's order of the rows, [steps, batch].
+        positions = np.arange(self.n_steps * self.size).reshape(self.size, self.n_steps).T.copy()
+        self._places, self._is_real = positions % self._n_rows, positions < self._n_rows
         self.rows = with_loss_weights(rows)
         self.row_bytes = bytes_of(self.rows) // self._n_rows
         self.fits_device = fits_device(self.rows, config)
@@ -64,7 +67,6 @@ class Batches:
     def steps(self, epoch: int, learning_rates: np.ndarray) -> Steps:
         """Returns an epoch's steps. Their order depends on the seed and the epoch alone."""
         order = np.random.default_rng([self._seed, epoch]).permutation(self._n_rows)
-        positions = np.arange(self.n_steps * self.size).reshape(self.size, self.n_steps).T
         numbers = np.arange(self.n_steps, dtype=np.uint32) + (epoch - 1) * self.n_steps
         average_weights = None
         if self._config.average_epochs:
@@ -72,8 +74,8 @@ class Batches:
             spans = np.minimum(self._config.average_epochs * self.n_steps, (numbers + 1) / 4)
             average_weights = (1 / np.maximum(spans, 1)).astype(np.float32)
         return Steps(
-            row_indices=order[positions % self._n_rows].astype(np.int32),
-            is_real=positions < self._n_rows,
+            row_indices=order.astype(np.int32)[self._places],
+            is_real=self._is_real,
             learning_rate=learning_rates,
             number=numbers,
             weight_decay=np.full(self.n_steps, self._config.weight_decay, np.float32),

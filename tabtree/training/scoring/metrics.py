@@ -32,11 +32,12 @@ def class_scores(
     """Returns "accuracy", the log "loss" and, if there are rows of both of two classes, "auc"."""
     n_rows, n_classes = probabilities.shape
     # A class that training never saw has the code n_classes, and so the probability 0.
-    of_true_class = np.pad(probabilities, ((0, 0), (0, 1)))[np.arange(n_rows), classes]
+    of_true_class = np.hstack([probabilities, np.zeros((n_rows, 1))])[np.arange(n_rows), classes]
     losses = -np.log(np.maximum(of_true_class, _MIN_PROBABILITY))
+    is_right, total = probabilities.argmax(axis=1) == classes, weights.sum()
     scores = {
-        "accuracy": float(np.average(probabilities.argmax(axis=1) == classes, weights=weights)),
-        "loss": float(np.average(losses, weights=weights)),
+        "accuracy": float((weights * is_right).sum() / total),
+        "loss": float((weights * losses).sum() / total),
     }
     positive, negative = weights * (classes == 1), weights * (classes == 0)
     if n_classes == 2 and positive.any() and negative.any():
