@@ -115,7 +115,7 @@ def parse_arguments() -> argparse.Namespace:
         "--out", metavar="FILE", type=Path, default="device-report.json", help="default %(default)s"
     )
     add("--only", metavar="CASE", nargs="+", choices=CHECKED, default=list(CHECKED))
-    add("--seconds", type=float, default=420, help="no check starts later; default %(default)s")
+    add("--seconds", type=float, default=900, help="no check starts later; default %(default)s")
     add("--reference", metavar="DIR", help="a checkout of the authors' DOFEN, to time beside ours")
     add("--reference-python", metavar="EXE", default=sys.executable, help="one with PyTorch")
     process.add_deterministic_flag(parser)
