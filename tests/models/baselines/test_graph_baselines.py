@@ -6,14 +6,20 @@ import jax
 import networkx as nx
 import numpy as np
 import pytest
+import scipy.sparse
 import scipy.special
+from sklearn.svm import LinearSVC, LinearSVR
 
 from tabtree.core.fitting import fit_model
 from tabtree.data.graphs.sets import GraphSet, Vertices
 from tabtree.errors import InputError
 from tabtree.layers.initialisers import initialise
 from tabtree.models.baselines import bgnn, gat, gatv2, graphsage, rw_kernel, wl_kernel
-from tabtree.models.baselines.shared.graph_kernels import pattern_counts
+from tabtree.models.baselines.shared.graph_kernels import (
+    fit_in_span,
+    fit_on_patterns,
+    pattern_counts,
+)
 from tabtree.models.baselines.shared.packs import pack
 from tests.helpers import jittered, tiny_config, tiny_data, trained_tiny
 
@@ -157,3 +163,18 @@ def test_the_wrong_kind_of_row_is_refused(name, data, message):
     task, train, *_ = tiny_data(data)
     with pytest.raises(InputError, match=message):
         fit_model(name, tiny_config(name).model, task, train)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_an_svm_in_the_span_of_the_graphs_is_the_svm_on_their_patterns(n_classes):
+    rng = np.random.default_rng(0)
+    rows = rng.random((20, 300)) * (rng.random((20, 300)) < 0.2)
+    features = scipy.sparse.csr_matrix(np.vstack([rows, rows[:3], np.zeros((1, 300))]))
+    targets = np.arange(24) % n_classes if n_classes else rng.normal(size=24)
+    weights = rng.uniform(0.5, 2, 24)
+    options = {"random_state": 0, "tol": 1e-8, "max_iter": 100_000}
+    svm = LinearSVC(loss="hinge", **options) if n_classes else LinearSVR(**options)
+    expected, bias = fit_on_patterns(svm, features, targets, weights), svm.intercept_
+    in_span = fit_in_span(svm, features, targets, weights)
+    np.testing.assert_allclose(in_span, expected, atol=1e-6)
+    np.testing.assert_allclose(svm.intercept_, bias, atol=1e-6)

@@ -74,14 +74,44 @@ def fit_kernel(
     is_label = np.asarray(np.isin(graphs.features, (0, 1)).all(axis=0))
     patterns, features = pattern_counts(find, config, graphs, is_label)
     options = {"C": config.c, "random_state": seed, "max_iter": 10_000}
+    if problem.task.gives_probabilities:
+        svm = LinearSVC(loss="hinge", **options)
+    else:
+        svm, targets = LinearSVR(**options), targets[:, 0]
+    # The solver reads its rows thousands of times, so it gets them in the smaller of two forms.
+    fit = fit_in_span if features.nnz > len(graphs) ** 2 else fit_on_patterns
     # A high C converges slowly, and by then its predictions have long stopped changing.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        if problem.task.gives_probabilities:
-            svm = LinearSVC(loss="hinge", **options).fit(features, targets, weights)
-        else:
-            svm = LinearSVR(**options).fit(features, targets[:, 0], weights)
-    kernel = np.atleast_2d(svm.coef_).T.astype(np.float32)
+        kernel = fit(svm, features, targets, weights).astype(np.float32)
     return {"is_label": is_label, "patterns": patterns, "kernel": kernel, "bias": svm.intercept_}
+
+
+def fit_on_patterns(
+    svm: LinearSVC | LinearSVR,
+    features: scipy.sparse.csr_array,
+    targets: np.ndarray,
+    weights: np.ndarray | None,
+) -> np.ndarray:
+    """Fits the SVM to Φ, [graphs, patterns], and returns its weights, [patterns, outputs]."""
+    return np.atleast_2d(svm.fit(features, targets, weights).coef_).T
+
+
+def fit_in_span(
+    svm: LinearSVC | LinearSVR,
+    features: scipy.sparse.csr_array,
+    targets: np.ndarray,
+    weights: np.ndarray | None,
+) -> np.ndarray:
+    """Does what `fit_on_patterns` does, with no more columns than graphs.
+
+    An SVM sees only the products ΦΦᵀ = UΛUᵀ, which the rows of UΛ^½ have too. Its weights v on
+    those rows are the weights ΦᵀUΛ^−½·v on the patterns.
+    """
+    values, vectors = np.linalg.eigh((features @ features.T).toarray())
+    is_kept = values > 1e-12 * values.max()  # equal graphs leave eigenvalues of zero
+    roots, vectors = np.sqrt(values[is_kept]), vectors[:, is_kept]
+    in_span = np.atleast_2d(svm.fit(vectors * roots, targets, weights).coef_).T
+    return features.T @ (vectors / roots @ in_span)
 
 
 def predict_kernel(find: PatternFinder, fitted: Fitted[Any], inputs: GraphSet) -> np.ndarray:
