@@ -37,7 +37,5 @@ def get_experiment(budget: Budget) -> Experiment:
         Table("AUC", [molhiv], figure=False, quoted=FINGERPRINTS),
     ]
     if budget == "cpu":
-        return Experiment(
-            tables[:1], ["D&D, NCI1 and molHIV are left out: they take hours."], NOTES
-        )
+        return Experiment(tables[:1], ["D&D, NCI1 and molHIV are left out."], NOTES)
     return Experiment(tables, notes=NOTES)

@@ -153,12 +153,13 @@ def get_experiment(budget: Budget) -> Experiment:
 
 def analyses(runs: pd.DataFrame) -> Iterator[Section]:
     is_counted = runs["measured"].map(lambda measured: "flops" in measured)
+    is_counted &= runs["row"] != "CatBoost's columns"  # which has the default's network
     variants = runs[is_counted & (runs["column"] == runs["column"].iloc[0])]
     lines = [
         [run.row, f"{run.measured['parameters']:,}", f"{run.measured['flops'] / 1e6:.2f}"]
         for run in variants.drop_duplicates("row").itertuples()
     ]
-    text = "On the first set. FLOPs are XLA's count for predicting one row."
+    text = "On the first set. FLOPs are XLA's count for predicting one row, which varies by device."
     header = ["", "Parameters", "Million FLOPs"]
     yield Section("Size and work", f"{text}\n\n{markdown_table([header, *lines])}")
 
