@@ -1,9 +1,11 @@
 """Recording an experiment's runs, its tables from those records, and adding a method to them."""
 
+import dataclasses
 import json
 import runpy
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +17,7 @@ from tabtree.runs.config_files import experiment_paths
 from tabtree.runs.data_digest import data_digest
 from tabtree.runs.folder import RunFolder
 from tabtree.runs.run import run
+from tabtree.runs.tables.forecast import PlannedRun, cost_table
 from tabtree.runs.tables.records import read_records, records_path
 from tabtree.runs.tables.reproduce import Reproduction, Request
 from tests.helpers import ROOT
@@ -181,9 +184,10 @@ def test_the_results_pages_are_what_the_records_give(name, tmp_path, monkeypatch
 @pytest.mark.parametrize("name", RECORDED)
 def test_the_cheapest_record_of_each_model_comes_out_again(name, tmp_path):
     records = read_records(records_path(experiment_paths()[name])).values()
+    records = [record for record in records if not record.is_accelerated]
     by_model = {r.settings["model_name"]: r for r in sorted(records, key=lambda r: -r.seconds)}
     if not (cheap := {model: r for model, r in by_model.items() if r.seconds < 30}):
-        pytest.skip("Every record of this experiment takes over 30 seconds.")
+        pytest.skip("Every record of this experiment takes a CPU over 30 seconds.")
     for model, record in cheap.items():
         report = run(record.config(), tmp_path / model)
         assert report["data_digest"] == record.data_digest
@@ -196,3 +200,14 @@ def test_the_cheapest_record_of_each_model_comes_out_again(name, tmp_path):
         curve = [line["train_loss"] for line in RunFolder(tmp_path / model).history()]
         assert curve[:10] == pytest.approx(record.history["train_loss"][:10], rel=0.01), model
         assert scores["accuracy"] == pytest.approx(expected["accuracy"], abs=0.05), model
+
+
+@pytest.mark.parametrize(
+    ("device", "where"),
+    [("1 core of a CPU", ""), ("1 × a GPU", ", with 1 of the runs on an accelerator")],
+)
+def test_a_price_from_an_accelerators_records_says_so(device, where):
+    record, *_ = read_records(records_path(experiment_paths()["treeg_walks"])).values()
+    record = dataclasses.replace(record, seconds=30, device=device)
+    to_run = PlannedRun("to run", SimpleNamespace(config=record.config()), is_decided=True)
+    assert cost_table({"Accuracy": [to_run]}, [record])[1][-1] == f"about 30 seconds{where}"

@@ -63,9 +63,9 @@ def cost_table(
     Returns:
         A header, a line for each table and, for several, one in which a shared run counts once.
     """
-    seconds_by_work: dict[str, list[float]] = {}
+    records_by_work: dict[str, list[Record]] = {}
     for record in records:
-        seconds_by_work.setdefault(_work_of(record.config()), []).append(record.seconds)
+        records_by_work.setdefault(_work_of(record.config()), []).append(record)
     groups = dict(runs_by_table)
     if len(groups) > 1:
         every = (run for runs in runs_by_table.values() for run in runs)
@@ -74,7 +74,7 @@ def cost_table(
     lines = [["table", "runs", *STATES, "time to run"]]
     for title, runs in groups.items():
         counts = Counter(run.state for run in runs)
-        left = [seconds_by_work.get(_work_of(r.job.config)) for r in runs if r.state == "to run"]
+        left = [records_by_work.get(_work_of(r.job.config)) for r in runs if r.state == "to run"]
         figures = (f"{count:,}" for count in (len(runs), *(counts[state] for state in STATES)))
         lines.append([title, *figures, _price(left)])
     return lines
@@ -88,14 +88,16 @@ def _work_of(config: RunConfig) -> str:
     return repr((config.model_name, data, config.model))
 
 
-def _price(runs: list[list[float] | None]) -> str:
-    """Takes, for each run, the seconds of finished ones of its kind."""
-    known = [statistics.median(seconds) for seconds in runs if seconds]
+def _price(runs: list[list[Record] | None]) -> str:
+    """Takes, for each run, the records of finished ones of its kind."""
+    known = [statistics.median(record.seconds for record in kind) for kind in runs if kind]
+    n_accelerated = sum(any(record.is_accelerated for record in kind) for kind in runs if kind)
     n_unknown = len(runs) - len(known)
     if not known:
         return "unknown" if runs else "-"
     rest = f", and unknown for {n_unknown:,} of the runs" if n_unknown else ""
-    return f"about {duration(sum(known))}{rest}"
+    where = f", with {n_accelerated:,} of the runs on an accelerator" if n_accelerated else ""
+    return f"about {duration(sum(known))}{where}{rest}"
 
 
 def duration(seconds: float) -> str:

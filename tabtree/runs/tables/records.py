@@ -70,6 +70,11 @@ class Record:
             _by_quantity(folder.history()),
         )
 
+    @property
+    def is_accelerated(self) -> bool:
+        """Whether it trained on a GPU or a TPU, so that its seconds say little of a CPU's."""
+        return " × " in self.device
+
     def config(self) -> RunConfig:
         """Returns its settings as today's code names them, ready to run again."""
         return resolve(upgraded(merge(self.settings), self.format_version))
